@@ -1,0 +1,22 @@
+"""The wire contract of Ayes: its events, topics and limits. Needs only pydantic."""
+
+from ayes_schemas.comments import CommentDeleted, CommentEdited, CommentPosted, ThreadDeleted
+from ayes_schemas.decoding import BadEvent, decode_event
+from ayes_schemas.echoes import ExecutorEchoed, GateCancelled, GateOpened
+from ayes_schemas.scores import SourceCited, ThreadScored
+from ayes_schemas.topics import Topic
+
+__all__ = [
+    "BadEvent",
+    "CommentDeleted",
+    "CommentEdited",
+    "CommentPosted",
+    "ExecutorEchoed",
+    "GateCancelled",
+    "GateOpened",
+    "SourceCited",
+    "ThreadDeleted",
+    "ThreadScored",
+    "Topic",
+    "decode_event",
+]

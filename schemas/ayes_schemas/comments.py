@@ -1,0 +1,81 @@
+"""Events on the comments topic."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ayes_schemas import limits
+from ayes_schemas.fields import Id, Model, OptionalId, OptionalStance, Time, number_within, text_within
+
+BodyFormat = Literal["markdown", "text", "html"]
+Version = Annotated[int, number_within(0, limits.MAX_VERSION, whole=True)]
+Cite = Annotated[str, text_within(limits.SOURCE_BYTES)]
+
+
+class Comment(Model):
+    """The fields that a post and an edit share."""
+
+    thread_id: Id
+    comment_id: Id
+    author_id: Id
+    created_at: Time
+    stance: OptionalStance = Field(None, description="Towards the thread's proposal, in any letter case.")
+    weight: Annotated[float, number_within(0, limits.MAX_WEIGHT)] | None = Field(
+        None, description="Counted in thousandths. Default 1."
+    )
+    group: OptionalId = Field(None, description="A label such as human, agent or a team.")
+    body: Annotated[str, text_within(limits.BODY_BYTES)] | None = None
+    format: BodyFormat | None = Field(None, description="Of the body. Default markdown.")
+    cites: list[Cite] | None = Field(
+        None,
+        max_length=limits.SOURCES_PER_COMMENT,
+        description="More sources: URLs, identifiers, comment:<id> or thread:<id>.",
+    )
+    parent_id: OptionalId = Field(None, description="The comment replied to.")
+    version: Version | None = Field(None, description="The highest wins. Default 0.")
+    updated_at: Time | None = Field(None, description="Default created_at.")
+
+
+class CommentPosted(Comment):
+    """A new comment. An event with no type is one."""
+
+    type: Literal["comment.posted"] = "comment.posted"
+
+
+class CommentEdited(Comment):
+    """The whole comment as it now stands, with version, updated_at or both."""
+
+    type: Literal["comment.edited"] = "comment.edited"
+
+    @model_validator(mode="after")
+    def _can_be_ordered(self) -> Self:
+        if self.version is None and self.updated_at is None:
+            raise ValueError("an edit needs version or updated_at")
+        return self
+
+
+class CommentDeleted(Model):
+    """Takes a comment back. Without a version it is final."""
+
+    type: Literal["comment.deleted"] = "comment.deleted"
+    thread_id: Id
+    comment_id: Id
+    version: Version | None = None
+
+
+class ThreadDeleted(Model):
+    """Purges a thread, for good."""
+
+    type: Literal["thread.deleted"] = "thread.deleted"
+    thread_id: Id
+
+
+class ThreadRefresh(Model):
+    """Internal: asks the thread's owner to publish its score and these citation rows again."""
+
+    type: Literal["thread.refresh"] = "thread.refresh"
+    thread_id: Id
+    sources: list[Cite] = []
+
+
+CommentEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadDeleted | ThreadRefresh

@@ -1,0 +1,119 @@
+"""From bytes to events, or to a reason that names the field at fault."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar, get_args
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from ayes_schemas import limits
+from ayes_schemas.comments import CommentEvent, CommentPosted, ThreadRefresh
+from ayes_schemas.echoes import EchoEvent, ExecutorEchoed
+from ayes_schemas.fields import Model
+from ayes_schemas.topics import Topic
+
+Cause = Literal["null_value", "too_large", "not_json", "unknown_type", "invalid_field", "conflict"]
+E = TypeVar("E")
+
+
+class BadEvent(ValueError):
+    """Input that Ayes refuses. `cause` is its kind, and the message names the field or limit."""
+
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
+
+def _by_type(events: Any) -> dict[str, Any]:
+    return {model.model_fields["type"].default: model for model in get_args(events)}
+
+
+COMMENT_TYPES: Mapping[str, type[CommentEvent]] = _by_type(CommentEvent)
+ECHO_TYPES: Mapping[str, type[EchoEvent]] = _by_type(EchoEvent)
+INTERNAL_EVENTS: tuple[type[Model], ...] = (ThreadRefresh,)
+
+_validate_post = CommentPosted.__pydantic_validator__.validate_json
+
+
+def decode_comment(raw: bytes | None) -> CommentEvent:
+    """Reads a record of the comments topic, or raises BadEvent."""
+    if raw and len(raw) <= limits.EVENT_BYTES:
+        try:
+            post: CommentPosted = _validate_post(raw)
+            return post
+        except ValidationError:
+            pass  # Most events are posts. The rest pay for a second look.
+    return _validate(_parse(raw), COMMENT_TYPES, CommentPosted)
+
+
+def decode_echo(raw: bytes | None) -> EchoEvent:
+    """Reads a record of the echoes topic, or raises BadEvent."""
+    event = _validate(_parse(raw), ECHO_TYPES, ExecutorEchoed)
+    if isinstance(event, ExecutorEchoed) and len(raw or b"") > limits.ECHO_BYTES:
+        raise BadEvent("too_large", f"an echo may be at most {limits.ECHO_BYTES:,} bytes")
+    return event
+
+
+def decode_event(raw: bytes) -> CommentEvent | EchoEvent:
+    """Reads an event from a file or a request, where no topic says what it is, or raises BadEvent."""
+    fields = _parse(raw)
+    kind = fields.get("type")
+    if kind is None:
+        is_echo = fields.get("gate_id") is not None or fields.get("plan_id") is not None
+    else:
+        is_echo = _model_for(kind, {**COMMENT_TYPES, **ECHO_TYPES}) in ECHO_TYPES.values()
+    event = decode_echo(raw) if is_echo else _validate(fields, COMMENT_TYPES, CommentPosted)
+    if isinstance(event, INTERNAL_EVENTS):
+        raise BadEvent("unknown_type", f"type: {kind} is internal to Ayes")
+    return event
+
+
+def destination(event: CommentEvent | EchoEvent) -> tuple[Topic, str]:
+    """The topic and the key under which an event is published."""
+    if isinstance(event, CommentEvent):
+        return Topic.COMMENTS, event.thread_id
+    return Topic.ECHOES, event.gate_id
+
+
+def _parse(raw: bytes | None) -> dict[str, Any]:
+    if raw is None:
+        raise BadEvent("null_value", "the record's value is null")
+    if len(raw) > limits.EVENT_BYTES:
+        raise BadEvent("too_large", f"an event may be at most {limits.EVENT_BYTES:,} bytes, not {len(raw):,}")
+    try:
+        fields = from_json(raw.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise BadEvent("not_json", f"not UTF-8 at byte {error.start}") from None
+    except ValueError as error:
+        problem = str(error).replace("recursion limit exceeded", "nested too deep")
+        raise BadEvent("not_json", f"not JSON: {problem}") from None
+    if not isinstance(fields, dict):
+        raise BadEvent("not_json", "an event must be a JSON object")
+    return fields
+
+
+def _model_for(kind: object, models: Mapping[str, type[E]]) -> type[E]:
+    if not isinstance(kind, str) or kind not in models:
+        public = (name for name, model in models.items() if model not in INTERNAL_EVENTS)
+        raise BadEvent("unknown_type", f"type: must be one of {', '.join(public)}")
+    return models[kind]
+
+
+def _validate(fields: dict[str, Any], models: Mapping[str, type[E]], default: type[E]) -> E:
+    kind = fields.pop("type", None)
+    model: Any = default if kind is None else _model_for(kind, models)
+    try:
+        event: E = model.model_validate(fields)
+    except ValidationError as error:
+        raise BadEvent("invalid_field", explain(error)) from None
+    return event
+
+
+def explain(error: ValidationError) -> str:
+    """The first few faults, each after its field's name. Values are left out: they may be private."""
+    faults = []
+    for fault in error.errors(include_url=False, include_input=False)[:5]:
+        field = ".".join(str(step)[:64] for step in fault["loc"])
+        message = "is required" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{field}: {message}" if field else message)
+    return "; ".join(faults)

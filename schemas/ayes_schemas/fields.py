@@ -1,0 +1,157 @@
+"""Field types shared by the events.
+
+Each takes its usual spelling inside pydantic's compiled core, and calls Python only for the rarer ones.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic_core import CoreSchema, core_schema
+
+from ayes_schemas import limits
+
+
+class Model(BaseModel):
+    """Base of every event. Unknown fields are ignored, so that either side can add some."""
+
+    model_config = ConfigDict(extra="ignore", cache_strings="keys")
+
+
+@dataclass(frozen=True, eq=False)
+class Spellings:
+    """Accepts `usual` as it is, or whatever `convert` makes of another value. Else fails with `rule`."""
+
+    usual: CoreSchema
+    convert: Callable[[Any], Any]
+    rule: str
+    json_schema: dict[str, Any]
+
+    def __get_pydantic_core_schema__(self, _source: Any, _handler: Any) -> CoreSchema:
+        return core_schema.union_schema(
+            [self.usual, core_schema.no_info_plain_validator_function(self.convert)],
+            mode="left_to_right",
+            custom_error_type="invalid_value",
+            custom_error_message=self.rule,
+            serialization=core_schema.simple_ser_schema("any"),
+        )
+
+    def __get_pydantic_json_schema__(self, _schema: CoreSchema, _handler: Any) -> dict[str, Any]:
+        return dict(self.json_schema)
+
+
+def text_within(limit: int) -> Spellings:
+    """A string of at most `limit` bytes of UTF-8."""
+
+    def measure(value: Any) -> str:
+        if not isinstance(value, str) or len(value.encode()) > limit:
+            raise ValueError
+        return value
+
+    return Spellings(
+        core_schema.str_schema(strict=True, max_length=limit // 4),  # too short to need measuring
+        measure,
+        f"must be a string of at most {limit:,} bytes",
+        {"type": "string", "maxLength": limit},
+    )
+
+
+def _to_id(value: Any) -> str:
+    text = str(value) if type(value) is int else value
+    if not isinstance(text, str) or not 0 < len(text.encode()) <= limits.ID_BYTES:
+        raise ValueError
+    return text
+
+
+def _to_optional_id(value: Any) -> str | None:
+    return None if value == "" else _to_id(value)
+
+
+_SHORT_ID = core_schema.str_schema(strict=True, min_length=1, max_length=limits.ID_BYTES // 4)
+_ID_RULE = f"must be a string or an integer of 1 to {limits.ID_BYTES} bytes"
+
+Id = Annotated[
+    str,
+    Spellings(
+        _SHORT_ID,
+        _to_id,
+        _ID_RULE,
+        {"type": ["string", "integer"], "minLength": 1, "maxLength": limits.ID_BYTES},
+    ),
+]
+OptionalId = Annotated[
+    str | None,
+    Spellings(
+        core_schema.nullable_schema(_SHORT_ID),
+        _to_optional_id,
+        _ID_RULE,
+        {"type": ["string", "integer", "null"], "maxLength": limits.ID_BYTES},
+    ),
+]
+
+_any_time = TypeAdapter(datetime)
+
+
+def _to_utc(value: Any) -> datetime:
+    return _any_time.validate_python(value).replace(tzinfo=UTC)
+
+
+Time = Annotated[
+    datetime,
+    Spellings(
+        core_schema.datetime_schema(tz_constraint="aware"),
+        _to_utc,
+        "must be an ISO 8601 time, or Unix seconds or milliseconds",
+        {"type": ["string", "number"]},
+    ),
+]
+
+
+def number_within(low: float, high: float, *, whole: bool = False) -> Spellings:
+    """A number, or a string that spells one. Never a boolean."""
+    parse = TypeAdapter[float](int if whole else float).validate_python
+
+    def convert(value: Any) -> float:
+        if isinstance(value, bool) or not low <= (number := parse(value)) <= high:
+            raise ValueError
+        return number
+
+    return Spellings(
+        core_schema.int_schema(strict=True, ge=int(low), le=int(high))
+        if whole
+        else core_schema.float_schema(strict=True, ge=low, le=high, allow_inf_nan=False),
+        convert,
+        f"must be a {'whole ' if whole else ''}number from {low:,} to {high:,}",
+        {"type": "integer" if whole else "number", "minimum": low, "maximum": high},
+    )
+
+
+Stance = Literal["support", "oppose", "neutral", "block", "withdraw"]
+
+_STANCES: dict[str, Stance | None] = {
+    **dict.fromkeys(("support", "agree", "+1", "1"), "support"),
+    **dict.fromkeys(("oppose", "disagree", "-1"), "oppose"),
+    **dict.fromkeys(("neutral", "abstain", "pass", "0"), "neutral"),
+    "block": "block",
+    "withdraw": "withdraw",
+    "": None,
+}
+
+
+def _to_stance(value: Any) -> Stance | None:
+    if not isinstance(value, str | int) or (word := str(value).strip().lower()) not in _STANCES:
+        raise ValueError
+    return _STANCES[word]
+
+
+OptionalStance = Annotated[
+    Stance | None,
+    Spellings(
+        core_schema.literal_schema(["support", "oppose", "neutral", "block", "withdraw", None]),
+        _to_stance,
+        "must be support, oppose, neutral, block or withdraw",
+        {"type": ["string", "integer", "null"], "examples": [word for word in _STANCES if word]},
+    ),
+]

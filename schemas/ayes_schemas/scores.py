@@ -1,0 +1,76 @@
+"""Events on the scores and citations topics."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ayes_schemas.fields import Model
+
+Status = Literal[
+    "blocked",
+    "insufficient",
+    "consensus_for",
+    "consensus_against",
+    "leaning_for",
+    "leaning_against",
+    "divided",
+    "deleted",
+]
+
+
+class Voices(Model):
+    """How many authors take each stance."""
+
+    support: int
+    oppose: int
+    block: int
+    neutral: int
+
+
+class GroupScore(Model):
+    """The score among one group's voices."""
+
+    net: float
+    status: Status
+    voices: Voices
+
+
+class Blocker(Model):
+    """An author who blocks, and the comment that says so."""
+
+    author_id: str
+    comment_id: str
+
+
+class ThreadScored(Model):
+    """A thread's consensus. Keep the one with the highest revision."""
+
+    type: Literal["thread.scored"] = "thread.scored"
+    thread_id: str
+    revision: int = Field(description="The log offset of the last event that changed the thread.")
+    score: float = Field(description="The absolute value of net.")
+    net: float = Field(description="(S - O) / (S + O + 2), for the weights of support and opposition.")
+    status: Status
+    support_share: float | None = Field(description="S / (S + O).")
+    voices: Voices
+    groups: dict[str, GroupScore] = Field(description="The 16 groups with the most voices.")
+    blockers: list[Blocker] = Field(description="The 10 earliest.")
+    comments: int
+    participants: int = Field(description="Authors with a live comment.")
+    inferred: int = Field(description="Voices read from text.")
+    sources: int
+
+
+class SourceCited(Model):
+    """One row of a thread's citation table. A row that nobody cites any more has zero counts."""
+
+    type: Literal["source.cited"] = "source.cited"
+    thread_id: str
+    source: str
+    revision: int = Field(description="The thread's revision when the row was published.")
+    comments: int
+    authors: int
+    supporting: int
+    opposing: int
+    first_comment_id: str | None
+    url: str | None

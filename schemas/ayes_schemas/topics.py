@@ -1,0 +1,25 @@
+"""The topics, and what each carries."""
+
+from enum import Enum
+
+DEFAULT_PREFIX = "ayes."
+
+
+class Topic(Enum):
+    """A public topic. Its value is its name after the prefix."""
+
+    COMMENTS = "comments"
+    ECHOES = "echoes"
+    SCORES = "scores"
+    CITATIONS = "citations"
+    GATES = "gates"
+    DEAD_LETTERS = "dead-letters"
+
+    def named(self, prefix: str = DEFAULT_PREFIX) -> str:
+        """The topic's name in Kafka."""
+        return prefix + self.value
+
+    @property
+    def compacted(self) -> bool:
+        """Whether Kafka keeps only the last record of each key."""
+        return self in (Topic.SCORES, Topic.CITATIONS)

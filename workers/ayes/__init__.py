@@ -1,0 +1,1 @@
+"""Ayes tells a platform, live, whether its participants agree."""

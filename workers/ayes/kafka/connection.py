@@ -1,0 +1,84 @@
+"""Where Kafka is, and how to log in to it."""
+
+import ssl
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from aiokafka.helpers import create_ssl_context
+from pydantic import Field, SecretStr, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ayes_schemas import Topic, limits
+from ayes_schemas.topics import DEFAULT_PREFIX
+
+# With these, a record that Kafka acknowledged is stored once, in the order in which it was sent.
+PRODUCER_OPTIONS: dict[str, Any] = {
+    "acks": "all",
+    "enable_idempotence": True,
+    "max_request_size": limits.RECORD_BYTES,
+}
+
+
+class Connection(BaseSettings):
+    """Arguments first, then AYES_* variables."""
+
+    model_config = SettingsConfigDict(env_prefix="AYES_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    broker: str = Field("127.0.0.1:9092", description="Kafka's host:port. Separate several with commas.")
+    prefix: str = Field(
+        DEFAULT_PREFIX,
+        pattern=r"^[A-Za-z0-9._-]{1,200}$",
+        description="Starts every topic's and group's name.",
+    )
+    tls: bool = Field(False, description="Encrypt the connection to Kafka.")
+    tls_ca: Path | None = Field(None, description="The certificates to trust, if not the system's.")
+    tls_cert: Path | None = Field(None, description="A client certificate.")
+    tls_key: Path | None = Field(None, description="The client certificate's key.")
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(
+        None, description="How to log in to Kafka."
+    )
+    sasl_username: str | None = Field(None, description="The name to log in with.")
+    sasl_password: SecretStr | None = Field(None, description="Best given as AYES_SASL_PASSWORD.")
+
+    @model_validator(mode="after")
+    def _login_is_whole(self) -> Self:
+        given = [part is not None for part in (self.sasl_mechanism, self.sasl_username, self.sasl_password)]
+        if any(given) and not all(given):
+            raise ValueError("sasl_mechanism, sasl_username and sasl_password go together")
+        return self
+
+    def topic(self, topic: Topic) -> str:
+        """A topic's name in Kafka."""
+        return topic.named(self.prefix)
+
+    @property
+    def servers(self) -> list[str]:
+        return [server.strip().removeprefix("kafka://") for server in self.broker.split(",")]
+
+    @property
+    def worker_group(self) -> str:
+        """The workers' consumer group."""
+        return f"{self.prefix}workers"
+
+    def ssl_context(self) -> ssl.SSLContext | None:
+        """Naming any certificate turns TLS on, so that none is ignored in silence."""
+        if not (self.tls or self.tls_ca or self.tls_cert):
+            return None
+        context: ssl.SSLContext = create_ssl_context(
+            cafile=self.tls_ca, certfile=self.tls_cert, keyfile=self.tls_key
+        )
+        return context
+
+    def client_options(self) -> dict[str, Any]:
+        """The arguments that every aiokafka client takes."""
+        context = self.ssl_context()
+        transport = "SSL" if context else "PLAINTEXT"
+        options = {"bootstrap_servers": self.servers, "ssl_context": context, "security_protocol": transport}
+        if self.sasl_password is None:
+            return options
+        return options | {
+            "security_protocol": f"SASL_{transport}",
+            "sasl_mechanism": self.sasl_mechanism,
+            "sasl_plain_username": self.sasl_username,
+            "sasl_plain_password": self.sasl_password.get_secret_value(),
+        }

@@ -1,0 +1,35 @@
+"""A worker's settings."""
+
+from pathlib import Path
+
+from pydantic import Field, SecretStr
+
+from ayes.kafka.connection import Connection
+from ayes.rules import Rules
+
+
+class Settings(Connection, Rules):
+    """Flags first, then AYES_* variables."""
+
+    data_dir: Path = Field(Path("ayes-data"), description="Where state is kept. One folder per worker.")
+    partitions: int = Field(
+        8, ge=1, le=1024, description="Of every topic. The most workers that can share the load."
+    )
+    replication: int | None = Field(
+        None,
+        ge=1,
+        description="Of the topics that Ayes creates. Default: 3, or all brokers if there are fewer.",
+    )
+    session_timeout_seconds: float = Field(
+        10, ge=1, le=300, description="How long a silent worker keeps its partitions."
+    )
+
+    host: str = Field("127.0.0.1", description="The address to serve HTTP on. Any but loopback needs tokens.")
+    port: int = Field(6066, ge=1, le=65535, description="The port to serve HTTP on.")
+    advertised_url: str | None = Field(None, description="Where the other workers reach this one.")
+    read_token: SecretStr | None = Field(None, description="The bearer token for reading over HTTP.")
+    publish_token: SecretStr | None = Field(None, description="The bearer token for publishing over HTTP.")
+    allow_anonymous: bool = Field(False, description="Serve an address other than loopback with no tokens.")
+    log_level: str = Field(
+        "info", pattern="(?i)^(debug|info|warning|error)$", description="debug, info, warning or error."
+    )

@@ -1,0 +1,131 @@
+"""Scores, citation rows and gate events as a terminal shows them. Each is the plain dict of its JSON."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+Event = Mapping[str, Any]
+
+_JOINERS = "\u200c\u200d"  # Invisible, but Persian, Indic scripts and emoji are spelt with them.
+_PIPE_WIDTH = 10_000
+_STYLES = {
+    "consensus_for": "bold green",
+    "leaning_for": "green",
+    "consensus_against": "bold red",
+    "leaning_against": "red",
+    "blocked": "bold magenta",
+    "divided": "yellow",
+    "pass": "bold green",
+    "clarify": "yellow",
+    "replan": "bold red",
+}
+
+
+def plain(value: object, style: str = "") -> Text:
+    """Users' text, safe to print: never markup, and control or invisible characters are spelt out."""
+    text = str(value)
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() or char in _JOINERS else ascii(char)[1:-1] for char in text)
+    return Text(text, style)
+
+
+def json_line(event: Event) -> str:
+    """One line of JSON, in which nothing can steer a terminal."""
+    line = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
+    return line if line.isprintable() else json.dumps(event, separators=(",", ":"))
+
+
+def output_console() -> Console:
+    """Standard output. Rows are not folded for a pipe or a file, so that grep finds them."""
+    return Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH, highlight=False)
+
+
+def score_table(scores: Iterable[Event], title: str | None = "Threads") -> Table:
+    """A row for each thread.scored."""
+    table = _table(title, "Thread", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral", ">Comments")
+    for score in scores:
+        voices = (score["voices"][stance] for stance in ("support", "oppose", "block", "neutral"))
+        cells = (score["thread_id"], _word(score["status"]), f"{score['net']:+.2f}", *voices)
+        _add_row(table, *cells, score["comments"])
+    return table
+
+
+def citation_table(rows: Iterable[Event], title: str | None = "Citations") -> Table:
+    """A row for each source.cited."""
+    table = _table(title, "Thread", "Source", ">Authors", ">Comments", ">For", ">Against")
+    columns = ("thread_id", "source", "authors", "comments", "supporting", "opposing")
+    for row in rows:
+        _add_row(table, *(row[column] for column in columns))
+    return table
+
+
+def gate_table(events: Iterable[Event], title: str | None = "Gates") -> Table:
+    """A row for each gate.asked and gate.decided."""
+    table = _table(title, "Gate", ">Round", "Event", "Why")
+    for event in events:
+        round_, step = _gate_step(event)
+        _add_row(table, event["gate_id"], round_, step, Text("\n").join(map(plain, _gate_reasons(event))))
+    return table
+
+
+def event_line(event: Event) -> Text:
+    """A score, citation row or gate event on one line, for a stream that has no end to fit a table to."""
+    if event["type"] == "thread.scored":
+        kind, name, state = "thread", event["thread_id"], _word(event["status"])
+        voices = "{support} for, {oppose} against, {block} block, {neutral} neutral".format_map(
+            event["voices"]
+        )
+        detail = f"net {event['net']:+.2f}  {voices}"
+    elif event["type"] == "source.cited":
+        kind, name, state = "source", event["thread_id"], plain(event["source"], "cyan")
+        detail = "authors {authors}, comments {comments}, {supporting} for, {opposing} against".format_map(
+            event
+        )
+    else:
+        round_, state = _gate_step(event)
+        kind, name, detail = "gate", event["gate_id"], "; ".join([f"round {round_}", *_gate_reasons(event)])
+    return Text("  ").join([Text(f"{kind:6}", "dim"), plain(name, "bold"), state, plain(detail)])
+
+
+def _gate_step(event: Event) -> tuple[int, Text]:
+    if event["type"] == "gate.decided":
+        return event["clarify_iterations"], _word(event["route"])
+    return event["round"], _word("clarify" if event["round"] else "asked")
+
+
+def _gate_reasons(event: Event) -> list[str]:
+    reasons = [
+        f"{diff['executor_id']}: {diff['key']} is {json_line(diff['actual'])}, not {json_line(diff['expected'])}"
+        for diff in event.get("diffs", ())
+    ]
+    explained = {diff["key"] for diff in event.get("diffs", ())}
+    if keys := [key for key in event["disagreeing_keys"] if key not in explained]:
+        reasons.append(f"disagreed on {', '.join(keys)}")
+    if event["missing"]:
+        reasons.append(f"no echo from {', '.join(event['missing'])}")
+    return reasons
+
+
+def _word(word: str) -> Text:
+    return plain(word, _STYLES.get(word, "dim"))
+
+
+def _table(title: str | None, *headers: str) -> Table:
+    """A header that starts with > is aligned right."""
+    heading = plain(title, "bold") if title else None
+    table = Table(
+        title=heading, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
+    )
+    for header in headers:
+        table.add_column(header.lstrip(">"), justify="right" if header[0] == ">" else "left", overflow="fold")
+    return table
+
+
+def _add_row(table: Table, *cells: object) -> None:
+    table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in cells))

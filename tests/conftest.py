@@ -1,0 +1,43 @@
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ayes.cli.broker import LocalBroker
+from tests.support.broker import RunningBroker, free_port
+
+settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """Real Kafka for the whole run. AYES_TEST_BROKER=host:port names one that is already running."""
+    if address := os.environ.get("AYES_TEST_BROKER"):
+        yield RunningBroker(address)
+        return
+    local = LocalBroker(tmp_path_factory.mktemp("kafka"), free_port())
+    local.start()
+    yield local
+    local.kill()
+    shutil.rmtree(local.data_dir / "log")
+
+
+@pytest.fixture
+def prefix():
+    """Keeps a test's topics and groups apart from all others on the broker."""
+    return f"t{secrets.token_hex(4)}."
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Data that is kept beside the checkout, not in it."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared is absent")
+    return folder

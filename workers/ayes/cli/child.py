@@ -1,0 +1,42 @@
+"""A child process that cannot outlive this one."""
+
+import contextlib
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+# The read returns when our end of the pipe closes, which even kill -9 brings about.
+KILL_WHEN_ORPHANED = 'read _; kill -9 "$0"'
+
+
+class Child:
+    """It has its own session, so Ctrl-C reaches only the parent, which stops its children in order."""
+
+    def __init__(self, command: Sequence[str], **options: Any) -> None:
+        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+        self.pid = self._process.pid
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", KILL_WHEN_ORPHANED, str(self.pid)],
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    def wait(self, seconds: float | None = None) -> int | None:
+        """The exit code, or None if the process still runs after that long."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+            with self._guard:
+                self._guard.kill()
+        return self._process.returncode
+
+    def stop(self, grace_seconds: float) -> None:
+        """Ask, then insist. An interruption, such as a second Ctrl-C, insists at once."""
+        self._process.terminate()
+        try:
+            self.wait(grace_seconds)
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self.wait()

@@ -3,6 +3,7 @@
 from ayes_schemas.comments import CommentDeleted, CommentEdited, CommentPosted, ThreadDeleted
 from ayes_schemas.decoding import BadEvent, decode_event
 from ayes_schemas.echoes import ExecutorEchoed, GateCancelled, GateOpened
+from ayes_schemas.gates import GateAsked, GateDecided, terms_hash
 from ayes_schemas.scores import SourceCited, ThreadScored
 from ayes_schemas.topics import Topic
 
@@ -12,11 +13,14 @@ __all__ = [
     "CommentEdited",
     "CommentPosted",
     "ExecutorEchoed",
+    "GateAsked",
     "GateCancelled",
+    "GateDecided",
     "GateOpened",
     "SourceCited",
     "ThreadDeleted",
     "ThreadScored",
     "Topic",
     "decode_event",
+    "terms_hash",
 ]

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from ayes_schemas import limits
 from ayes_schemas.comments import CommentEvent, CommentPosted, ThreadRefresh
-from ayes_schemas.echoes import EchoEvent, ExecutorEchoed
+from ayes_schemas.echoes import ClockStarted, ClockTicked, EchoEvent, ExecutorEchoed
 from ayes_schemas.fields import Model
 from ayes_schemas.topics import Topic
 
@@ -30,7 +30,7 @@ def _by_type(events: Any) -> dict[str, Any]:
 
 COMMENT_TYPES: Mapping[str, type[CommentEvent]] = _by_type(CommentEvent)
 ECHO_TYPES: Mapping[str, type[EchoEvent]] = _by_type(EchoEvent)
-INTERNAL_EVENTS: tuple[type[Model], ...] = (ThreadRefresh,)
+INTERNAL_EVENTS: tuple[type[Model], ...] = (ThreadRefresh, ClockStarted, ClockTicked)
 
 _validate_post = CommentPosted.__pydantic_validator__.validate_json
 

@@ -1,0 +1,75 @@
+"""A gate as the HTTP API shows it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from ayes_schemas.echoes import Reading
+from ayes_schemas.fields import Model
+from ayes_schemas.gates import Findings, GateDecided
+
+GateStatus = Literal["open", "pass", "replan", "cancelled"]
+NotCounted = Literal["not_opened", "not_on_roster", "late", "wrong_round", "repeat", "after_verdict"]
+
+
+class GateSummary(Model):
+    """One line of the list of gates. Times are the broker's."""
+
+    gate_id: str
+    thread_id: str | None
+    status: GateStatus
+    round: int
+    deadline: datetime | None = Field(description="Of the current round. Null while no clock is running.")
+    awaiting: list[str] = Field(description="Who has yet to reply in the current round.")
+    opened_at: datetime = Field(description="When the gate's first record was logged.")
+    decided_at: datetime | None
+
+
+class TermsView(Model):
+    """The terms in force, with the defaults filled in."""
+
+    executors: list[str]
+    keys: list[str]
+    timeout_seconds: float
+    max_clarify_iterations: int
+    plan: str | None
+    expected_keys: list[str] = Field(description="The keys that have an expected value.")
+    expected: Reading | None = Field(description="Null until the verdict, so that no executor can copy it.")
+    from_opening: bool = Field(description="False if an echo opened the gate with the defaults.")
+
+
+class EchoView(Model):
+    """One echo, and what became of it."""
+
+    executor_id: str
+    round: int = Field(description="The round that the echo names.")
+    offset: int
+    logged_at: datetime
+    reading: Reading
+    error: str | None
+    counted: bool
+    reason: NotCounted | None = Field(description="Why it did not count.")
+
+
+class RoundView(Findings):
+    """One round. Its findings are empty until it ends. Until the verdict, diffs hide the expected values."""
+
+    round: int
+    outcome: Literal["open", "pass", "clarify", "replan", "cancelled"]
+    started_at: datetime | None
+    deadline: datetime | None
+    ended_at: datetime | None
+    echoes: list[EchoView] = Field(
+        description="In log order. The last round has those that name a later one."
+    )
+
+
+class GateView(GateSummary):
+    """A gate's whole history."""
+
+    terms: TermsView | None = Field(description="Null before a required opening, and after the purge.")
+    rounds: list[RoundView]
+    echoes_truncated: bool = Field(description="Whether more echoes were ignored than are kept.")
+    verdict: GateDecided | None
+    purged: bool = Field(description="Whether the plan and echoes are gone, leaving the verdict.")

@@ -1,0 +1,78 @@
+"""A thread's citation table: one row per source."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from ayes import ordered
+from ayes.ordered import Entry, Ordered
+from ayes.state import length_prefixed
+from ayes.workspace import Workspace
+
+SOURCE = b"s"
+CITER = b"u"
+
+
+@dataclass
+class Citation:
+    comments: int = 0
+    authors: int = 0
+    supporting: int = 0
+    opposing: int = 0
+    mentions: Ordered = field(default_factory=list)  # of [created_us, comment_id, url]
+
+    def as_event(self, space: Workspace, thread_id: str, source: str, revision: int) -> dict[str, Any]:
+        _, first_comment_id, url = next(ordered.ascending(space, self.mentions), (None, None, None))
+        return {
+            "type": "source.cited",
+            "thread_id": thread_id,
+            "source": source,
+            "revision": revision,
+            "comments": self.comments,
+            "authors": self.authors,
+            "supporting": self.supporting,
+            "opposing": self.opposing,
+            "first_comment_id": first_comment_id,
+            "url": url,
+        }
+
+
+def count_mention(
+    space: Workspace, source: str, mention: Entry, author_id: str, stance: str | None, step: int
+) -> int:
+    """Adds a comment's mention if `step` is 1, and takes it back if -1. Gives the change in live rows."""
+    name = source.encode()
+    row = space.edit(SOURCE + name, Citation)
+    row.mentions = (ordered.add if step > 0 else ordered.remove)(space, row.mentions, mention)
+    if stance == "support":
+        row.supporting += step
+    elif stance in ("oppose", "block"):
+        row.opposing += step
+
+    citer = CITER + length_prefixed(author_id) + name
+    before = int(space.get(citer) or 0) if row.comments else 0
+    after = before + step
+    space.put(citer, b"%d" % after if after else None)
+    row.authors += bool(after) - bool(before)
+
+    was_live = bool(row.comments)
+    row.comments += step
+    if not row.comments:
+        space.drop(SOURCE + name)
+    return bool(row.comments) - was_live
+
+
+def current_row(space: Workspace, source: str) -> Citation:
+    """A source's row. One that nobody cites is all zeros, and is not kept."""
+    key = SOURCE + source.encode()
+    row = space.edit(key, Citation)
+    if not row.comments:
+        space.drop(key)
+    return row
+
+
+def stored_rows(space: Workspace) -> Iterator[tuple[str, Citation]]:
+    for source, row in space.scan(SOURCE):
+        yield source.decode(), Citation(*orjson.loads(row))

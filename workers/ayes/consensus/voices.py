@@ -1,0 +1,112 @@
+"""One voice per author: their latest live comment that has a stance."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from ayes import ordered
+from ayes.consensus.facts import Claim
+from ayes.consensus.score import Tally
+from ayes.ordered import Entry, Ordered
+from ayes.rules import Rules
+from ayes.workspace import Workspace
+
+AUTHOR = b"a"
+GROUP = b"g"
+GROUPS_SHOWN = 16
+BLOCKERS_SHOWN = 10
+
+
+@dataclass
+class Author:
+    comments: int = 0
+    # Of [created_us, comment_id, stance, weight, group, inferred]. The highest is the author's voice.
+    ballots: Ordered = field(default_factory=list)
+
+
+@dataclass
+class Voices:
+    """Who stands where in one thread."""
+
+    tally: Tally = field(default_factory=Tally)
+    comments: int = 0
+    participants: int = 0
+    inferred: int = 0
+    blockers: Ordered = field(default_factory=list)  # of [created_us, comment_id, author_id]
+    groups: Ordered = field(default_factory=list)  # of [-size, name]
+
+    def count(self, space: Workspace, comment_id: str, claim: Claim, step: int) -> None:
+        """Adds a comment if `step` is 1, and takes it back if -1."""
+        author_id, created_us, stance, weight, group, inferred, _ = claim
+        key = AUTHOR + author_id.encode()
+        author = space.edit(key, Author)
+        if stance is not None:
+            ballot = [created_us, comment_id, stance, weight, group, inferred]
+            before = ordered.highest(space, author.ballots)
+            author.ballots = (ordered.add if step > 0 else ordered.remove)(space, author.ballots, ballot)
+            after = ordered.highest(space, author.ballots)
+            if after is not before:
+                if before:
+                    self._count_voice(space, author_id, before, -1)
+                if after:
+                    self._count_voice(space, author_id, after, 1)
+        self.comments += step
+        if not author.comments:
+            self.participants += 1
+        author.comments += step
+        if not author.comments:
+            self.participants -= 1
+            space.drop(key)
+
+    def _count_voice(self, space: Workspace, author_id: str, ballot: Entry, step: int) -> None:
+        created_us, comment_id, stance, weight, group, inferred = ballot
+        if stance == "withdraw":
+            return
+        self.tally.count(stance, weight, step)
+        if inferred:
+            self.inferred += step
+        if stance == "block":
+            change = ordered.add if step > 0 else ordered.remove
+            self.blockers = change(space, self.blockers, [created_us, comment_id, author_id])
+        if group is not None:
+            self._count_in_group(space, group, stance, weight, step)
+
+    def _count_in_group(self, space: Workspace, name: str, stance: str, weight: int, step: int) -> None:
+        key = GROUP + name.encode()
+        tally = space.edit(key, Tally)
+        if size := tally.size():
+            self.groups = ordered.remove(space, self.groups, [-size, name])
+        tally.count(stance, weight, step)
+        if size := size + step:
+            self.groups = ordered.add(space, self.groups, [-size, name])
+        else:
+            space.drop(key)
+
+    def largest_groups(self, space: Workspace, rules: Rules) -> dict[str, dict[str, Any]]:
+        largest = islice(ordered.ascending(space, self.groups), GROUPS_SHOWN)
+        return {name: space.edit(GROUP + name.encode(), Tally).as_group(rules) for _, name in largest}
+
+    def earliest_blockers(self, space: Workspace) -> list[dict[str, str]]:
+        earliest = islice(ordered.ascending(space, self.blockers), BLOCKERS_SHOWN)
+        return [{"author_id": author_id, "comment_id": comment_id} for _, comment_id, author_id in earliest]
+
+
+def stored_voices(space: Workspace, after: str | None) -> Iterator[dict[str, Any]]:
+    """Every author's voice, in the order of their ids."""
+    for author_id, row in space.scan(AUTHOR, b"" if after is None else after.encode() + b"\0"):
+        ballot = ordered.highest(space, Author(*orjson.loads(row)).ballots)
+        if ballot is None:
+            continue
+        _, comment_id, stance, weight, group, inferred = ballot
+        if stance != "withdraw":
+            yield {
+                "author_id": author_id.decode(),
+                "stance": stance,
+                "comment_id": comment_id,
+                "weight": weight / 1000,
+                "group": group,
+                "inferred": inferred,
+            }

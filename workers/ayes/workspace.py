@@ -1,0 +1,72 @@
+"""One thread's local rows while a slice works on them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import orjson
+
+from ayes.state import Record, Rows
+
+R = TypeVar("R")
+
+
+def pack(row: Any) -> bytes:
+    """A dataclass as the JSON array of its fields' values."""
+    return orjson.dumps((*row.__dict__.values(),))
+
+
+class Workspace:
+    """Each row is read and parsed at most once a slice, changed in place, and written once at the end."""
+
+    __slots__ = ("_edited", "_prefix", "_rows", "_written")
+
+    def __init__(self, rows: Rows, prefix: bytes) -> None:
+        self._rows = rows
+        self._prefix = prefix
+        self._edited: dict[bytes, Any] = {}
+        self._written: dict[bytes, bytes | None] = {}
+
+    def get(self, key: bytes) -> bytes | None:
+        """A row that is kept as bytes."""
+        key = self._prefix + key
+        return self._written[key] if key in self._written else self._rows.get(key)
+
+    def put(self, key: bytes, value: bytes | None) -> None:
+        self._written[self._prefix + key] = value
+
+    def edit(self, key: bytes, kind: Callable[..., R]) -> R:
+        """A row that is a dataclass, or a new one. Changes to it are kept."""
+        row: R | None = self._edited.get(key)
+        if row is None:
+            stored = self.get(key)
+            row = self._edited[key] = kind(*orjson.loads(stored)) if stored else kind()
+        return row
+
+    def keep(self, key: bytes, row: object) -> None:
+        self._edited[key] = row
+
+    def drop(self, key: bytes) -> None:
+        self._edited.pop(key, None)
+        self.put(key, None)
+
+    def scan(self, tag: bytes, start: bytes = b"") -> Iterator[Record]:
+        """The stored rows of one kind, with their keys after the tag. Blind to this slice's changes."""
+        prefix = self._prefix + tag
+        return ((key[len(prefix) :], value) for key, value in self._rows.scan(prefix, start))
+
+    def clear(self) -> Iterator[Record]:
+        """Deletes every row, and gives each as it last stood."""
+        changed: dict[bytes, bytes | None] = {}
+        self.flush(changed)
+        for key, value in (dict(self._rows.scan(self._prefix)) | changed).items():
+            self._written[key] = None
+            if value is not None:
+                yield key[len(self._prefix) :], value
+
+    def flush(self, rows: dict[bytes, bytes | None]) -> None:
+        """Hands over the changes, which must be stored before the workspace is used again."""
+        rows.update(self._written)
+        for key, row in self._edited.items():
+            rows[self._prefix + key] = pack(row)
+        self._written = {}
+        self._edited = {}

@@ -1,1 +1,5 @@
 """The ayes command."""
+
+from ayes.cli.app import main
+
+__all__ = ["main"]

@@ -7,15 +7,12 @@ import jgo
 
 LOGGER = "org.slf4j:slf4j-simple:1.7.36"
 
-# Kafka Streams' store comes along with some versions. It is large, and a broker never loads it.
-UNUSED = {"rocksdbjni"}
-
 
 def pins(version: str) -> list[str]:
     """One line a jar: its SHA-256 sum, its size, and its path in a Maven repository."""
     lines = []
     for artifact in jgo.resolve(f"org.apache.kafka:kafka_2.13:{version}+{LOGGER}"):
-        if artifact.packaging == "jar" and artifact.artifactId not in UNUSED:
+        if artifact.packaging == "jar":
             file = artifact.resolve()
             content = file.read_bytes()
             path = "/".join([*artifact.groupId.split("."), artifact.artifactId, artifact.version, file.name])

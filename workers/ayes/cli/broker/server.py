@@ -97,7 +97,7 @@ class LocalBroker:
         log_dir, config = Path("log"), "server.properties"
         text = server_properties(log_dir, self.port, spare_port(), self._properties)
         (self.data_dir / config).write_text(text)
-        with self.log_file.open("w") as log:
+        with self.log_file.open("a") as log:
 
             def run(*arguments: str) -> Child:
                 # Java inherits the lock, which so lasts exactly as long as it does.

@@ -1,0 +1,3 @@
+from ayes.cli import main
+
+main()

@@ -1,0 +1,59 @@
+"""The list of commands, and how a run ends."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from cyclopts import App, Parameter
+
+from ayes.cli.help import GroupedHelp
+
+# Each is the function NAME in the module ayes.cli.NAME, which is imported only when the command runs.
+COMMANDS = {
+    "demo": "See it work: a sample discussion and three gates, on a scratch Kafka.",
+    "up": "Run everything: a worker that is restarted if it stops, and Kafka unless you have one.",
+    "worker": "Run one worker. Run more to share the load.",
+    "publish": "Send a file of events to Kafka.",
+    "replay": "Work out a file's results with no broker.",
+    "watch": "Follow scores, citations and gates as they change.",
+}
+
+app = App(
+    name="ayes",
+    help="Tells a platform, live, whether its participants agree.",
+    help_epilogue="A setting comes from its flag, or else its variable: AYES_DATA_DIR for --data-dir.",
+    help_formatter=GroupedHelp(),
+    version=lambda: version("ayes"),
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    suppress_keyboard_interrupt=False,
+)
+for place, (name, summary) in enumerate(COMMANDS.items()):
+    app.command(f"ayes.cli.{name}:{name}", name=name.replace("_", "-"), help=summary, sort_key=place)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits 0, or 1 on a fault, or 2 on one that trying again cannot mend."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        # The reader left, as head does. Python would complain when it flushes the rest on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except Exception as error:
+        _exit_with(error)
+
+
+def _exit_with(error: Exception) -> NoReturn:
+    from ayes.cli.faults import as_fault  # These imports would slow --help down.
+    from ayes.cli.render import plain
+
+    fault = as_fault(error)
+    if fault is None:
+        raise error
+    print(f"ayes: {plain(fault)}", file=sys.stderr)
+    sys.exit(fault.exit_code)

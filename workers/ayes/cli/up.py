@@ -1,0 +1,31 @@
+"""ayes up"""
+
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from ayes.cli.stack import KAFKA_PORT, MavenMirror, Stack, until_stopped
+from ayes.settings import Settings
+
+KafkaPort = Annotated[
+    int,
+    Parameter(
+        env_var="AYES_KAFKA_PORT",
+        show_env_var=False,
+        validator=validators.Number(gte=1, lte=65535),
+        help="The port of the local Kafka, which runs unless --broker is given.",
+    ),
+]
+
+
+def up(
+    *,
+    kafka_port: KafkaPort = KAFKA_PORT,
+    maven_mirror: MavenMirror = None,
+    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+) -> None:
+    settings = settings or Settings()
+    with until_stopped(), Stack(settings, kafka_port, maven_mirror) as stack:
+        stack.await_ready()
+        stack.announce()
+        stack.keep_running()

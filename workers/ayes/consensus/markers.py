@@ -1,0 +1,101 @@
+"""Reads a stance from the markers in a body's prose. A wrong voice is worse than none."""
+
+import re
+
+from ayes.text.marks import BOLD, END_BOLD, END_STRUCK, HIDDEN, LINK, SPACE, STRUCK, STYLE
+from ayes_schemas.fields import Stance
+
+# A body with none of these has no marker.
+MARKER_CLUES = (
+    r"(^|[^a-z0-9])[-+−+]1([^0-9]|$)",
+    "lgtm",
+    r"(?-i:ACK)|(^|[^a-z])(n|ut)?ack([^a-z]|$)",
+    r"(\*\*|__|'''|<b[\s/>]|<strong|&#)(?s:.*)(support|oppose)",
+    r"i\s+(dis)?agree",
+)
+
+_FLAGS = re.ASCII | re.IGNORECASE
+_PREFIX = (
+    r"(?:concept|approach|code|review|reviewed|tested|untested|light|lightly|post|merge|strong|weak|re|ut|cr)"
+    rf"(?:-|{SPACE}++)"
+)
+_MARKER = rf"""(?:
+    (?P<vote>[-+−+]1)(?![-.,:/]?[0-9]|{SPACE}*+[%°])
+  | (?P<lgtm>LGTM)
+  | (?P<prefix>(?:{_PREFIX}){{1,4}})?(?P<ack>(?:re)?(?:ut|t|cr)?(?-i:N?ACK)|(?:n|ut)?ack)
+  | (?:(?<={BOLD})|(?<={BOLD}{STYLE})|''')(?:(?:very[ ])?(?:strong|weak)(?:ly|est)?[ ])?
+    (?P<bold>support|oppose)[.,:!]?{STYLE}?(?:{END_BOLD}|''')
+  | (?P<opinion>I[ \xa0]++(?:dis)?agree)
+)(?:(?<![a-z0-9])|(?![a-z0-9]))"""
+_AT_LINE_START = re.compile(
+    rf"\n{SPACE}*+(?P<bullet>(?:(?:[*#•]++|[-+](?!1)){SPACE}*+){{1,4}})?{_MARKER}(?P<rest>.*)", _FLAGS | re.X
+)
+_AT_CLAUSE_START = re.compile(rf"(?:[,;./]|\b(?:but|and|or)\b){SPACE}*+{_MARKER}", _FLAGS | re.X)
+_STRUCK_TEXT = re.compile(f"{STRUCK}[^{END_STRUCK}]*+{END_STRUCK}?")
+_BLANK = re.compile(rf"(?:\n|{SPACE})*+")
+
+# +1, -1, ACK and NACK are also numbers and nouns. They count only before what can follow a vote.
+_NEXT_WORDS = (
+    "to for from on with as but and because since though although modulo pending after once until unless if "
+    "assuming provided except per here too also again now overall anyway otherwise then so in at by i we it "
+    "this that these the there my me just only not no nothing all thanks thank thx please would looks looking "
+    "sounds seems makes works good great nice love like agree agreed lgtm binding non tested verified checked "
+    "built ran reviewed approve approved release ship go let lets same definitely absolutely very much needs"
+)
+_FOLLOWS_A_VOTE = re.compile(
+    rf"""{SPACE}*+(?:
+        $ | [@{LINK}{HIDDEN}:;!…。、,!(\u2600-\u27bf\U0001f300-\U0001faff] | [0-9a-f]{{7,40}}\b(?<![0-9]{{7}})
+      | (?:[.,(\[–—]|-++(?![a-z]))(?!{SPACE}*+[-+]?[0-9]++(?![a-z0-9]|[ ][a-z]))
+      | (?<![a-z0-9])(?: https?:// | [0-9a-f]{{40}}\b | (?-i:[A-Z][a-z]{{2}})
+                       | (?:{"|".join(_NEXT_WORDS.split())})\b(?![ ][-+]?[0-9]++(?![\w.])) )
+    )""",
+    _FLAGS | re.X,
+)
+# After any marker, these show that it is asked for, talked about or taken back.
+_ONLY_MENTIONED = re.compile(
+    rf"""{SPACE}*+(?:
+        [??=/] | ['’]s\b | \.[a-z]{{2}}
+      | (?:is|isn|are|was|were|means|has|or|vs|bots?|if[ ]you|this[ ]if|withdrawn|retracted|to[ ]disagree
+          |with[ ](?:nothing|none|neither)|partly|partially|in[ ]part)\b
+    )""",
+    _FLAGS | re.X,
+)
+_SUPPORT_AS_A_NOUN = re.compile(rf"{SPACE}*+(?:for|of|team|tickets?|requests?|will)\b", _FLAGS)
+# A line that ends like this was wrapped in mid-sentence.
+_UNFINISHED = re.compile(r"\b(?:returns?|returned|an?|the|of|to|not|or|than|be|equals)\Z", re.ASCII)
+
+
+def stance_in_prose(prose: str, *, is_reply: bool) -> Stance | None:
+    """Support or oppose, if a marker clearly says so and no other hints at the opposite."""
+    prose = "\n" + (_STRUCK_TEXT.sub(STYLE, prose) if STRUCK in prose else prose)
+    sides: set[Stance] = set()
+    is_clear = False
+    for marker in _AT_LINE_START.finditer(prose):
+        if marker["opinion"] and (is_reply or not _BLANK.fullmatch(prose, 0, marker.start("opinion"))):
+            continue
+        sides.add(_side(marker))
+        sides.update(map(_side, _AT_CLAUSE_START.finditer(marker["rest"])))
+        if len(sides) > 1:
+            return None
+        is_clear = is_clear or _is_clear(marker)
+    return sides.pop() if is_clear else None
+
+
+def _side(marker: re.Match[str]) -> Stance:
+    word = (marker["vote"] or marker["ack"] or marker["bold"] or marker["opinion"] or "").lower()
+    return "oppose" if word.endswith(("-1", "−1", "nack", "oppose", "disagree")) else "support"
+
+
+def _is_clear(marker: re.Match[str]) -> bool:
+    rest = marker["rest"]
+    line_before = marker.string[max(0, marker.start() - 256) : marker.start()].rstrip(" \t")[-12:]
+    if _ONLY_MENTIONED.match(rest) or (not marker["bullet"] and _UNFINISHED.search(line_before)):
+        return False
+    if marker["bold"]:
+        return not _SUPPORT_AS_A_NOUN.match(rest)
+    if marker["vote"]:
+        return not marker["bullet"] and bool(_FOLLOWS_A_VOTE.match(rest))  # a list of numbers is no vote
+    if marker["ack"] and not marker["prefix"] and marker["ack"].lower() in ("ack", "nack"):
+        is_a_groan = marker["ack"] in ("ack", "Ack") and rest.rstrip(" \t") not in ("", ".")
+        return not is_a_groan and bool(_FOLLOWS_A_VOTE.match(rest))
+    return True

@@ -1,0 +1,108 @@
+"""The client for code with no event loop, such as Django and Flask views."""
+
+import asyncio
+import os
+import threading
+import weakref
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, Self, TypeVar, Unpack
+
+from ayes.client.client import DEFAULT_TIMEOUT, Client, Terms
+from ayes.client.encoding import Event, encode_all
+from ayes.kafka.connection import Connection
+from ayes_schemas import GateDecided
+
+T = TypeVar("T")
+
+
+class _Background:
+    """A Client on a thread of its own."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._pid = os.getpid()
+        self._stopping = asyncio.Event()
+        started: Future[asyncio.AbstractEventLoop] = Future()
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._live(started)), name="ayes client", daemon=True
+        )
+        self._thread.start()
+        self.loop = started.result()
+
+    async def _live(self, started: Future[asyncio.AbstractEventLoop]) -> None:
+        started.set_result(asyncio.get_running_loop())
+        async with self.client:
+            await self._stopping.wait()
+
+    def stop(self) -> None:
+        if self._pid == os.getpid():
+            self.loop.call_soon_threadsafe(self._stopping.set)
+            if threading.current_thread() is not self._thread:
+                self._thread.join()
+
+
+class BlockingClient:
+    """Takes Client's arguments. Make one at import time: threads share it, and a fork reconnects."""
+
+    def __init__(
+        self, connection: Connection | str | None = None, *, timeout: float = DEFAULT_TIMEOUT
+    ) -> None:
+        self._make_client = partial(Client, connection, timeout=timeout)
+        self._make_client()  # Bad settings fail now, not in the first request.
+        self._forget()
+        _instances.add(self)
+
+    def _forget(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[_Background, Callable[[], object]] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Disconnects, as also happens at exit. A later call connects again."""
+        with self._lock:
+            running, self._running = self._running, None
+        if running:
+            running[1]()
+
+    def publish(self, events: Event | Iterable[Event]) -> None:
+        """See Client.publish."""
+        # On the caller's thread, since the iterable may be a lazy query on that thread's database connection.
+        if records := encode_all(events):
+            self._run(lambda client: client._log.append(records))
+
+    def open_gate(self, gate_id: str, **terms: Unpack[Terms]) -> GateDecided:
+        """See Client.open_gate."""
+        return self._run(lambda client: client.open_gate(gate_id, **terms))
+
+    def _run(self, call: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
+        with self._lock:
+            if self._running is None:
+                background = _Background(self._make_client())
+                self._running = background, weakref.finalize(self, background.stop)
+            background = self._running[0]
+            future = asyncio.run_coroutine_threadsafe(call(background.client), background.loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # The wait may have been interrupted.
+
+
+_instances: weakref.WeakSet[BlockingClient] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    # The child has none of the parent's threads, and must leave its sockets alone. The finalizers keep
+    # those from being collected, which would take them out of the selector that both processes share.
+    for instance in _instances:
+        instance._forget()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

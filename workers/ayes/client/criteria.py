@@ -1,0 +1,19 @@
+"""The success-criteria hash, which a model cannot compute."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable
+
+# Unicode's White_Space property, spelled out because no two languages' `trim` agree.
+_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+
+
+def criteria_hash(criteria: str | Iterable[str]) -> str:
+    """SHA-256 of a set of criteria, in hex. Blind to order, repeats, Unicode form and surrounding space.
+
+    A lone string is one criterion.
+    """
+    texts = [criteria] if isinstance(criteria, str) else criteria
+    items = {unicodedata.normalize("NFC", text).strip(_SPACE).encode() for text in texts}
+    netstrings = (b"%d:%b," % (len(item), item) for item in sorted(items) if item)
+    return hashlib.sha256(b"".join(netstrings)).hexdigest()

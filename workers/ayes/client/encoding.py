@@ -1,0 +1,60 @@
+"""From what users publish to records, refusing whatever a worker would."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from ayes.client.errors import InvalidEvent
+from ayes.client.log import Outgoing
+from ayes_schemas import (
+    BadEvent,
+    CommentDeleted,
+    CommentEdited,
+    CommentPosted,
+    ExecutorEchoed,
+    GateCancelled,
+    GateOpened,
+    ThreadDeleted,
+    Topic,
+    limits,
+)
+from ayes_schemas.decoding import decode_event, destination
+
+_ThreadEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadDeleted
+Event = _ThreadEvent | GateOpened | ExecutorEchoed | GateCancelled | Mapping[str, Any]
+
+_FAULTS_SHOWN = 5
+
+
+def encode(event: Event) -> Outgoing:
+    """Raises BadEvent."""
+    try:
+        raw = to_json(dict(event) if isinstance(event, Mapping) else event, exclude_none=True)
+    except PydanticSerializationError as error:
+        raise BadEvent("not_json", f"not JSON: {error}") from None
+    if isinstance(event, _ThreadEvent) and len(raw) <= limits.EVENT_BYTES:
+        # Such a model was validated when it was made, in all but its size.
+        return Outgoing(Topic.COMMENTS, event.thread_id, raw)
+    return Outgoing(*destination(decode_event(raw)), raw)
+
+
+def encode_all(events: Event | Iterable[Event]) -> list[Outgoing]:
+    """Every event's record, or InvalidEvent with every fault."""
+    if isinstance(events, str | bytes):
+        raise InvalidEvent("an event is a model or a dict: read JSON with ayes_schemas.decode_event")
+    is_one = isinstance(events, Mapping | _ThreadEvent | GateOpened | ExecutorEchoed | GateCancelled)
+    listed: Iterable[Any] = [events] if is_one else events
+    records, faults = [], {}
+    for index, event in enumerate(listed):
+        try:
+            records.append(encode(event))
+        except BadEvent as fault:
+            faults[index] = str(fault)
+    if not faults:
+        return records
+    if is_one:
+        raise InvalidEvent(faults[0])
+    shown = "; ".join(f"event {index}: {why}" for index, why in list(faults.items())[:_FAULTS_SHOWN])
+    total = len(records) + len(faults)
+    raise InvalidEvent(f"{len(faults):,} of {total:,} events are invalid, so none was sent: {shown}", faults)

@@ -1,0 +1,21 @@
+"""What the client raises."""
+
+from collections.abc import Mapping
+
+from ayes.errors import AyesError
+
+
+class Unavailable(AyesError):
+    """Kafka or the workers did not answer in time. The call may have taken effect, and is safe to repeat."""
+
+
+class TermsConflict(AyesError):
+    """The gate id is already in use with other terms. A new plan needs a new id."""
+
+
+class InvalidEvent(AyesError, ValueError):
+    """Ayes refuses an event. `faults` gives the reason for each bad one, by its index in the call."""
+
+    def __init__(self, message: str, faults: Mapping[int, str] | None = None) -> None:
+        super().__init__(message)
+        self.faults = dict(faults or {0: message})

@@ -1,0 +1,156 @@
+"""Reaching Kafka, and saying why not."""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import Any
+
+from aiokafka import errors
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.protocol.metadata import MetadataRequest
+
+from ayes.client.errors import Unavailable
+from ayes.errors import AyesError, SetupError
+from ayes.kafka.connection import Connection
+from ayes_schemas import Topic
+
+logger = logging.getLogger("ayes.client")
+
+RETRY_SECONDS = 0.25
+GOODBYE_SECONDS = 3
+
+# Trying again cannot mend these.
+REFUSALS = (
+    ssl.SSLError,
+    errors.SaslAuthenticationFailed,
+    errors.UnsupportedSaslMechanismError,
+    errors.IllegalSaslStateError,
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+    errors.MessageSizeTooLargeError,
+)
+FAILURES = (errors.KafkaError, OSError)
+
+
+class Cluster:
+    def __init__(self, connection: Connection, timeout: float) -> None:
+        self.connection, self.timeout = connection, timeout
+        self.closed = False
+        self._partitions: dict[Topic, int] = {}
+        self._goodbyes: set[asyncio.Task[None]] = set()
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        try:
+            return self.connection.client_options() | {"client_id": "ayes-client"}
+        except OSError as error:
+            raise SetupError(f"cannot load tls_ca, tls_cert or tls_key: {error}") from error
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise AyesError("the client is closed")
+
+    def explain(self, error: BaseException) -> AyesError:
+        where = f"Kafka at {self.connection.broker}"
+        if isinstance(error, REFUSALS):
+            return SetupError(f"{where} refused the client: {error}")
+        if isinstance(error, TimeoutError):
+            return Unavailable(f"{where} did not answer within {self.timeout:g} s")
+        if isinstance(error, errors.KafkaConnectionError):
+            return Unavailable(f"{where} hung up. If it is running, check the TLS and SASL settings")
+        return Unavailable(f"{where} is unavailable: {error}")
+
+    @asynccontextmanager
+    async def deadline(self) -> AsyncIterator[asyncio.Timeout]:
+        """Bounds a wait, and turns Kafka's failures into the client's."""
+        self.check_open()
+        try:
+            async with asyncio.timeout(self.timeout) as timeout:
+                yield timeout
+        except FAILURES as error:
+            raise self.explain(error) from error
+
+    async def partitions(self, topic: Topic, *, await_topic: bool = False) -> int:
+        """The topic's partition count. Always ask first: aiokafka would have the broker create the topic."""
+        name, loop = self.connection.topic(topic), asyncio.get_running_loop()
+        give_up_at, warned = loop.time() + self.timeout, False
+        missing = Unavailable(f"topic {name} does not exist: start Ayes, or check the prefix")
+        problem = self.explain(TimeoutError())
+        while topic not in self._partitions:
+            self.check_open()
+            try:
+                async with asyncio.timeout_at(give_up_at):
+                    count = await self._count_partitions(name)
+            except FAILURES as error:
+                if isinstance(error, REFUSALS):
+                    raise self.explain(error) from error
+                if not isinstance(error, TimeoutError):
+                    problem = self.explain(error)
+            else:
+                if count:
+                    self._partitions[topic] = count
+                    break
+                problem = missing
+                if await_topic:
+                    give_up_at = loop.time() + self.timeout + RETRY_SECONDS
+                    if not warned:
+                        logger.warning("Waiting for Ayes to create topic %s", name)
+                        warned = True
+            if loop.time() + RETRY_SECONDS >= give_up_at:
+                raise problem
+            await asyncio.sleep(RETRY_SECONDS)
+        return self._partitions[topic]
+
+    async def _count_partitions(self, name: str) -> int:
+        # A bare connection, since aiokafka's clients hide why they could not connect.
+        options = dict(self.options)
+        hosts = collect_hosts(options.pop("bootstrap_servers"))
+        options["request_timeout_ms"] = self.timeout * 1000 / len(hosts)
+        for tried, (host, port, _) in enumerate(hosts, 1):
+            try:
+                connection = await create_conn(host, port, **options)
+                break
+            except FAILURES:
+                if tried == len(hosts):
+                    raise
+        try:
+            reply = await connection.send(MetadataRequest([name], allow_auto_topic_creation=False))
+        finally:
+            connection.close()
+        code, *_, partitions = reply.topics[0]
+        if issubclass(refusal := errors.for_code(code), REFUSALS):
+            raise refusal(name)
+        return len(partitions)
+
+    def say_goodbye(self, goodbye: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Disconnects on the side, so that a dead broker delays nobody and a cancellation leaks nothing."""
+        task = asyncio.create_task(_briefly(goodbye))
+        self._goodbyes.add(task)
+        task.add_done_callback(self._goodbyes.discard)
+        return task
+
+    async def close(self) -> None:
+        self.closed = True
+        if self._goodbyes:
+            await asyncio.wait(self._goodbyes)
+
+
+async def _briefly(goodbye: Coroutine[Any, Any, None]) -> None:
+    try:
+        async with asyncio.timeout(GOODBYE_SECONDS):
+            await goodbye
+    except FAILURES as error:
+        logger.debug("Disconnected abruptly: %r", error)
+
+
+async def keep_trying(start: Callable[[], Awaitable[None]]) -> None:
+    """Starts an aiokafka client, which by itself gives up at the first refused connection."""
+    while True:
+        try:
+            return await start()
+        except errors.KafkaConnectionError:
+            await asyncio.sleep(RETRY_SECONDS)

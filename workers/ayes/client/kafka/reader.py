@@ -1,0 +1,163 @@
+"""One consumer, which says when its partitions change and when each is caught up."""
+
+import asyncio
+import logging
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import ConsumerStoppedError, IllegalStateError
+
+from ayes.client.kafka.cluster import FAILURES, REFUSALS, RETRY_SECONDS, Cluster, keep_trying
+from ayes.client.log import Assigned, Batch, Query
+from ayes.kafka.partitioning import partition_of
+
+logger = logging.getLogger("ayes.client")
+
+COMMIT_SECONDS = 1
+POLL_MS = 200
+CONSUMER_OPTIONS: dict[str, Any] = {
+    "isolation_level": "read_committed",
+    "enable_auto_commit": False,
+    "auto_offset_reset": "earliest",
+    # Heartbeats alone keep the place in the group, however long the user's code takes.
+    "max_poll_interval_ms": 2**31 - 1,
+    "heartbeat_interval_ms": 1000,
+    "fetch_max_wait_ms": POLL_MS,
+    "fetch_max_bytes": 8 * 1024 * 1024,
+    "max_poll_records": 500,
+}
+
+
+class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, cluster: Cluster, query: Query) -> None:
+        self._cluster, self._query = cluster, query
+        self._topic = cluster.connection.topic(query.topic)
+        group = query.group and cluster.connection.prefix + query.group
+        self._consumer = AIOKafkaConsumer(**cluster.options, **CONSUMER_OPTIONS, group_id=group)
+        self._reassigned = asyncio.Event()
+        self._fetched: deque[Batch] = deque()
+        # The partitions that are not caught up, with the offsets at which they will be.
+        self._ends: dict[TopicPartition, int] = {}
+        self._marks: dict[TopicPartition, int] = {}
+        self._committing = asyncio.Lock()
+        self._committer: asyncio.Task[None] | None = None
+        self._goodbye: asyncio.Task[None] | None = None
+
+    async def start(self, partitions: int) -> None:
+        await keep_trying(self._consumer.start)
+        if self._query.group:
+            self._consumer.subscribe([self._topic], listener=self)
+            self._committer = asyncio.create_task(self._keep_committing())
+            return
+        keys = self._query.keys
+        numbers = {partition_of(key, partitions) for key in keys} if keys else range(partitions)
+        self._consumer.assign([TopicPartition(self._topic, number) for number in numbers])
+        self._reassigned.set()
+
+    async def on_partitions_revoked(self, _revoked: object) -> None:
+        await self._commit()
+
+    def on_partitions_assigned(self, _assigned: object) -> None:
+        self._reassigned.set()
+
+    async def poll(self) -> Assigned | Batch:
+        while True:
+            self._cluster.check_open()
+            try:
+                if self._reassigned.is_set():
+                    return await self._begin()
+                if self._fetched:
+                    return self._fetched.popleft()
+                await self._fetch()
+            except ConsumerStoppedError:
+                self._cluster.check_open()
+                raise
+            except FAILURES as error:
+                if isinstance(error, REFUSALS):
+                    raise self._cluster.explain(error) from error
+                logger.warning("Still reading %s: %r", self._topic, error)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _begin(self) -> Assigned:
+        self._reassigned.clear()
+        self._fetched.clear()
+        consumer, query = self._consumer, self._query
+        partitions = list(consumer.assignment())
+        try:
+            ends = await consumer.end_offsets(partitions)
+            firsts = await consumer.beginning_offsets(partitions)
+            begins = dict(ends if query.start == "now" else firsts)
+            if query.since_ms is not None:
+                found = await consumer.offsets_for_times(dict.fromkeys(partitions, max(query.since_ms, 0)))
+                begins = {tp: found[tp].offset if found.get(tp) else ends[tp] for tp in partitions}
+            for tp in partitions:
+                if query.group:
+                    committed = await consumer.committed(tp)
+                    if committed is not None and committed <= ends[tp]:
+                        begins[tp] = committed
+                    self._marks.setdefault(tp, begins[tp])
+                consumer.seek(tp, firsts[tp] if query.rewind else begins[tp])
+        except BaseException:
+            self._reassigned.set()
+            raise
+        self._ends = ends
+        return Assigned({tp.partition: offset for tp, offset in begins.items()})
+
+    async def _fetch(self) -> None:
+        fetched = await self._consumer.getmany(timeout_ms=POLL_MS // 10 if self._ends else POLL_MS)
+        if self._reassigned.is_set():
+            return
+        for tp, end in list(self._ends.items()):
+            # By position, since a partition may end in a transaction's marker, which is no record.
+            with suppress(IllegalStateError):
+                if await self._consumer.position(tp) >= end:
+                    del self._ends[tp]
+                    fetched.setdefault(tp, [])
+        self._fetched += (Batch(tp.partition, found, tp not in self._ends) for tp, found in fetched.items())
+
+    def mark(self, partition: int, offset: int) -> None:
+        self._marks[TopicPartition(self._topic, partition)] = offset
+
+    async def _keep_committing(self) -> None:
+        while True:
+            await asyncio.sleep(COMMIT_SECONDS)
+            await self._commit()
+
+    async def _commit(self) -> None:
+        async with self._committing:
+            owned = self._consumer.assignment()
+            self._marks = {tp: offset for tp, offset in self._marks.items() if tp in owned}
+            if marks := dict(self._marks):
+                # At worst, the next reader of the group sees some records again.
+                with suppress(*FAILURES):
+                    await self._consumer.commit(marks)
+                    self._marks = dict(self._marks.items() - marks.items())
+
+    async def aclose(self) -> None:
+        await asyncio.wait([self.abandon()])
+
+    def abandon(self) -> asyncio.Task[None]:
+        self._goodbye = self._goodbye or self._cluster.say_goodbye(self._leave())
+        return self._goodbye
+
+    async def _leave(self) -> None:
+        try:
+            if self._committer:
+                self._committer.cancel()
+                await self._commit()
+        finally:
+            await stop_consumer(self._consumer)
+
+
+async def stop_consumer(consumer: AIOKafkaConsumer) -> None:
+    """`stop` waits for the group's coordinator. If that wait is cut short, the rest must still close."""
+    try:
+        await consumer.stop()
+    finally:
+        try:
+            if consumer._fetcher:
+                await consumer._fetcher.close()
+        finally:
+            await consumer._client.close()

@@ -1,0 +1,48 @@
+"""Reading what the workers publish."""
+
+import logging
+from collections import OrderedDict
+from typing import Annotated, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from ayes.client.log import Record
+from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadScored
+from ayes_schemas.decoding import explain
+
+T = TypeVar("T")
+logger = logging.getLogger("ayes.client")
+
+SCORE = TypeAdapter(ThreadScored)
+CITATION = TypeAdapter(SourceCited)
+GATE_EVENT: TypeAdapter[GateAsked | GateDecided] = TypeAdapter(
+    Annotated[GateAsked | GateDecided, Field(discriminator="type")]
+)
+
+
+def parse(kind: TypeAdapter[T], record: Record) -> T | None:
+    """None for a tombstone, or for what this release cannot read: neither may stop a reader for good."""
+    if record.value is None:
+        return None
+    try:
+        return kind.validate_json(record.value)
+    except ValidationError as error:
+        logger.warning("Skipped the record at offset %d: %r", record.offset, explain(error))
+        return None
+
+
+class Recent:
+    """The last ids seen. A worker's repeats follow their originals closely."""
+
+    SIZE = 50_000
+
+    def __init__(self) -> None:
+        self._ids: OrderedDict[str, None] = OrderedDict()
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._ids
+
+    def add(self, name: str) -> None:
+        self._ids[name] = None
+        if len(self._ids) > self.SIZE:
+            self._ids.popitem(last=False)

@@ -1,0 +1,144 @@
+"""Opening gates and waiting for their verdicts."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass, field
+
+from ayes.client.errors import InvalidEvent, TermsConflict, Unavailable
+from ayes.client.log import Batch, Log, Outgoing, Query, Reader, Record
+from ayes.client.outputs import GATE_EVENT, parse
+from ayes.errors import AyesError
+from ayes_schemas import GateAsked, GateDecided, GateOpened, Topic, terms_hash
+from ayes_schemas.decoding import decode_echo
+
+News = GateAsked | GateDecided | Exception
+
+
+@dataclass(eq=False)
+class _Call:
+    opening: Outgoing
+    inbox: asyncio.Queue[News] = field(default_factory=asyncio.Queue)
+
+
+class Planner:
+    """All calls share one reader of verdicts and one of dead letters, which tell of a refused opening."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._calls: dict[bytes | None, list[_Call]] = {}
+        self._listener: asyncio.Task[None] | None = None
+        self._listening = asyncio.Event()
+
+    async def open_gate(self, opening: Outgoing) -> GateDecided:
+        call, key = _Call(opening), opening.key.encode()
+        self._calls.setdefault(key, []).append(call)
+        try:
+            # Listen first, so that no verdict can be too fast.
+            if self._listener is None or self._listener.done():
+                self._listening = asyncio.Event()
+                self._listener = asyncio.create_task(self._listen(), name="ayes planner")
+            await self._listening.wait()
+            verdict = await self._await_verdict(call)
+        finally:
+            self._calls[key].remove(call)
+            if not self._calls[key]:
+                del self._calls[key]
+        terms = decode_echo(opening.value)
+        assert isinstance(terms, GateOpened)
+        if verdict.terms_hash != terms_hash(terms):
+            raise _conflict(opening.key)
+        return verdict
+
+    async def close(self) -> None:
+        if self._listener:
+            self._listener.cancel()
+            await asyncio.wait([self._listener])
+        self._fail_all(AyesError("the client was closed before the verdict"))
+
+    async def _await_verdict(self, call: _Call) -> GateDecided:
+        news = await self._next(call, 0) if not call.inbox.empty() else None
+        while news is None:
+            position = await self._log.append_one(call.opening)
+            news = await self._next(call, 0)
+            # A gate that an earlier call opened is silent until its round ends. Only the workers'
+            # position tells that from an outage.
+            if news is None and not await self._log.handled(position) and call.inbox.empty():
+                raise Unavailable(
+                    f"no worker took up gate {call.opening.key!r} within {self._log.timeout:g} s: "
+                    "check that Ayes is running"
+                )
+        while isinstance(asked := news, GateAsked):
+            news = await self._next(call, asked.timeout_seconds)
+            if news is None:
+                raise Unavailable(
+                    f"round {asked.round} of gate {asked.gate_id!r} is {self._log.timeout:g} s overdue: "
+                    "check that Kafka and Ayes are running"
+                )
+        assert isinstance(news, GateDecided)
+        return news
+
+    async def _next(self, call: _Call, due_in: float) -> GateAsked | GateDecided | None:
+        """The gate's next event, or None once it is overdue."""
+        try:
+            async with asyncio.timeout(self._log.timeout and due_in + self._log.timeout):
+                news = await call.inbox.get()
+        except TimeoutError:
+            return None
+        if isinstance(news, Exception):
+            raise news
+        return news
+
+    async def _listen(self) -> None:
+        sources = {Topic.GATES: self._on_gate_event, Topic.DEAD_LETTERS: self._on_dead_letter}
+        async with AsyncExitStack() as stack:
+            relays = []
+            try:
+                async with asyncio.timeout(self._log.timeout and self._log.timeout + 1):
+                    for topic, deliver in sources.items():
+                        reader = await self._log.read(Query(topic, "now"))
+                        await stack.enter_async_context(aclosing(reader))
+                        await reader.poll()  # fixes where "now" is
+                        relays.append(asyncio.create_task(self._relay(reader, deliver)))
+                self._listening.set()
+                await asyncio.gather(*relays)
+            except TimeoutError:
+                self._fail_all(Unavailable("Kafka did not say in time where its topics end"))
+            except Exception as error:
+                self._fail_all(error)
+            finally:
+                for relay in relays:
+                    relay.cancel()
+
+    def _fail_all(self, error: Exception) -> None:
+        for calls in self._calls.values():
+            for call in calls:
+                call.inbox.put_nowait(error)
+        self._listener = None
+        self._listening.set()
+
+    async def _relay(self, reader: Reader, deliver: Callable[[Record, list[_Call]], None]) -> None:
+        while True:
+            news = await reader.poll()
+            for record in news.records if isinstance(news, Batch) else ():
+                if calls := self._calls.get(record.key):
+                    deliver(record, calls)
+
+    @staticmethod
+    def _on_gate_event(record: Record, calls: list[_Call]) -> None:
+        if event := parse(GATE_EVENT, record):
+            for call in calls:
+                call.inbox.put_nowait(event)
+
+    @staticmethod
+    def _on_dead_letter(record: Record, calls: list[_Call]) -> None:
+        headers = dict(record.headers)
+        for call in calls:
+            if call.opening.value == record.value:
+                refusal = InvalidEvent(headers.get("reason", b"refused").decode())
+                is_conflict = headers.get("cause") == b"conflict"
+                call.inbox.put_nowait(_conflict(call.opening.key) if is_conflict else refusal)
+
+
+def _conflict(gate_id: str) -> TermsConflict:
+    return TermsConflict(f"gate {gate_id!r} was opened with other terms: give a new plan a new gate id")

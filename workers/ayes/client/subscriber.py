@@ -1,0 +1,73 @@
+"""Following scores, citations and gates."""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from ayes.client.log import Assigned, Log, Query
+from ayes.client.outputs import GATE_EVENT, Recent, parse
+from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadScored
+
+Row = TypeVar("Row", ThreadScored, SourceCited)
+
+
+@dataclass
+class _Partition:
+    begin: int
+    # The highest revision read of each row.
+    revisions: dict[object, int] = field(default_factory=dict)
+    # Each row's newest record that is still to be yielded, in log order. Bytes are smaller than models.
+    due: dict[object, tuple[int, bytes]] = field(default_factory=dict)
+
+
+async def follow_rows(
+    log: Log, query: Query, kind: TypeAdapter[Row], identify: Callable[[Row], object]
+) -> AsyncGenerator[Row]:
+    """Of the records from before the start, each row's newest. Then every record that is newer still."""
+    partitions: dict[int, _Partition] = {}
+    # Outlives rebalances, after which a partition is read again.
+    yielded: dict[object, int] = {}
+    async with aclosing(await log.read(query, await_topic=True)) as reader:
+        while True:
+            news = await reader.poll()
+            if isinstance(news, Assigned):
+                partitions = {number: _Partition(begin) for number, begin in news.offsets.items()}
+                continue
+            partition = partitions[news.partition]
+            for record in news.records:
+                row = parse(kind, record)
+                if row is None or (query.keys is not None and row.thread_id not in query.keys):
+                    continue
+                key = identify(row)
+                if row.revision > partition.revisions.get(key, -1):
+                    partition.revisions[key] = row.revision
+                    if record.offset >= partition.begin and record.value:
+                        partition.due.pop(key, None)
+                        partition.due[key] = record.offset, record.value
+            if not news.caught_up:
+                continue
+            due, partition.due = partition.due, {}
+            for key, (offset, value) in due.items():
+                if partition.revisions[key] > yielded.get(key, -1):
+                    yielded[key] = partition.revisions[key]
+                    yield kind.validate_json(value)
+                reader.mark(news.partition, offset + 1)
+
+
+async def follow_gates(log: Log, query: Query) -> AsyncGenerator[GateAsked | GateDecided]:
+    """Requests and verdicts in log order, less the repeats."""
+    seen = Recent()
+    async with aclosing(await log.read(query, await_topic=True)) as reader:
+        while True:
+            news = await reader.poll()
+            if isinstance(news, Assigned):
+                continue
+            for record in news.records:
+                event = parse(GATE_EVENT, record)
+                if event and (query.keys is None or event.gate_id in query.keys) and event.id not in seen:
+                    seen.add(event.id)
+                    yield event
+                reader.mark(news.partition, record.offset + 1)

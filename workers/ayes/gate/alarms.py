@@ -1,0 +1,97 @@
+"""An index of gates by time, kept in the rows, with only its near end in memory."""
+
+from itertools import islice
+
+from sortedcontainers import SortedSet
+
+from ayes.state import Rows
+
+WINDOW = 4096
+
+_END = b"\xff"
+
+
+class Alarms:
+    """Each alarm is a row, and is due `delay_ms` after the time in its key.
+
+    Every alarm below the horizon has been rung or is in the window. The horizon moves back only when the
+    window overflows, so the store is not asked to step over the same deleted keys again and again.
+    """
+
+    def __init__(self, rows: Rows, prefix: bytes, delay_ms: int) -> None:
+        self.prefix = prefix
+        self.delay_ms = delay_ms
+        self._rows = rows
+        self._window: SortedSet[bytes] = SortedSet()
+        self._horizon = prefix
+        self._floor = prefix  # No alarm, rung or not, is below it.
+        self._snoozed: dict[bytes, int] = {}
+        self._snoozed_in_order: SortedSet[tuple[int, bytes]] = SortedSet()
+        self._last_rung_at = 0
+
+    def key(self, time_ms: int, gate_id: str) -> bytes:
+        return self.prefix + time_ms.to_bytes(8) + gate_id.encode()
+
+    def added(self, key: bytes) -> None:
+        """The row will be in the store by the next read."""
+        self._floor = min(self._floor, key)
+        if key < self._horizon:
+            self._window.add(key)
+            if len(self._window) > 2 * WINDOW:
+                self._horizon = self._window[WINDOW]
+                del self._window[WINDOW:]
+
+    def removed(self, key: bytes) -> None:
+        self._window.discard(key)
+        if key in self._snoozed:
+            self._snoozed_in_order.remove((self._snoozed.pop(key), key))
+
+    def next_due(self) -> int | None:
+        times = [until for until, _ in self._snoozed_in_order[:1]]
+        if first := self._first():
+            times.append(self._due(first))
+        return min(times, default=None)
+
+    def ring(self, now_ms: int, most: int) -> list[str]:
+        """The gates whose alarms are due, each once."""
+        self._last_rung_at = now_ms
+        keys: list[bytes] = []
+        while len(keys) < most:
+            if self._snoozed and self._snoozed_in_order[0][0] <= now_ms:
+                key = self._snoozed_in_order[0][1]
+            elif (key := self._first()) == b"" or self._due(key) > now_ms:
+                break
+            self.removed(key)
+            keys.append(key)
+        return [key[len(self.prefix) + 8 :].decode() for key in keys]
+
+    def snooze(self, key: bytes, stamped_ms: int) -> None:
+        """Rings again an alarm whose tick was stamped too early, as much later as the broker is behind."""
+        if key < self._horizon and key not in self._window and key not in self._snoozed:
+            until = max(self._last_rung_at, stamped_ms) + self._due(key) - stamped_ms
+            self._snoozed[key] = until
+            self._snoozed_in_order.add((until, key))
+
+    def count_before(self, time_ms: int) -> int:
+        """How many alarms, rung or not, have an earlier time."""
+        limit, count = self.key(max(time_ms, 0), ""), 0
+        if self._floor >= limit:
+            return 0
+        start, self._floor = self._floor, _END
+        for key, _ in self._rows.scan(self.prefix, start.removeprefix(self.prefix)):
+            self._floor = min(self._floor, key)
+            if key >= limit:
+                break
+            count += 1
+        return count
+
+    def _due(self, key: bytes) -> int:
+        return int.from_bytes(key.removeprefix(self.prefix)[:8]) + self.delay_ms
+
+    def _first(self) -> bytes:
+        """The earliest alarm that has not been rung, or nothing."""
+        if not self._window and self._horizon != _END:
+            rows = self._rows.scan(self.prefix, self._horizon.removeprefix(self.prefix))
+            self._window.update(key for key, _ in islice(rows, WINDOW))
+            self._horizon = self._window[-1] + b"\x00" if len(self._window) == WINDOW else _END
+        return self._window[0] if self._window else b""

@@ -1,0 +1,101 @@
+"""What the state machine reads: events with the settings filled in, so that they mean the same for good."""
+
+from dataclasses import dataclass, field
+
+from ayes.rules import Rules
+from ayes_schemas import BadEvent, ExecutorEchoed, GateOpened, terms_hash
+from ayes_schemas.echoes import Reading
+
+ERROR_CHARACTERS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What a gate asks, of whom and for how long. As an input, it is an opening."""
+
+    executors: list[str]
+    keys: list[str]
+    timeout_ms: int
+    max_clarify_iterations: int
+    expected: Reading
+    plan: str | None
+    thread_id: str | None
+    hash: str | None  # None if no opening was sent
+
+
+@dataclass(frozen=True, slots=True)
+class Echo:
+    executor_id: str
+    round: int
+    reading: Reading
+    error: str | None
+    defaults: Terms | None = field(compare=False)  # Only on an echo that opens its gate.
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    round: int
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    pass
+
+
+Input = Terms | Echo | Cancel | Start | Tick
+
+
+@dataclass(frozen=True, slots=True)
+class Stamp:
+    """Where and when the broker logged a record."""
+
+    offset: int
+    time_ms: int
+
+
+def default_terms(rules: Rules) -> Terms:
+    return Terms(
+        executors=list(rules.gate_executors),
+        keys=list(rules.gate_keys),
+        timeout_ms=round(rules.gate_timeout_seconds * 1000),
+        max_clarify_iterations=rules.max_clarify_iterations,
+        expected={},
+        plan=None,
+        thread_id=None,
+        hash=None,
+    )
+
+
+def terms_of(opening: GateOpened, defaults: Terms) -> Terms:
+    timeout, iterations = opening.timeout_seconds, opening.max_clarify_iterations
+    return Terms(
+        executors=opening.executors or defaults.executors,
+        keys=opening.keys or defaults.keys,
+        timeout_ms=defaults.timeout_ms if timeout is None else round(timeout * 1000),
+        max_clarify_iterations=defaults.max_clarify_iterations if iterations is None else iterations,
+        expected=opening.expected or {},
+        plan=opening.plan,
+        thread_id=opening.thread_id,
+        hash=terms_hash(opening),
+    )
+
+
+def check_expected(terms: Terms) -> None:
+    """The schema checks this only where the opening names its own keys."""
+    if strays := set(terms.expected).difference(terms.keys):
+        raise BadEvent("invalid_field", f"expected: {min(strays)[:64]} is not one of the default keys")
+
+
+def echo_of(event: ExecutorEchoed, terms: Terms | None, defaults: Terms | None) -> Echo:
+    """Keeps only the fields that are compared, once an opening has settled which those are."""
+    reading = event.reading()
+    if terms and terms.hash:
+        reading = {key: reading[key] for key in terms.keys if key in reading}
+    return Echo(
+        event.executor_id, event.round, reading, event.error and event.error[:ERROR_CHARACTERS], defaults
+    )

@@ -1,0 +1,88 @@
+"""A gate as people see it."""
+
+from datetime import UTC, datetime, timedelta
+
+from ayes.gate.history import Gate, Heard, Round
+from ayes.gate.inputs import Terms
+from ayes_schemas import GateDecided
+from ayes_schemas.gate_views import EchoView, GateSummary, GateView, RoundView, TermsView
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_LAST_MS = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // timedelta(milliseconds=1)
+
+
+def summary(gate: Gate) -> GateSummary:
+    roster = gate.terms.executors if gate.terms and not gate.verdict else []
+    return GateSummary(
+        gate_id=gate.id,
+        thread_id=gate.thread_id,
+        status=gate.status,
+        round=gate.verdict.round if gate.verdict else gate.round.number,
+        deadline=_time_if_any(gate.deadline),
+        awaiting=[executor for executor in roster if executor not in gate.round.replies],
+        opened_at=_time(gate.opened_at),
+        decided_at=_time(gate.verdict.decided_at) if gate.verdict else None,
+    )
+
+
+def view(gate: Gate) -> GateView:
+    return GateView(
+        **vars(summary(gate)),
+        terms=_terms(gate.terms, decided=gate.verdict is not None) if gate.terms else None,
+        rounds=[] if gate.purged else [_round(gate, each) for each in gate.rounds],
+        echoes_truncated=gate.echoes_truncated,
+        verdict=GateDecided.model_validate_json(gate.verdict.message) if gate.verdict else None,
+        purged=gate.purged,
+    )
+
+
+def _terms(terms: Terms, decided: bool) -> TermsView:
+    return TermsView(
+        executors=terms.executors,
+        keys=terms.keys,
+        timeout_seconds=terms.timeout_ms / 1000,
+        max_clarify_iterations=terms.max_clarify_iterations,
+        plan=terms.plan,
+        expected_keys=[key for key in terms.keys if key in terms.expected],
+        expected=terms.expected if decided else None,
+        from_opening=terms.hash is not None,
+    )
+
+
+def _round(gate: Gate, shown: Round) -> RoundView:
+    findings = shown.judgement.findings
+    secret = gate.terms.expected if gate.terms and not gate.verdict else {}
+    diffs = [
+        diff.model_copy(update={"expected": None}) if diff.key in secret else diff for diff in findings.diffs
+    ]
+    echoes = [heard for heard in gate.echoes if min(heard.echo.round, gate.round.number) == shown.number]
+    return RoundView(
+        **vars(findings) | {"diffs": diffs},
+        round=shown.number,
+        outcome=gate.status if shown is gate.round else "clarify",
+        started_at=_time_if_any(shown.started_at),
+        deadline=_time_if_any(shown.deadline),
+        ended_at=_time_if_any(shown.ended_at),
+        echoes=[_echo(heard) for heard in echoes],
+    )
+
+
+def _echo(heard: Heard) -> EchoView:
+    return EchoView(
+        executor_id=heard.echo.executor_id,
+        round=heard.echo.round,
+        offset=heard.at.offset,
+        logged_at=_time(heard.at.time_ms),
+        reading=heard.echo.reading,
+        error=heard.echo.error,
+        counted=heard.reason is None,
+        reason=heard.reason,
+    )
+
+
+def _time(time_ms: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=min(time_ms, _LAST_MS))
+
+
+def _time_if_any(time_ms: int | None) -> datetime | None:
+    return None if time_ms is None else _time(time_ms)

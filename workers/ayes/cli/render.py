@@ -14,6 +14,12 @@ Event = Mapping[str, Any]
 
 _JOINERS = "\u200c\u200d"  # Invisible, but Persian, Indic scripts and emoji are spelt with them.
 _PIPE_WIDTH = 10_000
+_VALUE_WIDTH = 120
+_FAULTS = {
+    "error": "error: {}",
+    "contradiction": "gave two different echoes",
+    "empty": "gave only empty lists",
+}
 _STYLES = {
     "consensus_for": "bold green",
     "leaning_for": "green",
@@ -101,8 +107,13 @@ def _gate_step(event: Event) -> tuple[int, Text]:
 
 def _gate_reasons(event: Event) -> list[str]:
     reasons = [
-        f"{diff['executor_id']}: {diff['key']} is {json_line(diff['actual'])}, not {json_line(diff['expected'])}"
+        f"{diff['executor_id']}: {diff['key']} is {_value(diff['actual'])}"
+        + ("" if diff["expected"] is None else f", not {_value(diff['expected'])}")
         for diff in event.get("diffs", ())
+    ]
+    reasons += [
+        f"{fault['executor_id']}: {_FAULTS[fault['kind']].format(fault['error'])}"
+        for fault in event.get("faults", ())
     ]
     explained = {diff["key"] for diff in event.get("diffs", ())}
     if keys := [key for key in event["disagreeing_keys"] if key not in explained]:
@@ -110,6 +121,11 @@ def _gate_reasons(event: Event) -> list[str]:
     if event["missing"]:
         reasons.append(f"no echo from {', '.join(event['missing'])}")
     return reasons
+
+
+def _value(value: str | list[str] | None) -> str:
+    text = "absent" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _VALUE_WIDTH else text[:_VALUE_WIDTH] + "..."
 
 
 def _word(word: str) -> Text:

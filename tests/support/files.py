@@ -1,0 +1,34 @@
+"""Reads files as the commands do."""
+
+import csv
+from collections import Counter
+
+from ayes.cli.formats import EventFiles, FileOptions
+from ayes_schemas import BadEvent, decode_event
+
+CONVERSATIONS = ["15-per-hour-seattle", "brexit-consensus", "vtaiwan.uberx"]
+
+
+def read_events(path, content, **options):
+    """Saves `content` and returns its valid events. What is refused is on standard error."""
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    events = []
+    with EventFiles([path], FileOptions(**options)) as files:
+        for record in files:
+            try:
+                events.append(decode_event(record.raw))
+            except BadEvent as error:
+                files.refuse(record.place, str(error))
+    return events
+
+
+def polis_tallies(folder):
+    """Each statement's voices, from Polis's own table of final votes."""
+    with (folder / "participants-votes.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    counts = {name: Counter(row[name] for row in rows) for name in rows[0] if name.isdigit()}
+    return {
+        statement: {"support": votes["1"], "oppose": votes["-1"], "block": 0, "neutral": votes["0"]}
+        for statement, votes in counts.items()
+        if votes["1"] or votes["-1"] or votes["0"]
+    }

@@ -1,0 +1,6 @@
+"""Files as people have them, read into events."""
+
+from ayes.cli.formats.files import EventFiles
+from ayes.cli.formats.options import FileOptions
+
+__all__ = ["EventFiles", "FileOptions"]

@@ -39,7 +39,7 @@ def judge(terms: Terms, replies: Replies) -> Judgement:
         for executor in terms.executors
         if executor in replies
     }
-    voters = [first for first, *_ in answers.values() if not _is_empty(first)]
+    voters = [_ballot(first) for first, *_ in answers.values()]
     right = {key: terms.expected.get(key, _most_common(voters, key)) for key in terms.keys}
     wrong = {executor: _wrong_values(readings, right) for executor, readings in answers.items()}
     disagreeing_keys = [key for key in terms.keys if any(key in values for values in wrong.values())]
@@ -66,6 +66,11 @@ def _is_empty(reading: Reading) -> bool:
     """An executor that parsed nothing echoes empty lists. Four of those are no agreement."""
     lists = [value for value in reading.values() if isinstance(value, list)]
     return bool(lists) and not any(lists)
+
+
+def _ballot(reading: Reading) -> Reading:
+    """The lists of an empty reading have no say in what is right."""
+    return {key: value for key, value in reading.items() if value != []} if _is_empty(reading) else reading
 
 
 def _most_common(readings: list[Reading], key: str) -> Value | None:

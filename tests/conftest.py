@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from ayes.cli.broker import LocalBroker
 from tests.support.broker import RunningBroker, free_port
+from tests.support.cluster import Cluster
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -41,3 +42,14 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared is absent")
     return folder
+
+
+@pytest.fixture
+async def cluster(broker, prefix, tmp_path):
+    """Workers and topics of this test's own. The workers' logs are shown if it fails."""
+    cluster = Cluster(broker.address, prefix, tmp_path)
+    yield cluster
+    await cluster.close()
+    for worker in cluster.workers:
+        if worker.process:
+            print(f"--- {worker.log_file}\n{worker.log[-4000:]}")

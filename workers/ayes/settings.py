@@ -1,5 +1,6 @@
 """A worker's settings."""
 
+import socket
 from pathlib import Path
 
 from pydantic import Field, SecretStr
@@ -33,3 +34,9 @@ class Settings(Connection, Rules):
     log_level: str = Field(
         "info", pattern="(?i)^(debug|info|warning|error)$", description="debug, info, warning or error."
     )
+
+    @property
+    def url(self) -> str:
+        """Where this worker's HTTP server is reached."""
+        host = socket.getfqdn() if self.host in ("0.0.0.0", "::") else self.host
+        return self.advertised_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"

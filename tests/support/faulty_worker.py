@@ -1,0 +1,97 @@
+"""A worker that dies at a chosen step of a commit, or that lacks one of its guards.
+
+    python -m tests.support.faulty_worker [--die-after STEP] [--skip N] [--topic T] [--without GUARD]
+
+Its settings are the AYES_* variables.
+"""
+
+import argparse
+import itertools
+import os
+import signal
+from types import SimpleNamespace
+
+from ayes.runtime.writer import Writer
+from ayes.settings import Settings
+from ayes.worker import run_worker
+
+STEPS = ("outputs", "appends", "first-fact", "changelog", "store")
+
+
+def die_after(step, skip, topic, purging):
+    """SIGKILL at that point of the first commit with facts, after `skip` such commits."""
+    commits = itertools.count()
+    doomed = set()
+    commit = Writer.commit
+    publish, append, log, store = Writer.publish, Writer.append, Writer.log, Writer.store
+
+    def reach(writer, point):
+        if point == step and writer in doomed:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    async def faulty_commit(self, job, parcels=()):
+        changes = job.drain()
+        deletes = any(value is None for _, value in changes.facts)
+        wanted = changes.facts and topic in (None, self._topic.value) and (deletes or not purging)
+        if wanted and next(commits) >= skip:
+            doomed.add(self)
+        await commit(self, SimpleNamespace(drain=lambda: changes, refreshes=job.refreshes), parcels)
+
+    async def faulty_publish(self, changes, parcels):
+        await publish(self, changes, parcels)
+        reach(self, "outputs")
+
+    async def faulty_append(self, records):
+        await append(self, records)
+        reach(self, "appends")
+
+    async def faulty_log(self, job, changes):
+        if step == "first-fact" and self in doomed:
+            del changes.facts[1:]
+        checkpoint = await log(self, job, changes)
+        reach(self, "first-fact")
+        reach(self, "changelog")
+        return checkpoint
+
+    def faulty_store(self, changes, checkpoint):
+        store(self, changes, checkpoint)
+        if step == "store" and self in doomed:
+            self._shard._db.flush()  # or the kill would undo the write
+        reach(self, "store")
+
+    Writer.commit, Writer.publish, Writer.append = faulty_commit, faulty_publish, faulty_append
+    Writer.log, Writer.store = faulty_log, faulty_store
+
+
+def without_checkpoint_guard():
+    Writer.follows_checkpoint = lambda self, offset: True
+
+
+def without_commit_order():
+    """The changelog comes before the outputs."""
+
+    async def commit(self, job, parcels=()):
+        changes = job.drain()
+        checkpoint = await self.log(job, changes)
+        await self.publish(changes, parcels)
+        await self.append(changes.appends)
+        self.store(changes, checkpoint)
+
+    Writer.commit = commit
+
+
+GUARDS = {"checkpoint-guard": without_checkpoint_guard, "commit-order": without_commit_order}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--die-after", choices=STEPS)
+    parser.add_argument("--skip", type=int, default=0)
+    parser.add_argument("--topic", choices=["comments", "echoes"])
+    parser.add_argument("--purging", action="store_true", help="count only commits that delete facts")
+    parser.add_argument("--without", choices=GUARDS)
+    faults = parser.parse_args()
+    if faults.without:
+        GUARDS[faults.without]()
+    if faults.die_after:
+        die_after(faults.die_after, faults.skip, faults.topic, faults.purging)
+    run_worker(Settings())

@@ -1,0 +1,54 @@
+"""The gate agent: openings and echoes in, requests and verdicts out."""
+
+from operator import attrgetter
+from typing import ClassVar, get_args
+
+import orjson
+
+from ayes.gate.book import GateBook
+from ayes.rules import Rules
+from ayes.runtime import metrics
+from ayes.state import Changes, Record, Rows
+from ayes_schemas import Topic
+from ayes_schemas.decoding import decode_echo
+from ayes_schemas.echoes import EchoEvent
+from ayes_schemas.gates import Route
+
+
+class GateJob:
+    topic: ClassVar[Topic] = Topic.ECHOES
+    has_deadlines: ClassVar[bool] = True
+    decode = staticmethod(decode_echo)
+    subject_of = attrgetter("gate_id")
+
+    def __init__(self, rows: Rows, rules: Rules) -> None:
+        self.book = GateBook(rows, rules)
+        # Made now, so that a series starts at 0 and its first increase shows.
+        self._verdicts = {route: metrics.VERDICTS.labels(route) for route in get_args(Route)}
+        self._silences = {name: metrics.SILENCES.labels(name) for name in (*rules.gate_executors, "other")}
+
+    def apply(self, event: EchoEvent, offset: int, log_time_ms: int) -> None:
+        self.book.apply(event, offset, log_time_ms)
+
+    def absorb(self, subject: str, facts: list[Record]) -> None:
+        self.book.absorb(subject, facts)
+
+    def drain(self) -> Changes:
+        changes = self.book.drain()
+        for _, value in changes.outputs.get(Topic.GATES, ()):
+            message = orjson.loads(value)
+            if "route" in message:
+                self._verdicts[message["route"]].inc()
+            if message.get("route") != "cancelled":
+                for name in message["missing"]:
+                    self._silences.get(name, self._silences["other"]).inc()
+        return changes
+
+    def refreshes(self, published: Changes) -> list[Record]:
+        return []  # the gates topic is not compacted, and a repeat is the same bytes
+
+    def ring(self, now_ms: int) -> tuple[list[Record], int | None]:
+        return self.book.ring(now_ms), self.book.next_due()
+
+    def census(self, now_ms: int) -> tuple[int, int]:
+        return self.book.census(now_ms)

@@ -1,0 +1,22 @@
+"""One process per data folder."""
+
+import fcntl
+from pathlib import Path
+from typing import IO
+
+from ayes.errors import SetupError
+
+
+def locked(folder: Path) -> IO[bytes]:
+    """Creates the folder and holds it until the returned file is closed, or the process ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / "lock").open("wb")
+    except OSError as error:
+        raise SetupError(f"Cannot write to {folder}: {error.strerror}. Choose another --data-dir.") from None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise SetupError(f"{folder} is in use by another Ayes. Choose another --data-dir.") from None
+    return lock

@@ -1,0 +1,48 @@
+"""What the runtime asks of the code that gives one input topic its meaning."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol
+
+from ayes.rules import Rules
+from ayes.state import Changes, Record, Rows
+from ayes_schemas import Topic
+
+
+class Job(Protocol):
+    """One partition's share of the work. A subject is a thread or a gate."""
+
+    topic: ClassVar[Topic]
+    # A job with deadlines takes in all recovered facts before any event, since any of them may hold one.
+    has_deadlines: ClassVar[bool]
+
+    def __init__(self, rows: Rows, rules: Rules) -> None: ...
+
+    @property
+    def book(self) -> Any:
+        """What readers are shown."""
+
+    @property
+    def decode(self) -> Callable[[bytes | None], Any]:
+        """From a record's value to an event. Raises BadEvent."""
+
+    @property
+    def subject_of(self) -> Callable[[Any], str]:
+        """From an event to its subject's id."""
+
+    def apply(self, event: Any, offset: int, log_time_ms: int) -> None:
+        """Raises BadEvent, having changed nothing, if the event is a dead letter."""
+
+    def absorb(self, subject: str, facts: list[Record]) -> None:
+        """Takes in facts recovered from the changelog."""
+
+    def drain(self) -> Changes:
+        """All that the calls since the last one have brought about."""
+
+    def refreshes(self, published: Changes) -> list[Record]:
+        """Input records that make the partition's owner publish these outputs anew."""
+
+    def ring(self, now_ms: int) -> tuple[list[Record], int | None]:
+        """The clock records that are due, and when the next will be."""
+
+    def census(self, now_ms: int) -> tuple[int, int]:
+        """How many deadlines are running, and how many of them are overdue."""

@@ -1,0 +1,44 @@
+"""Every metric. No label holds an id that came from an event."""
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+EVENTS = Counter(
+    "ayes_events_total",
+    "Input records, by outcome: accepted, forwarded or dead_letter.",
+    ["topic", "outcome"],
+)
+FORWARDED = Counter("ayes_forwarded_events_total", "Events moved to their own partition.", ["topic"])
+DEAD_LETTERS = Counter("ayes_dead_letters_total", "Records refused, by the kind of fault.", ["reason"])
+LOST_RECORDS = Counter(
+    "ayes_lost_records_total", "Records that Kafka deleted before Ayes read them.", ["topic"]
+)
+LATENCY = Histogram(
+    "ayes_latency_seconds",
+    "From the timestamp of a slice's first record until its outputs and facts are delivered.",
+    ["topic"],
+    buckets=(0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600),
+)
+LAG_RECORDS = Gauge("ayes_lag_records", "Records waiting on the partitions that this worker owns.", ["topic"])
+LAG_SECONDS = Gauge("ayes_lag_seconds", "The age of the oldest record being worked on.", ["topic"])
+FETCH_AGE = Gauge("ayes_fetch_age_seconds", "Time since Kafka last answered for the input topics.")
+
+OPEN_GATES = Gauge("ayes_open_gates", "Gates with no verdict.")
+OVERDUE_GATES = Gauge("ayes_overdue_gates", "Open gates whose deadline passed several seconds ago.")
+VERDICTS = Counter("ayes_verdicts_total", "Verdicts published, repeats included.", ["route"])
+SILENCES = Counter(
+    "ayes_executor_silences_total",
+    "Rounds that an executor did not answer. Those outside the default roster count as 'other'.",
+    ["executor"],
+)
+
+READY = Gauge("ayes_ready", "1 once the worker has joined its group and recovered.")
+PARTITIONS = Gauge("ayes_owned_partitions", "Partitions of each input topic that this worker is working on.")
+RECOVERY_REMAINING = Gauge("ayes_recovery_remaining_records", "Changelog records still to be read.")
+REBALANCES = Counter("ayes_rebalances_total", "Times that this worker was given partitions.")
+LATE_WRITERS = Counter(
+    "ayes_late_writers_total", "Times that another worker's rows turned up in a changelog."
+)
+CACHE_HITS = Counter("ayes_cache_hits_total", "Events whose thread's totals were in memory.")
+CACHE_MISSES = Counter("ayes_cache_misses_total", "Events whose thread's totals were read from disk.")

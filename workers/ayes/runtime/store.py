@@ -1,0 +1,147 @@
+"""The local store: one RocksDB per table and partition. The changelog can always rebuild it."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import faust
+import rocksdict
+from faust.stores import rocksdb
+from faust.types import TP, CollectionT, EventT
+
+from ayes.runtime.halting import halt_on_error
+from ayes.runtime.slices import Slice
+from ayes.state import Record
+from ayes_schemas.limits import KIB, MIB
+
+CHECKPOINT = b"\x00checkpoint"  # the changelog offset up to which every row is in this store
+INBOX = b"\x01"  # recovered facts that the job has yet to take in
+
+BLOCK_CACHE_BYTES = 32 * MIB
+WRITE_BUFFER_BYTES = 8 * MIB
+
+
+class Shard:
+    """One partition's rows."""
+
+    def __init__(self, db: rocksdict.Rdict) -> None:
+        self._db = db
+        self.get: Any = db.get
+        self.checkpoint = int(db.get(CHECKPOINT) or -1)
+
+    def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Record]:
+        stem = prefix.rstrip(b"\xff")
+        bound = rocksdict.ReadOptions()
+        bound.set_iterate_upper_bound(stem[:-1] + bytes([stem[-1] + 1]))
+        yield from self._db.items(from_key=prefix + start, read_opt=bound)
+
+    def write(self, rows: Iterable[tuple[bytes, bytes | None]], checkpoint: int) -> None:
+        """Rows and checkpoint land together, so the store is never ahead of what it claims."""
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        put, delete = batch.put, batch.delete
+        for key, value in rows:
+            if value is None:
+                delete(key)
+            else:
+                put(key, value)
+        put(CHECKPOINT, b"%d" % checkpoint)
+        self._db.write(batch)
+        self.checkpoint = checkpoint
+
+    def delete_range(self, start: bytes, end: bytes) -> None:
+        self._db.delete_range(start, end)
+
+    def close(self) -> None:
+        self._db.close()
+
+
+class Store(rocksdb.Store):
+    """Faust's store, recovering slices and with bounded memory."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._shards: dict[int, Shard] = {}
+
+    def shard(self, partition: int) -> Shard:
+        if partition not in self._shards:
+            self._shards[partition] = Shard(self._db_for_partition(partition))
+        return self._shards[partition]
+
+    def persisted_offset(self, tp: TP) -> int:
+        return self.shard(tp.partition).checkpoint
+
+    def apply_changelog_batch(self, batch: Iterable[EventT[Any]], *_: Any, **__: Any) -> None:
+        for event in batch:
+            # Faust would log an error here and count the slice as recovered.
+            with halt_on_error("recovering"):
+                self._recover(event.value)  # type: ignore[arg-type]
+
+    def _recover(self, piece: Slice) -> None:
+        if piece.abandoned:
+            return
+        shard = self.shard(piece.tp.partition)
+        if piece.start != shard.checkpoint + 1:
+            raise RuntimeError(f"{piece.tp}: a slice starts at {piece.start}, after {shard.checkpoint}")
+        shard.write(((INBOX + record.key, record.value) for record in piece.records), piece.end - 1)
+        piece.finish()
+
+    def revoke_partitions(self, table: CollectionT, tps: set[TP]) -> None:
+        for tp in tps:
+            if tp.topic == table.changelog_topic.get_topic_name():
+                self._close(tp.partition)
+
+    def wipe(self, partition: int) -> None:
+        self._close(partition)
+        shutil.rmtree(self.partition_path(partition))
+
+    def close(self) -> None:
+        for partition in list(self._shards):
+            self._close(partition)
+
+    def _close(self, partition: int) -> None:
+        self._dbs.pop(partition, None)
+        if shard := self._shards.pop(partition, None):
+            shard.close()
+
+    def _open_for_partition(self, partition: int) -> Any:
+        return _open(self.partition_path(partition))
+
+
+class Table(faust.Table[bytes, bytes]):
+    """A Faust table, kept in the store above."""
+
+    @property
+    def store(self) -> Store:
+        return cast(Store, self.data)
+
+    def _new_store(self) -> Store:
+        return Store("rocksdb://", self.app, self, table_name=self.name, loop=self.loop)
+
+
+@cache
+def _block_cache() -> rocksdict.Cache:
+    """One for the process. Faust's default is 2 GiB for each partition."""
+    return rocksdict.Cache(BLOCK_CACHE_BYTES)
+
+
+def _open(path: Path) -> rocksdict.Rdict:
+    blocks = rocksdict.BlockBasedOptions()
+    blocks.set_block_cache(_block_cache())
+    blocks.set_bloom_filter(12, False)  # most reads ask for a comment or an author that is new
+    blocks.set_block_size(4 * KIB)
+    options = rocksdict.Options(raw_mode=True)
+    options.create_if_missing(True)
+    options.set_block_based_table_factory(blocks)
+    options.set_write_buffer_size(WRITE_BUFFER_BYTES)
+    options.set_memtable_prefix_bloom_ratio(0.02)
+    options.set_memtable_whole_key_filtering(True)
+    options.set_compression_type(rocksdict.DBCompressionType.none())
+    options.set_keep_log_file_num(2)
+    db = rocksdict.Rdict(str(path), options)
+    # The changelog is the write-ahead log. A crash loses the last writes whole, checkpoint and all.
+    writes = rocksdict.WriteOptions()
+    writes.disable_wal = True  # type: ignore[method-assign, assignment]
+    db.set_write_options(writes)
+    return db

@@ -1,0 +1,77 @@
+"""The order in which a slice's changes are carried out. The promise of exactness rests on it."""
+
+from collections.abc import Sequence
+
+from ayes.kafka.topics import changelog_of
+from ayes.runtime.delivery import Parcel, Producer
+from ayes.runtime.job import Job
+from ayes.runtime.store import Shard
+from ayes.settings import Settings
+from ayes.state import Changes, Record, Write
+from ayes_schemas import Topic
+
+# A tombstone for a key that no fact has. It shows where the changelog ends.
+PROBE: Write = (b"\0\0", None)
+
+
+class LateWriter(Exception):
+    """The changelog holds rows that this worker did not write or recover: it, or another, was frozen."""
+
+
+class Writer:
+    """Writes for one partition."""
+
+    def __init__(
+        self, settings: Settings, producer: Producer, topic: Topic, partition: int, shard: Shard
+    ) -> None:
+        self._settings = settings
+        self._producer = producer
+        self._topic = topic
+        self._partition = partition
+        self._shard = shard
+
+    async def commit(self, job: Job, parcels: Sequence[Parcel] = ()) -> None:
+        """A crash between any two steps repeats outputs, and never loses one."""
+        changes = job.drain()
+        # 1. Outputs. A stored fact is then proof that its outputs were delivered.
+        await self.publish(changes, parcels)
+        # 2. Records for this partition's own input. A round's clock starts once its request is out.
+        await self.append(changes.appends)
+        # 3. Facts, in log order, so that whatever part of them is stored is a prefix of the log.
+        checkpoint = await self.log(job, changes)
+        # 4. The local store, which is therefore never ahead of Kafka.
+        self.store(changes, checkpoint)
+        # 5. The offset, which the caller may move only now.
+
+    async def publish(self, changes: Changes, parcels: Sequence[Parcel]) -> None:
+        outputs = [
+            Parcel(self._settings.topic(topic), self._partition, records)
+            for topic, records in changes.outputs.items()
+        ]
+        if outputs or parcels:
+            await self._producer.deliver(*outputs, *parcels)
+
+    async def append(self, records: list[Record]) -> None:
+        if records:
+            await self._producer.deliver(Parcel(self._settings.topic(self._topic), self._partition, records))
+
+    async def log(self, job: Job, changes: Changes) -> int:
+        """Gives the new checkpoint. If the facts did not land right after the old one, there is none."""
+        facts = changes.facts or [PROBE for topic in changes.outputs if topic.compacted][:1]
+        if not facts:
+            return self._shard.checkpoint
+        last = await self._producer.deliver(
+            Parcel(changelog_of(self._settings, self._topic), self._partition, facts)
+        )
+        if not self.follows_checkpoint(last - len(facts) + 1):
+            # What was just published may now lie over newer rows, so the owner is asked to say it again.
+            await self.append(job.refreshes(changes))
+            raise LateWriter
+        return last
+
+    def follows_checkpoint(self, offset: int) -> bool:
+        return offset == self._shard.checkpoint + 1
+
+    def store(self, changes: Changes, checkpoint: int) -> None:
+        if changes.rows or checkpoint != self._shard.checkpoint:
+            self._shard.write(changes.rows.items(), checkpoint)

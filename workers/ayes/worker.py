@@ -1,0 +1,44 @@
+"""The one place where a worker is put together."""
+
+import asyncio
+import gc
+import os
+import signal
+import threading
+from contextlib import suppress
+
+import uvloop
+
+from ayes.agents.gates import GateJob
+from ayes.agents.threads import ThreadJob
+from ayes.folders import locked
+from ayes.logs import configure_logs
+from ayes.runtime.halting import halt
+from ayes.runtime.node import Node
+from ayes.settings import Settings
+from ayes.web import install_routes
+
+EXIT_DEADLINE_SECONDS = 10
+
+
+def run_worker(settings: Settings) -> None:
+    """Works until SIGTERM or Ctrl-C, then ends the process. Raises SetupError."""
+    configure_logs(settings.log_level)
+    with locked(settings.data_dir):
+        uvloop.run(_work(settings))
+
+
+async def _work(settings: Settings) -> None:
+    node = Node(settings, [ThreadJob, GateJob])
+    install_routes(node)
+    # A slice makes many objects and no cycles, so the collector's usual pace would only cost time.
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)
+    working = asyncio.create_task(node.run())
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(stop, working.cancel)
+    with suppress(asyncio.CancelledError):
+        await working
+    threading.Timer(EXIT_DEADLINE_SECONDS, halt, ["Kafka did not answer in time for a clean stop"]).start()
+    await node.leave()
+    os._exit(0)  # all is saved, and Faust's own shutdown can hang

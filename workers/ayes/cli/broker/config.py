@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 
 from ayes.cli.ports import LOOPBACK
+
+# Relative to the data folder: Kafka would split an absolute path at any comma in it.
+LOG_DIR = "log"
 
 JAVA_OPTIONS = (
     "-Xmx768m",
@@ -21,6 +23,7 @@ JAVA_OPTIONS = (
 ONE_NODE = {
     "process.roles": "broker,controller",
     "node.id": "1",
+    "log.dirs": LOG_DIR,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "auto.create.topics.enable": "false",
@@ -39,10 +42,10 @@ ONE_NODE = {
 }
 
 
-def server_properties(log_dir: Path, port: int, controller_port: int, extra: Mapping[str, str]) -> str:
+def server_properties(port: int, controller_port: int, extra: Mapping[str, str]) -> str:
     """The text of server.properties. Extra listeners join the node's own; other extras override."""
     plain, controller = f"PLAINTEXT://{LOOPBACK}:{port}", f"{LOOPBACK}:{controller_port}"
-    properties = ONE_NODE | {"log.dirs": str(log_dir), "controller.quorum.voters": f"1@{controller}", **extra}
+    properties = ONE_NODE | {"controller.quorum.voters": f"1@{controller}", **extra}
     listeners = [plain, *filter(None, [extra.get("listeners")])]
     properties["listeners"] = ",".join([*listeners, f"CONTROLLER://{controller}"])
     properties["advertised.listeners"] = ",".join(listeners)

@@ -1,6 +1,5 @@
 """Starts and stops the local broker."""
 
-import fcntl
 import os
 import subprocess
 import time
@@ -11,13 +10,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Self
 
-from ayes.cli.broker.config import JAVA_OPTIONS, server_properties
+from ayes.cli.broker.config import JAVA_OPTIONS, LOG_DIR, server_properties
 from ayes.cli.broker.jars import fetch_jars
-from ayes.cli.broker.probe import lists_a_broker
+from ayes.cli.broker.probe import is_ready
 from ayes.cli.child import Child
 from ayes.cli.ports import LOOPBACK, require_free, spare_port
 from ayes.errors import AyesError, SetupError
+from ayes.folders import locked
 
+CONFIG = "server.properties"
 START_SECONDS = 120
 STOP_SECONDS = 20
 
@@ -41,6 +42,7 @@ class LocalBroker:
         self.port = port
         self.address = f"{LOOPBACK}:{port}"
         self.log_file = self.data_dir / "kafka.log"
+        self._identity = self.data_dir / LOG_DIR / "meta.properties"
         self._properties = properties or {}
         self._maven_mirror = maven_mirror
         self._child: Child | None = None
@@ -58,7 +60,7 @@ class LocalBroker:
 
     def start(self) -> None:
         """Returns once the broker answers a request for metadata."""
-        with self._lock_folder() as lock, ExitStack() as on_failure:
+        with locked(self.data_dir) as lock, ExitStack() as on_failure:
             require_free(self.port, "--kafka-port")
             java = _java_command(self._maven_mirror)
             on_failure.callback(self.kill)
@@ -75,28 +77,8 @@ class LocalBroker:
         if self._child:
             self._child.kill()
 
-    def _lock_folder(self) -> IO[str]:
-        try:
-            self.data_dir.mkdir(parents=True, exist_ok=True)
-            lock = (self.data_dir / "lock").open("w")
-        except OSError as error:
-            raise SetupError(
-                f"Cannot use {self.data_dir}: {error.strerror}. Choose another folder with --data-dir."
-            ) from error
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            lock.close()
-            raise SetupError(
-                f"Another Kafka is using {self.data_dir}. Stop it, or choose another folder with --data-dir."
-            ) from None
-        return lock
-
-    def _launch(self, java: list[str], lock: IO[str]) -> None:
-        # Kafka splits log.dirs at commas, which an absolute path might hold.
-        log_dir, config = Path("log"), "server.properties"
-        text = server_properties(log_dir, self.port, spare_port(), self._properties)
-        (self.data_dir / config).write_text(text)
+    def _launch(self, java: list[str], lock: IO[bytes]) -> None:
+        (self.data_dir / CONFIG).write_text(server_properties(self.port, spare_port(), self._properties))
         with self.log_file.open("a") as log:
 
             def run(*arguments: str) -> Child:
@@ -110,15 +92,16 @@ class LocalBroker:
                 )
                 return self._child
 
-            if not (self.data_dir / log_dir / "meta.properties").exists():
+            if not self._identity.exists():
                 cluster_id = uuid.uuid4().hex[:21] + "A"  # 16 bytes in base64, and never a leading dash.
-                if run("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", config).wait():
+                if run("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", CONFIG).wait():
                     raise self._failure("could not format its folder")
-            run("kafka.Kafka", config)
+            run("kafka.Kafka", CONFIG)
 
     def _await_metadata(self) -> None:
         deadline = time.monotonic() + START_SECONDS
-        while not lists_a_broker(self.port):
+        cluster_id = self._identity.read_text().partition("cluster.id=")[2].partition("\n")[0]
+        while not is_ready(self.port, cluster_id):
             if not self.running:
                 raise self._failure("stopped while starting")
             if time.monotonic() > deadline:

@@ -1,0 +1,41 @@
+"""Runs the ayes command as a user would, and watches its processes."""
+
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+
+AYES = [sys.executable, "-m", "ayes"]
+
+
+def environment(**variables):
+    """This process's variables, with these in place of any AYES_* ones."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("AYES_")} | variables
+
+
+def run_ayes(*arguments, **variables):
+    command = [*AYES, *map(str, arguments)]
+    return subprocess.run(command, env=environment(**variables), capture_output=True, text=True, timeout=120)
+
+
+def wait_until(condition, seconds=90):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+def alive(processes):
+    """Leaves out zombies, which have ended but which a container's first process may never collect."""
+
+    def runs(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(runs, processes))

@@ -1,5 +1,6 @@
 """The list of commands, and how a run ends."""
 
+import logging
 import os
 import signal
 import sys
@@ -36,6 +37,8 @@ for place, (name, summary) in enumerate(COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits 0, or 1 on a fault, or 2 on one that trying again cannot mend."""
+    # Or Python would print each of aiokafka's failed attempts before the one line that sums them up.
+    logging.getLogger("aiokafka").addHandler(logging.NullHandler())
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except KeyboardInterrupt:

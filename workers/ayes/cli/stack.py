@@ -1,7 +1,9 @@
 """What `up` and `demo` run: a supervised worker, and a local Kafka unless a broker is given."""
 
+import math
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http import HTTPStatus
@@ -15,7 +17,7 @@ from ayes.cli.broker import LocalBroker
 from ayes.cli.ports import LOOPBACK, require_free
 from ayes.cli.render import plain
 from ayes.cli.supervisor import Supervisor
-from ayes.errors import SetupError
+from ayes.errors import AyesError, SetupError
 from ayes.settings import Settings
 
 KAFKA_PORT = 9092
@@ -59,8 +61,11 @@ class Stack:
         """The worker stops first, while it still has a Kafka to commit to."""
         self._running.close()
 
-    def await_ready(self) -> None:
+    def await_ready(self, seconds: float = math.inf) -> None:
+        deadline = time.monotonic() + seconds
         while not self._worker_is_ready():
+            if time.monotonic() > deadline:
+                raise AyesError(f"The worker was not ready within {seconds:g} seconds.")
             self._tend(0.1)
 
     def announce(self) -> None:

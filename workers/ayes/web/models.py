@@ -1,0 +1,146 @@
+"""What the HTTP API takes in its queries, and what it answers besides the events themselves."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ayes_schemas import SourceCited, ThreadScored
+from ayes_schemas.decoding import Cause
+from ayes_schemas.fields import Id
+from ayes_schemas.gate_views import GateStatus, GateSummary
+from ayes_schemas.scores import Status
+
+MOST_ITEMS = 200
+MOST_FOLLOWED = 100
+MOST_FAULTS = 1000
+
+StreamTopic = Literal["scores", "citations", "gates"]
+
+
+class Query(BaseModel):
+    """A misspelt filter is refused, or it would quietly widen the answer."""
+
+    model_config = {"extra": "forbid"}
+
+
+class SubjectQuery(Query):
+    id: Id = Field(description="Replaces the id in the path. Browsers cannot send . or .. there.")
+
+
+class PageQuery(Query):
+    limit: int = Field(50, ge=1, le=MOST_ITEMS, description="The most items on the page.")
+    cursor: str | None = Field(None, description="The `next` of the page before.")
+
+
+class RowsQuery(PageQuery, SubjectQuery):
+    pass
+
+
+class ThreadsQuery(PageQuery):
+    status: Status | None = Field(None, description="Only threads with this status.")
+
+
+class GatesQuery(PageQuery):
+    status: GateStatus | None = Field(None, description="Only gates with this status.")
+
+
+class StreamQuery(Query):
+    thread_id: list[Id] = Field([], max_length=MOST_FOLLOWED, description="These threads and their gates.")
+    gate_id: list[Id] = Field([], max_length=MOST_FOLLOWED, description="These gates.")
+    topic: list[StreamTopic] = Field(["scores", "citations", "gates"], description="Only these kinds.")
+    start: Literal["current", "now"] = Field("current", description="`now` leaves out the current state.")
+
+
+class Page(BaseModel):
+    next: str | None = Field(description="Null on the last page. Any other may be short, or even empty.")
+
+
+class ThreadPage(Page):
+    """Scores, with shorter ids first and then in the ids' order."""
+
+    items: list[ThreadScored]
+
+
+class GatePage(Page):
+    """Gates, with shorter ids first and then in the ids' order."""
+
+    items: list[GateSummary]
+
+
+class CitationPage(Page):
+    """A thread's sources: most authors first, then most comments."""
+
+    items: list[SourceCited]
+
+
+class Voice(BaseModel):
+    """Where one author stands, and the comment that says so."""
+
+    author_id: str
+    stance: Literal["support", "oppose", "block", "neutral"]
+    comment_id: str
+    weight: float
+    group: str | None
+    inferred: bool = Field(description="Whether the stance was read from the text.")
+
+
+class VoicePage(Page):
+    """A thread's voices, in the order of the authors' ids."""
+
+    items: list[Voice]
+
+
+class Accepted(BaseModel):
+    """Kafka has every event of the request."""
+
+    accepted: int
+
+
+class StreamReady(BaseModel):
+    """Ends a stream's current state. Updates follow."""
+
+    type: Literal["stream.ready"] = "stream.ready"
+
+
+class Figures(BaseModel):
+    """One worker's own counts. The totals start at 0 when it does."""
+
+    events: int = Field(description="Input records handled, not counting those forwarded.")
+    dead_letters: int
+    lag_records: int
+    lag_seconds: float
+    open_gates: int
+
+
+class WorkerStatus(BaseModel):
+    url: str
+    partitions: list[int]
+    figures: Figures | None = Field(description="Null if the worker did not answer.")
+
+
+class ClusterStatus(BaseModel):
+    """The workers that own partitions."""
+
+    workers: list[WorkerStatus]
+
+
+class Probe(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Refusal(BaseModel):
+    """One bad event of a request."""
+
+    index: int = Field(description="Its place among the events, from 0.")
+    line: int = Field(description="The line on which it starts, from 1.")
+    cause: Cause
+    reason: str
+
+
+class Problem(BaseModel):
+    """An error, as RFC 9457 lays it out."""
+
+    title: str
+    status: int
+    detail: str
+    errors: list[Refusal] = Field([], description=f"The first {MOST_FAULTS:,} bad events.")

@@ -24,13 +24,15 @@ def read_comment(comment: Comment, stance_from_text: bool) -> tuple[Stance | Non
     stance = None
     sources: dict[str, str | None] = {}
     if body := comment.body:
-        wants_stance = stance_from_text and comment.stance is None
         text = searchable(body)
-        if _may_do_either(text) if wants_stance else _may_cite(text):
-            prose = to_prose(body, comment.format)
-            if not wants_stance or _may_cite(text):
+        if _may_do_either(text):
+            has_marker = _may_take_a_side(text)
+            wants_stance = has_marker and stance_from_text and comment.stance is None
+            wants_sources = not has_marker or _may_cite(text)
+            prose = to_prose(body, comment.format) if wants_stance or wants_sources else ""
+            if wants_sources:
                 _collect(sources, sources_in_prose(prose), "body")
-            if wants_stance and _may_take_a_side(text):
+            if wants_stance:
                 stance = stance_in_prose(prose, is_reply=comment.parent_id is not None)
     if comment.cites:
         for index, entry in enumerate(comment.cites):

@@ -6,9 +6,11 @@ _NEVER = (
     r"\u3008-\u303f\ufe00-\uffff\U0001f000-\U0001faff"
 )  # ASCII aside: spaces, punctuation, symbols and emoji
 _ANY_LETTERS = rf"[^{_NEVER}]++"
-# Chinese or Japanese straight after a Latin letter or a digit is the sentence going on.
-_LETTERS = rf"[^{_NEVER}{_CJK}]++|(?<![a-z0-9])[{_CJK}]++"
-_ASCII = r"[a-z0-9/._~%?#=&+:@!$'*^-]++|[,;](?!https?://|www\.|doi:|10\.[0-9]{4,9}/)"
+# Chinese or Japanese straight after a Latin letter, a digit or a stop is the sentence going on.
+_LETTERS = rf"[^{_NEVER}{_CJK}]++|(?<![a-z0-9,;.!])[{_CJK}]++"
+# A bar ends a link, as in tables and wiki templates, unless it is inside a parameter's value.
+_VALUE_WITH_BARS = r"=(?:[\w%+.-]++\|(?![\w-]*+=)(?=\w))*+"
+_ASCII = rf"[a-z0-9/._~%?#&+:@!$'*^-]++|{_VALUE_WITH_BARS}|[,;](?!https?://|www\.|doi:|10\.[0-9]{{4,9}}/)"
 _SICI = r"<[0-9a-z]{0,12}:[0-9a-z:-]{1,48}>"  # part of many DOIs of the 1990s
 
 
@@ -16,7 +18,7 @@ def _run(letters: str) -> str:
     """The characters of a link, with brackets only in pairs."""
     plain = f"{_ASCII}|{letters}"
     pairs = rf"\((?:{plain}|\((?:{plain})*+\))*+\)|\[(?:{plain})*+\]|\{{(?:{plain})*+\}}"
-    return rf"(?:{plain}|{pairs}|{_SICI}|\|(?=[\w%-]++[|&=]))*+"
+    return rf"(?:{plain}|{pairs}|{_SICI})*+"
 
 
 RUN = _run(_LETTERS)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from ayes.citations.boundaries import trim
@@ -11,24 +10,21 @@ from ayes.text.clues import clue
 from ayes.text.marks import HIDDEN
 from ayes_schemas import limits
 
-
-class Citation(NamedTuple):
-    source: str
-    url: str | None
-
+Citation = tuple[str, str | None]  # a source and a link to it
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _VALID = {scheme.name: (scheme, re.compile(scheme.valid, _FLAGS)) for scheme in SCHEMES}
+_UNSAFE = re.compile(r"[^\w./-]", re.ASCII)
 _WRITTEN = [
     (scheme.name, clue(scheme.clue), re.compile(rf"(?<![a-z0-9])(?:{scheme.written})", _FLAGS))
     for scheme in SCHEMES
 ]
 _LINKS = [
-    (scheme.name, re.compile(rf"https://{link}(?:[?#].*)?", _FLAGS))
+    (scheme.name, re.compile(rf"https://(?:{'|'.join(scheme.links)})(?:[?#].*)?", _FLAGS))
     for scheme in SCHEMES
-    for link in scheme.links
+    if scheme.links
 ]
-_may_be_written = clue(*(scheme.clue for scheme in SCHEMES))
+may_hold_identifier = clue(*(scheme.clue for scheme in SCHEMES))
 _may_be_linked = clue(*(f"^https://{link}" for scheme in SCHEMES for link in scheme.links))
 
 
@@ -43,23 +39,19 @@ def identify(name: str, identifier: str) -> Citation | None:
     for prefix, wrapped in ALIASES.items():
         if source.startswith(prefix) and (citation := identify(wrapped, source.removeprefix(prefix))):
             return citation
-    url = scheme.url.format(quote(folded, safe="/:;()"))
-    return Citation(source, url) if len(url) <= limits.SOURCE_BYTES else None  # the longer of the two
+    url = scheme.url.format(quote(folded, safe="/:;()") if _UNSAFE.search(folded) else folded)
+    return (source, url) if len(url) <= limits.SOURCE_BYTES else None  # the longer of the two
 
 
 def identifier_in_link(canonical_url: str) -> Citation | None:
     if _may_be_linked(canonical_url):
         for name, pattern in _LINKS:
-            if (match := pattern.fullmatch(canonical_url)) and (
-                citation := identify(name, unquote(match[1]))
-            ):
-                return citation
+            if match := pattern.fullmatch(canonical_url):
+                return identify(name, unquote(match[match.lastindex or 0]))
     return None
 
 
 def identifiers_in_text(text: str) -> Iterator[Citation]:
-    if not _may_be_written(text):
-        return
     for name, has_clue, pattern in _WRITTEN:
         if has_clue(text):
             pieces = pattern.split(text)

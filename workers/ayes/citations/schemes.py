@@ -43,7 +43,8 @@ _NCBI = r"ncbi\.nlm\.nih\.gov"
 
 def _fold_arxiv(identifier: str) -> str:
     """Drops the version, and the subject class of an old identifier such as math.GT/0309136."""
-    return re.sub(r"v[0-9]+$|\.[a-z-]+(?=/)", "", identifier.lower())
+    archive, slash, number = identifier.lower().rpartition("/")
+    return archive.partition(".")[0] + slash + number.partition("v")[0]
 
 
 def _fold_isbn(identifier: str) -> str | None:
@@ -66,7 +67,7 @@ SCHEMES = (
         url="https://doi.org/{}",
         links=(
             rf"(?:dx\.)?doi\.org/(?:doi:)?{_DOI_IN_PATH}",
-            rf"academic\.oup\.com/[^?#]*?doi/({_DOI}/[^?#]+?)/[0-9]{{5,}}(?:/[^/?#]+\.pdf)?",
+            rf"academic\.oup\.com/(?:[a-z-]+/){{1,2}}doi/({_DOI}/[^?#]+?)/[0-9]{{5,}}(?:/[^/?#]+\.pdf)?",
             rf"[^?#]+?/doi/(?:[a-z-]+/)?{_DOI_IN_PATH}{_VIEW}",
             rf"(?:link\.springer\.com|frontiersin\.org|iopscience\.iop\.org)/[a-z/-]+/{_DOI_IN_PATH}{_VIEW}",
             rf"(?:bio|med)rxiv\.org/content/({_DOI}/[0-9.]*[0-9])(?:v[0-9]+)?(?:\.[a-z.-]+)?",

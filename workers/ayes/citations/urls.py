@@ -8,15 +8,15 @@ from ada_url import normalize_url
 from ayes.citations.identifiers import Citation, identifier_in_link
 from ayes_schemas import limits
 
-# Most links are in WHATWG form as written. Matching this takes a fraction of the time of parsing them.
+# Most links are in normal form as written. Matching this takes a fraction of the time of parsing them.
 ALREADY_NORMAL = re.compile(
-    r"https?://(?:(?!xn--)[a-z0-9-]++\.)++[a-z]++(?:/(?!\.)[\w.~()+,=:@-]*+)++"
-    r"(?:\?[\w.~+,=:@&%/-]*+)?(?:#[\w.~/!-]*+)?",
+    r"https?://(?:www\.)?+(?!www\.)((?:(?!xn--)[a-z0-9-]++\.)++[a-z]++)((?:/(?!\.)[\w.~()+,=:@-]*+)++)"
+    r"(?:\?([\w.~+,=:@&/-]*+))?(?:#(?![/!])[\w.~-]*+)?",
     re.ASCII,
 )
 _START = re.compile(r"(https?://)(?:[/\\]*+[^/\\?#]*@)?|//(?:[/\\]*+[^/\\?#]*@)?|(?=www\.)", re.A | re.I)
 _PARTS = re.compile(r"https?://([^/]*?)(?::443)?(/[^?#]*+)\??([^#]*+)(#[/!].*)?")
-_WWW = re.compile(r"(?:www\.)+(?=[^.]+\.[^.])")
+_WWW = re.compile(r"^(?:www\.)+(?=[^.]+\.[^.])")
 _FINAL_DOT = re.compile(r"(?<=[^.])\.(?=:|$)")
 _ESCAPE = re.compile(r"%([0-9a-fA-F]{2})?")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
@@ -32,40 +32,43 @@ def cite_link(link: str) -> Citation | None:
     """The source that a link stands for. None if it is not a web link, or is too long."""
     if len(link) > limits.SOURCE_BYTES:
         return None
-    if ALREADY_NORMAL.fullmatch(link):
-        normal = link
-    elif start := _START.match(link):
-        link = (start[1] or "https://") + link[start.end() :].replace(" ", "%20")
-        try:
-            normal = normalize_url(link)
-        except ValueError:
-            return None
+    if normal := ALREADY_NORMAL.fullmatch(link):
+        host, path, query = normal.groups()
+        route = ""
+    elif (link := _usable(link)) and (parts := parse_link(link)):
+        host, path, query, route = parts
     else:
         return None
-    if not (url := _canonical(normal)) or len(link.encode()) > limits.SOURCE_BYTES:
-        return None
+    url = f"https://{host}{path.rstrip('/')}{_canonical_query(query) if query else ''}{route}"
     source = "url:" + url
-    return (identifier_in_link(url) or Citation(source, link)) if len(source) <= limits.SOURCE_BYTES else None
+    return (identifier_in_link(url) or (source, link)) if len(source) <= limits.SOURCE_BYTES else None
 
 
-def _canonical(normal: str) -> str | None:
-    if "%" in normal:
-        normal = _ESCAPE.sub(_normalise_escape, normal)
-    parts = _PARTS.match(normal)
+def parse_link(link: str) -> tuple[str, str, str, str] | None:
+    """The host, path, query and route of a link, in normal form."""
+    try:
+        parts = _PARTS.match(_ESCAPE.sub(_normalise_escape, normalize_url(link)))
+    except ValueError:
+        return None
     if not parts or parts[1].startswith("."):
         return None
     host, path, query, route = parts.groups("")
-    if host[-1] == "." or ":" in host:
-        host = _FINAL_DOT.sub("", host)
-    if www := _WWW.match(host):
-        host = host[www.end() :]
-    if query:
-        kept = [pair for pair in query.split("&") if pair and not _TRACKING.match(pair)]
-        kept.sort(
-            key=lambda pair: pair.partition("=")[0]
-        )  # stable: the order of one name's values can matter
-        query = "?" + "&".join(kept) if kept else ""
-    return f"https://{host}{path.rstrip('/')}{query}{route}"
+    return _WWW.sub("", _FINAL_DOT.sub("", host)), path, query, route
+
+
+def _usable(link: str) -> str:
+    """The link as written, with a scheme and without credentials. Empty if there is no such link."""
+    if not (start := _START.match(link)):
+        return ""
+    link = (start[1] or "https://") + link[start.end() :].replace(" ", "%20")
+    return link if len(link.encode()) <= limits.SOURCE_BYTES else ""
+
+
+def _canonical_query(query: str) -> str:
+    kept = [pair for pair in query.split("&") if pair and not _TRACKING.match(pair)]
+    if len(kept) > 1:
+        kept.sort(key=lambda pair: pair.partition("=")[0])  # stable: the order of one name's values counts
+    return "?" + "&".join(kept) if kept else ""
 
 
 def _normalise_escape(escape: re.Match[str]) -> str:

@@ -76,14 +76,13 @@ class Page:
         """Writes the target, and hides the link's text until `a` closes or another link opens."""
         self._open.pop("a", None)
         fits = len(target) <= limits.SOURCE_BYTES
-        self.write(LINK + _CONTROLS.sub("", target) + END_LINK if fits else HIDDEN)
+        self.write(LINK + _CONTROLS.sub(" ", target) + END_LINK if fits else HIDDEN)
         self._open["a"] = 1
 
     def write_html(self, html: str) -> None:
-        html = html.replace("\n", " ")
         position = 0
         while markup := _MARKUP.search(html, position):
-            self.write(decode_entities(html[position : markup.start()]))
+            self._write_text(html[position : markup.start()])
             position = markup.end()
             name = (markup["name"] or "").lower()
             if markup["closing"]:
@@ -95,7 +94,11 @@ class Page:
                 if name in _END_OF_RAW_TEXT:
                     end = _END_OF_RAW_TEXT[name].search(html, position)
                     position = end.start() if end else len(html)
-        self.write(decode_entities(html[position:]))
+        self._write_text(html[position:])
+
+    def _write_text(self, text: str) -> None:
+        if text:
+            self.write(decode_entities(text.replace("\n", " ")))
 
 
 def from_html(body: str) -> str:
@@ -107,5 +110,5 @@ def from_html(body: str) -> str:
 def _href(attributes: str) -> str | None:
     for name, *values in _ATTRIBUTE.findall(attributes):
         if name.lower() == "href":
-            return decode_entities("".join(values))
+            return decode_entities("".join(values)).replace("\n", "").replace("\t", "")
     return None

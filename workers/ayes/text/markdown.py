@@ -4,21 +4,12 @@ from typing import Any
 
 from pyromark import Markdown, Options
 
-from ayes.text.clues import clue
 from ayes.text.html import Page
 from ayes.text.marks import BREAK, HIDDEN
 
 _parse = Markdown(
     options=Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES | Options.ENABLE_STRIKETHROUGH
 ).events_with_range
-
-# A body without any of these is only paragraphs of text, and so is its own prose.
-has_markup = clue(
-    r"[`<\[\\*~|]",
-    r"&[#a-z0-9]+;",
-    r"(^|[^a-z0-9])_",  # inside a word, an underscore opens no emphasis
-    r"(?m:^)([ \t>#=]|[-+]([^0-9]|$)|[0-9]+[.)](\s|$))",
-)
 
 _INLINE = {"Emphasis": "em", "Strong": "b", "Strikethrough": "s"}
 _ELEMENTS = {"BlockQuote": "blockquote", "CodeBlock": "pre", "Item": "li", "TableCell": "td"}
@@ -29,8 +20,13 @@ _LONGEST_WORD = 256
 def from_markdown(body: str) -> str:
     reader = _Reader(body.encode())
     events: Any = _parse(body)
-    for event, span in events:  # streamed: a list of all the events takes more than linear time
-        reader.read(event, span)
+    try:
+        for event, span in events:  # streamed: a list of all the events takes more than linear time
+            reader.read(event, span)
+    except BaseException as error:
+        # Releases of the parser have panicked on odd texts, and no text may stop the worker.
+        if type(error).__name__ != "PanicException":  # PyO3 gives no way to import it
+            raise
     return reader.page.prose()
 
 
@@ -49,7 +45,7 @@ class _Reader:
             return
         [(kind, value)] = event.items()
         if kind == "Text":
-            self.page.write(value)
+            self.page.write(value if value >= "\t" else HIDDEN)  # &#3; must not pass for a mark
         elif kind == "Start":
             self._start(value, span["start"])
         elif kind == "End":

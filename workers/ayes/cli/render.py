@@ -1,5 +1,6 @@
 """Scores, citation rows and gate events as a terminal shows them. Each is the plain dict of its JSON."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable, Mapping
@@ -47,9 +48,21 @@ def json_line(event: Event) -> str:
     return line if line.isprintable() else json.dumps(event, separators=(",", ":"))
 
 
+def print_json(event: Event) -> None:
+    """Writes a line of JSON to standard output, in UTF-8 whatever the locale."""
+    sys.stdout.buffer.write(json_line(event).encode() + b"\n")
+
+
+class _Output(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit by itself, with the code of a fault.
+
+
 def output_console() -> Console:
     """Standard output. Rows are not folded for a pipe or a file, so that grep finds them."""
-    return Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH, highlight=False)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return _Output(width=None if sys.stdout.isatty() else _PIPE_WIDTH, highlight=False)
 
 
 def score_table(scores: Iterable[Event], title: str | None = "Threads") -> Table:

@@ -41,6 +41,7 @@ def identifier(cell: str) -> str:
 
 def number(cell: str) -> float | str:
     """With a decimal point or comma. Other text is passed on, for the field's own rule to judge."""
+    cell = cell.replace("\N{MINUS SIGN}", "-")
     if _THOUSANDS.fullmatch(cell):
         raise ValueError(f"could be {cell.replace(',', '.')} or {cell.replace(',', '')}: write one of those")
     if cell.isdecimal() or not _DECIMAL.fullmatch(cell):

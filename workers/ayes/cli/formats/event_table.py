@@ -36,6 +36,7 @@ EVENT_COLUMNS = Columns(
 def read_event_table(lines: Iterator[str], dates: DateOrder | None) -> Iterator[Record | Problem]:
     """An event for each row. An empty cell is an absent field."""
     converters = _FIELDS | dict.fromkeys(_TIMES, partial(read_time, order=dates))
+    converters["log_time"] = partial(read_time, order=dates, from_zero=True)
     return read_table(lines, EVENT_COLUMNS, partial(_to_event, converters))
 
 

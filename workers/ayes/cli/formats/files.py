@@ -61,6 +61,7 @@ class EventFiles:
     def refuse(self, place: Place, reason: str) -> None:
         """Reports a bad line of the file that is being read."""
         self.refused += 1
+        reason = reason.replace(" at line 1 column ", " at column ")  # The parser saw the event alone.
         self._progress.console.print(plain(f"{self._current}: {place}: {reason}"))
 
     def _read(self, path: Path, file: TextIO) -> Iterator[Record]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from ayes.cli.formats.records import Place, Problem, Record, record_of
@@ -21,24 +21,22 @@ class Item(NamedTuple):
 
 
 def read_json(lines: Iterator[str]) -> Iterator[Record | Problem]:
-    """The file's first character tells an array, which is read whole, from JSON Lines, which are streamed."""
-    head = []
-    for line in lines:
-        head.append(line)
-        if line.strip():
-            break
-    if head and head[-1].lstrip().startswith("["):
-        for item in array_items(chain(head, lines)):
-            yield item if isinstance(item, Problem) else record_of(item.place, item.text)
-    else:
-        for number, text in _objects(chain(head, lines)):
-            yield record_of(Place(number), text)
+    """The first bracket tells an array, which is read whole, from JSON Lines, which are streamed."""
+    for first, line in enumerate(lines, 1):
+        if line.lstrip().startswith("["):
+            for item in array_items(chain(repeat("\n", first - 1), [line], lines)):
+                yield item if isinstance(item, Problem) else record_of(item.place, item.text)
+        elif line.lstrip().startswith("{"):
+            for number, text in _objects(chain([line], lines), first):
+                yield record_of(Place(number), text)
+        elif line.strip():
+            yield record_of(Place(first), line.strip())
 
 
-def _objects(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+def _objects(lines: Iterable[str], first: int) -> Iterator[tuple[int, str]]:
     """Each line, but an object that goes on in indented lines, as jq prints it, is kept together."""
     start, parts = 0, list[str]()
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, first):
         if not (text := line.removeprefix("\ufeff").strip()):
             continue
         if parts and not _continues(parts[0], line):
@@ -89,6 +87,7 @@ def array_items(lines: Iterable[str]) -> Iterator[Item | Problem]:
 
 
 def _next_item(text: str, broken: int) -> int:
-    """Where the next object starts a line as far in as the broken value does, or -1."""
+    """Where the next object or array starts a line as far in as the broken value does, or -1."""
     margin = text[text.rfind("\n", 0, broken) + 1 : broken]
-    return -1 if margin.strip() else text.find(f"\n{margin}{{", broken)
+    found = None if margin.strip() else re.compile(rf"\n{margin}[{{\[]").search(text, broken)
+    return found.start() if found else -1

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -14,10 +15,9 @@ from ayes.cli.formats.polis import read_polis
 from ayes.cli.formats.records import Problem, Record
 from ayes.cli.formats.table import HEADER_WITHIN
 from ayes.cli.formats.times import DateOrder
-from ayes.errors import AyesError
+from ayes.errors import AyesError, SetupError
 
 Format = Literal["json", "jsonl", "csv", "tsv", "polis", "github"]
-
 _SUFFIXES: dict[str, Format] = {
     ".json": "json",
     ".jsonl": "json",
@@ -26,6 +26,25 @@ _SUFFIXES: dict[str, Format] = {
     ".tsv": "csv",
 }
 _NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".zip", ".gz", ".zst"}
+
+
+def _not_flags(_type: object, paths: list[Path]) -> None:
+    """Letting - through lets a misspelt flag through too."""
+    if flags := [
+        path for path in paths if str(path).startswith("-") and str(path) != "-" and not path.exists()
+    ]:
+        raise SetupError(f"Unknown option: {flags[0]}")
+
+
+FilePaths = Annotated[
+    list[Path],
+    Parameter(
+        name="FILE",
+        help="One or more files, or - for standard input.",
+        allow_leading_hyphen=True,
+        validator=_not_flags,
+    ),
+]
 
 
 @Parameter(name="*")

@@ -9,19 +9,23 @@ from dateutil import parser
 DateOrder = Literal["day-first", "month-first"]
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
+_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")  # as Unix time, 1970 or past 2500
 _NUMBER = re.compile(r"(?P<whole>\d+)([.,](?P<fraction>\d+))?(?P<exponent>[eE]\+?\d{1,2})?")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
-_SPREADSHEET_DAYS = range(32_874, 73_051)  # 1990 to 2099, counted from 1900
+_FIRST_DAY, _LAST_DAY = 32_874, 73_051  # 1990 and 2100, as a spreadsheet counts days
 _FEWEST_DIGITS = 8  # A spreadsheet's exponent form keeps about six.
 _USE_ISO = "write it as 2026-03-04T10:00:00Z"
 
 
-def read_time(cell: str, order: DateOrder | None) -> str | float:
-    """The time as events spell it, or a ValueError that says what is wrong and how to mend it."""
+def read_time(cell: str, order: DateOrder | None, *, from_zero: bool = False) -> str | float:
+    """The time as events spell it, or a ValueError that says what is wrong and how to mend it.
+
+    With `from_zero`, a small number is expected: the seconds since a replay began.
+    """
     if _ISO.fullmatch(cell):
         return cell
-    if number := _NUMBER.fullmatch(cell):
-        return _unix_time(number)
+    if (number := _NUMBER.fullmatch(cell)) and not _COMPACT.fullmatch(cell):
+        return _unix_time(number, from_zero)
     text = _YEAR_LAST.sub(lambda date: _year_first(date, order), cell, count=1)
     # dateutil reads GMT+1 as POSIX does, an hour behind. People and JavaScript mean an hour ahead.
     text = re.sub(r"(?:GMT|UTC)([+-][\d:]+)( \(.*\))?", r"\1", text)
@@ -35,14 +39,14 @@ def read_time(cell: str, order: DateOrder | None) -> str | float:
     return one.isoformat()
 
 
-def _unix_time(number: re.Match[str]) -> float:
+def _unix_time(number: re.Match[str], from_zero: bool) -> float:
     whole, fraction = number["whole"], number["fraction"] or ""
     value = float(number[0].replace(",", "."))
     if number["exponent"] and len(whole + fraction) < _FEWEST_DIGITS:
         raise ValueError(
             "has lost digits in a spreadsheet: use the original file, or import the column as text"
         )
-    if fraction.strip("0") and value // 1 in _SPREADSHEET_DAYS:
+    if _FIRST_DAY <= value < _LAST_DAY and not from_zero:
         raise ValueError(f"could be a spreadsheet's day number or Unix seconds: {_USE_ISO}")
     return value
 

@@ -106,7 +106,7 @@ class Store(rocksdb.Store):
             shard.close()
 
     def _open_for_partition(self, partition: int) -> Any:
-        return _open(self.partition_path(partition))
+        return open_database(self.partition_path(partition))
 
 
 class Table(faust.Table[bytes, bytes]):
@@ -126,7 +126,7 @@ def _block_cache() -> rocksdict.Cache:
     return rocksdict.Cache(BLOCK_CACHE_BYTES)
 
 
-def _open(path: Path) -> rocksdict.Rdict:
+def open_database(path: Path) -> rocksdict.Rdict:
     blocks = rocksdict.BlockBasedOptions()
     blocks.set_block_cache(_block_cache())
     blocks.set_bloom_filter(12, False)  # most reads ask for a comment or an author that is new

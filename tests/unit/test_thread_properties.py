@@ -1,0 +1,124 @@
+import random
+
+import pytest
+
+from ayes import ordered
+from ayes.consensus import book
+from ayes.state import MemoryRows
+from ayes.workspace import Workspace
+from ayes_schemas import SourceCited, ThreadScored
+from tests.support.thread_driver import ThreadDriver
+from tests.support.threads import comment, final_results, random_events, recompute
+
+SHAPES = [
+    {"count": 40},
+    {"count": 400, "threads": 1, "authors": 2, "sources": 2},  # long histories of one author and source
+    {"count": 600, "threads": 1, "authors": 150, "groups": 60},  # more groups and blockers than are shown
+]
+
+
+def in_slices(rng, events):
+    while events:
+        size = rng.choice([1, 2, 7, 50])
+        yield events[:size]
+        events = events[size:]
+
+
+@pytest.mark.parametrize("seed", range(45))
+def test_any_order_and_repetition_gives_the_recomputed_scores_and_citation_rows(seed, monkeypatch):
+    monkeypatch.setattr(book, "CACHED_THREADS", seed % 2)
+    rng = random.Random(seed)
+    events = random_events(rng, **SHAPES[seed % 3])
+    log = events + rng.choices(events, k=len(events) // 2)
+    rng.shuffle(log)
+    driver = ThreadDriver()
+    for piece in in_slices(rng, log):
+        driver.feed(*piece)
+
+    assert final_results(driver.outputs) == recompute(events)
+    stored = [*driver.book.page(None, None), *driver.book.citations("t0"), *driver.book.citations("t1")]
+    assert final_results(stored) == recompute(events)
+    for event in stored:
+        assert (SourceCited if "source" in event else ThreadScored)(**event).model_dump() == event
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_events_that_differ_only_in_content_have_one_winner_in_any_order(seed):
+    rng = random.Random(seed)
+    events = [comment("c", rng.randrange(5), rng.choice(["support", "oppose"])) for _ in range(6)]
+    results = []
+    for _ in range(2):
+        rng.shuffle(events)
+        results.append(final_results(ThreadDriver().feed(*events)))
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_crashes_at_any_fact_repeat_outputs_but_never_contradict_or_lose_one(seed):
+    rng = random.Random(seed)
+    log = random_events(rng, 120)
+    if seed % 2:
+        log.insert(rng.randrange(60, 120), {"type": "thread.deleted", "thread_id": "t1"})
+    calm = ThreadDriver()
+    calm.feed(*log)
+
+    outputs, changelog, committed = [], [], 0
+    while committed < len(log):
+        worker = ThreadDriver()
+        worker.recover(changelog)
+        changelog += worker.changelog
+        worker.offset = committed
+        for piece in in_slices(rng, log[committed:]):
+            worker.changelog = []
+            outputs += worker.feed(*piece)
+            if rng.random() < 0.3:
+                changelog += worker.changelog[: rng.randint(0, len(worker.changelog))]
+                break
+            changelog += worker.changelog
+            if rng.random() < 0.5 or worker.offset == len(log):
+                committed = worker.offset
+
+    assert final_results(outputs) == final_results(calm.outputs)
+    payloads = {}
+    for event in outputs:
+        assert (
+            payloads.setdefault((event["thread_id"], event.get("source"), event["revision"]), event) == event
+        )
+    compacted = [
+        {key: value for key, value in dict(writes).items() if value} for writes in (changelog, calm.changelog)
+    ]
+    assert compacted[0] == compacted[1]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_late_writers_facts_change_nothing(seed):
+    log = [*random_events(random.Random(seed), 90), {"type": "thread.deleted", "thread_id": "t1"}]
+    owner, frozen, heir = ThreadDriver(), ThreadDriver(), ThreadDriver()
+    owner.feed(*log)
+    frozen.feed(*log[:50])
+    heir.recover(owner.changelog + frozen.changelog)
+    assert list(heir.book.page(None, None)) == list(owner.book.page(None, None))
+    assert list(heir.book.citations("t0")) == list(owner.book.citations("t0"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_ordered_set_matches_a_sorted_list_and_leaves_no_node_behind(seed):
+    rng = random.Random(seed)
+    rows = MemoryRows()
+    space, tree, entries = Workspace(rows, b"T"), [], []
+    for step in range(3000):
+        if step < 1000 or (step < 2000 and rng.random() < 0.5):
+            entries.append([rng.randrange(100), step])
+            tree = ordered.add(space, tree, list(entries[-1]))
+        elif entries:
+            tree = ordered.remove(space, tree, entries.pop(rng.randrange(len(entries))))
+        if step % 50 == 0:
+            space.flush(changed := {})
+            rows.write(changed)
+            assert list(ordered.ascending(space, tree)) == sorted(entries)
+            assert ordered.highest(space, tree) == max(entries, default=None)
+    for entry in entries:
+        tree = ordered.remove(space, tree, entry)
+    space.flush(changed := {})
+    rows.write(changed)
+    assert (tree, list(rows.scan(b"T" + ordered.NODE))) == ([], [])

@@ -1,0 +1,154 @@
+import pytest
+
+from ayes.rules import Rules
+from ayes.state import UnknownFormat
+from ayes_schemas import BadEvent
+from tests.support.thread_driver import ThreadDriver
+from tests.support.threads import comment, deletion
+
+
+def score_of(*events, rules=None):
+    driver = ThreadDriver(rules)
+    driver.feed(*events)
+    return driver.score()
+
+
+def votes(**counts):
+    return [comment(f"{stance}{n}", stance=stance) for stance, count in counts.items() for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("counts", "net", "status"),
+    [
+        ({"support": 1}, 0.333333, "insufficient"),
+        ({"support": 2, "neutral": 9}, 0.5, "insufficient"),
+        ({"support": 3}, 0.6, "consensus_for"),
+        ({"support": 8, "oppose": 2}, 0.5, "consensus_for"),
+        ({"support": 1, "oppose": 3}, -0.333333, "consensus_against"),
+        ({"support": 13, "oppose": 7}, 0.272727, "leaning_for"),
+        ({"support": 1, "oppose": 2}, -0.2, "leaning_against"),
+        ({"support": 5, "oppose": 5}, 0, "divided"),
+        ({"support": 9, "block": 1}, 0.666667, "blocked"),
+    ],
+)
+def test_net_and_status(counts, net, status):
+    score = score_of(*votes(**counts))
+    assert (score["net"], score["score"], score["status"]) == (net, abs(net), status)
+
+
+def test_thresholds_are_settings():
+    rules = Rules(min_voices=1, consensus_share=0.6, leaning_share=0.55)
+    assert score_of(*votes(support=3, oppose=2), rules=rules)["status"] == "consensus_for"
+
+
+def test_voices_of_no_weight_are_counted_but_decide_nothing():
+    score = score_of(*(comment(n, weight=0) for n in range(3)))
+    assert (score["voices"]["support"], score["status"], score["support_share"]) == (3, "insufficient", None)
+
+
+def test_deleting_an_authors_latest_stance_brings_back_the_one_before():
+    driver = ThreadDriver()
+    driver.feed(comment(1, "a", "oppose", group="x"), comment(2, "a", "withdraw", created_at=2000))
+    assert list(driver.book.voices("t")) == []
+    driver.feed(deletion(2))
+    assert list(driver.book.voices("t")) == [
+        {
+            "author_id": "a",
+            "stance": "oppose",
+            "comment_id": "1",
+            "weight": 1,
+            "group": "x",
+            "inferred": False,
+        }
+    ]
+
+
+def test_an_edit_beats_a_post_of_the_same_time():
+    edit = comment(1, stance="oppose", type="comment.edited", updated_at=1000)
+    assert score_of(edit, comment(1))["voices"]["oppose"] == 1
+
+
+def test_stance_from_text_is_counted_as_inferred_unless_it_is_off():
+    events = [comment(1, stance=None, body="+1"), comment(2, stance="oppose", body="+1")]
+    assert (score_of(*events)["inferred"], score_of(*events)["net"]) == (1, 0)
+    assert score_of(*events, rules=Rules(stance_from_text=False))["voices"]["support"] == 0
+
+
+def test_a_repeat_publishes_and_stores_nothing():
+    driver = ThreadDriver()
+    driver.feed(comment(1))
+    assert (driver.feed(comment(1)), len(driver.changelog), driver.score()["revision"]) == ([], 1, 0)
+
+
+def test_a_row_that_ends_as_it_began_is_still_published():
+    score, row = ThreadDriver().feed(comment(1, cites=["comment:9"]), deletion(1))
+    assert (score["sources"], row["source"], row["comments"], row["url"]) == (0, "comment:9", 0, None)
+
+
+def test_a_refused_comment_changes_nothing():
+    driver = ThreadDriver()
+    with pytest.raises(BadEvent, match="500 sources"):
+        driver.feed(comment(1, body=" ".join(f"https://example.org/{n}" for n in range(501))))
+    assert (driver.feed(), driver.score()) == ([], None)
+
+
+def test_deleting_a_thread_purges_it_for_good():
+    driver = ThreadDriver()
+    driver.feed(*(comment(n, "secret-author", cites=["rfc:9110"]) for n in range(40)))
+    score, *rows = driver.feed(comment(99, cites=["rfc:1"]), {"type": "thread.deleted", "thread_id": "t"})
+
+    assert (score["status"], score["comments"], score["revision"]) == ("deleted", 0, 41)
+    assert {(row["source"], row["comments"]) for row in rows} == {("rfc:9110", 0), ("rfc:1", 0)}
+    assert driver.feed(comment(100)) == []
+    assert [key for key, value in dict(driver.changelog).items() if value] == [b"\0\1t!"]
+    assert [key for key, _ in driver.rows.scan(b"")] == [b"H\0\1t"]
+
+
+def test_a_refresh_publishes_the_current_rows_again():
+    driver = ThreadDriver()
+    first = driver.feed(comment(1, cites=["rfc:1"]))
+    assert driver.feed({"type": "thread.refresh", "thread_id": "t", "sources": ["rfc:1"]}) == first
+    assert driver.feed({"type": "thread.refresh", "thread_id": "unknown"}) == []
+
+
+def test_ids_that_run_together_stay_apart():
+    driver = ThreadDriver()
+    driver.feed(comment("bc", thread_id="a"), comment("c", thread_id="ab"), comment("\0", thread_id="a\0"))
+    assert [(s["thread_id"], s["comments"]) for s in driver.book.page(None, None)] == [
+        ("a", 1),
+        ("a\0", 1),
+        ("ab", 1),
+    ]
+    assert [s["thread_id"] for s in driver.book.page("a\0", None)] == ["ab"]
+
+
+def test_an_event_reads_only_a_few_more_rows_in_a_thread_a_hundred_times_the_size():
+    def rows_read(size):
+        driver = ThreadDriver()
+        driver.feed(*(comment(n, "a", "block", group=n, cites=["rfc:1"], created_at=n) for n in range(size)))
+        keys, get = [], driver.rows.get
+        driver.rows.get = lambda key: keys.append(key) or get(key)
+        driver.feed(deletion(size - 1), deletion(0))
+        return len(keys)
+
+    assert rows_read(5000) <= 2.5 * rows_read(50)
+
+
+RELEASED_FACT = (
+    bytes.fromhex("0001746300026337000000000000000000800000003b9aca0000d7e548b7ddd9df19"),
+    b"\x01\x00\x00\x00\x00\x00\x00\x00\x00"
+    b'["a3",1000000000,"support",2500,"human",false,{"arxiv:2309.11495":"https://arxiv.org/abs/2309.11495"}]',
+)
+
+
+def test_facts_of_format_1_are_written_and_read_as_released():
+    writer, reader = ThreadDriver(), ThreadDriver()
+    writer.feed(comment("c7", "a3", weight=2.5, group="human", body="Never stored: arXiv:2309.11495"))
+    reader.recover([RELEASED_FACT])
+    assert (writer.changelog, reader.score()) == ([RELEASED_FACT], writer.score())
+
+
+def test_a_fact_of_a_later_format_is_refused():
+    key, value = RELEASED_FACT
+    with pytest.raises(UnknownFormat, match="upgrade"):
+        ThreadDriver().recover([(key, b"\x02" + value[1:])])

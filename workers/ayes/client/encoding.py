@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json
 
 from ayes.client.errors import InvalidEvent
@@ -41,10 +42,10 @@ def encode(event: Event) -> Outgoing:
 
 def encode_all(events: Event | Iterable[Event]) -> list[Outgoing]:
     """Every event's record, or InvalidEvent with every fault."""
-    if isinstance(events, str | bytes):
+    is_one = isinstance(events, Mapping | BaseModel)
+    if isinstance(events, str | bytes) or not isinstance(events, Iterable):
         raise InvalidEvent("an event is a model or a dict: read JSON with ayes_schemas.decode_event")
-    is_one = isinstance(events, Mapping | _ThreadEvent | GateOpened | ExecutorEchoed | GateCancelled)
-    listed: Iterable[Any] = [events] if is_one else events
+    listed: Any = [events] if is_one else events
     records, faults = [], {}
     for index, event in enumerate(listed):
         try:

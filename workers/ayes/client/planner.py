@@ -1,6 +1,7 @@
 """Opening gates and waiting for their verdicts."""
 
 import asyncio
+import copy
 from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
@@ -28,17 +29,19 @@ class Planner:
         self._log = log
         self._calls: dict[bytes | None, list[_Call]] = {}
         self._listener: asyncio.Task[None] | None = None
-        self._listening = asyncio.Event()
+        # Its result is None once the readers are in place, or else why they are not.
+        self._listening: asyncio.Future[Exception | None] | None = None
 
     async def open_gate(self, opening: Outgoing) -> GateDecided:
+        # Listen first, so that no verdict can be too fast.
+        if self._listening is None:
+            self._listening = asyncio.get_running_loop().create_future()
+            self._listener = asyncio.create_task(self._listen(self._listening), name="ayes planner")
         call, key = _Call(opening), opening.key.encode()
         self._calls.setdefault(key, []).append(call)
         try:
-            # Listen first, so that no verdict can be too fast.
-            if self._listener is None or self._listener.done():
-                self._listening = asyncio.Event()
-                self._listener = asyncio.create_task(self._listen(), name="ayes planner")
-            await self._listening.wait()
+            if failure := await asyncio.shield(self._listening):
+                raise copy.copy(failure)
             verdict = await self._await_verdict(call)
         finally:
             self._calls[key].remove(call)
@@ -46,7 +49,8 @@ class Planner:
                 del self._calls[key]
         terms = decode_echo(opening.value)
         assert isinstance(terms, GateOpened)
-        if verdict.terms_hash != terms_hash(terms):
+        cancelled_unopened = verdict.route == "cancelled" and verdict.terms_hash is None
+        if verdict.terms_hash != terms_hash(terms) and not cancelled_unopened:
             raise _conflict(opening.key)
         return verdict
 
@@ -57,7 +61,7 @@ class Planner:
         self._fail_all(AyesError("the client was closed before the verdict"))
 
     async def _await_verdict(self, call: _Call) -> GateDecided:
-        news = await self._next(call, 0) if not call.inbox.empty() else None
+        news = None
         while news is None:
             position = await self._log.append_one(call.opening)
             news = await self._next(call, 0)
@@ -89,7 +93,7 @@ class Planner:
             raise news
         return news
 
-    async def _listen(self) -> None:
+    async def _listen(self, listening: asyncio.Future[Exception | None]) -> None:
         sources = {Topic.GATES: self._on_gate_event, Topic.DEAD_LETTERS: self._on_dead_letter}
         async with AsyncExitStack() as stack:
             relays = []
@@ -100,7 +104,7 @@ class Planner:
                         await stack.enter_async_context(aclosing(reader))
                         await reader.poll()  # fixes where "now" is
                         relays.append(asyncio.create_task(self._relay(reader, deliver)))
-                self._listening.set()
+                listening.set_result(None)
                 await asyncio.gather(*relays)
             except TimeoutError:
                 self._fail_all(Unavailable("Kafka did not say in time where its topics end"))
@@ -113,9 +117,10 @@ class Planner:
     def _fail_all(self, error: Exception) -> None:
         for calls in self._calls.values():
             for call in calls:
-                call.inbox.put_nowait(error)
-        self._listener = None
-        self._listening.set()
+                call.inbox.put_nowait(copy.copy(error))
+        if self._listening and not self._listening.done():
+            self._listening.set_result(error)
+        self._listening = None  # The next call listens anew.
 
     async def _relay(self, reader: Reader, deliver: Callable[[Record, list[_Call]], None]) -> None:
         while True:

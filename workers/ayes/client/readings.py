@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from ayes.client.encoding import encode
 from ayes.client.log import Outgoing
-from ayes_schemas import BadEvent, GateAsked
+from ayes_schemas import BadEvent, ExecutorEchoed, GateAsked
+from ayes_schemas.decoding import decode_echo
 
 Reading = Mapping[str, Any] | BaseModel
 Read = Callable[[GateAsked], Awaitable[Reading]]
@@ -33,7 +34,7 @@ async def echo_of(read: Read, request: GateAsked, executor_id: str) -> Outgoing:
             reading = reading.model_dump(mode="json")
         if not isinstance(reading, Mapping):
             raise TypeError(f"a reading is a dict or a pydantic model, not {type(reading).__name__}")
-        return encode({**reading, **envelope})
+        return _checked(encode({**reading, **envelope}), request)
     except (Exception, asyncio.CancelledError) as error:
         # A cancellation that leaks from something that the function awaited is a failure like any other.
         if (task := asyncio.current_task()) and task.cancelling():
@@ -42,3 +43,14 @@ async def echo_of(read: Read, request: GateAsked, executor_id: str) -> Outgoing:
         kind = "invalid reading" if isinstance(error, BadEvent) else type(error).__name__
         reason = f"{kind}: {error}".removesuffix(": ")[:ERROR_CHARACTERS]
         return encode({**envelope, "error": reason.encode(errors="replace").decode()})
+
+
+def _checked(record: Outgoing, request: GateAsked) -> Outgoing:
+    """The gate would count a value of another type as absent, and could not say why."""
+    echo = decode_echo(record.value)
+    assert isinstance(echo, ExecutorEchoed)
+    given, usable = echo.model_extra or {}, echo.reading()
+    for key in request.keys:
+        if given.get(key) is not None and key not in usable:
+            raise BadEvent("invalid_field", f"{key} must be a string or a list of strings")
+    return record

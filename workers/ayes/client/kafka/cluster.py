@@ -40,6 +40,7 @@ class Cluster:
     def __init__(self, connection: Connection, timeout: float) -> None:
         self.connection, self.timeout = connection, timeout
         self.closed = False
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._partitions: dict[Topic, int] = {}
         self._goodbyes: set[asyncio.Task[None]] = set()
 
@@ -53,6 +54,9 @@ class Cluster:
     def check_open(self) -> None:
         if self.closed:
             raise AyesError("the client is closed")
+        self._loop = self._loop or asyncio.get_running_loop()
+        if self._loop is not asyncio.get_running_loop():
+            raise RuntimeError("a Client belongs to one event loop: make one for each, or use BlockingClient")
 
     def explain(self, error: BaseException) -> AyesError:
         where = f"Kafka at {self.connection.broker}"

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
@@ -107,5 +108,9 @@ async def _abort(producer: AIOKafkaProducer) -> None:
     try:
         await producer._sender.close()
     finally:
-        producer._message_accumulator.fail_all(KafkaTimeoutError("the connection was given up"))
+        pending = producer._message_accumulator
+        for batch in chain(pending._pending_batches, *pending._batches.values()):
+            for future in (batch.future, batch._drain_waiter):
+                future.add_done_callback(asyncio.Future.exception)  # Or asyncio logs that nobody looked.
+        pending.fail_all(KafkaTimeoutError("the connection was given up"))
         await producer.stop()

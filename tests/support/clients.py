@@ -1,0 +1,87 @@
+"""What the client's tests share: a world that is the same on Kafka and in memory."""
+
+import asyncio
+import secrets
+from contextlib import aclosing
+
+from ayes.client import Client
+from ayes.client.log import Batch, Outgoing, Query
+from ayes.client.testing import MemoryClient
+from tests.support.cluster import PATIENCE_SECONDS
+
+
+def comment(thread, number, **fields):
+    ids = {"thread_id": thread, "comment_id": f"c{number}", "author_id": f"a{number}"}
+    return {**ids, "created_at": 1_800_000_000 + number, "stance": "support", **fields}
+
+
+async def soon(awaitable):
+    return await asyncio.wait_for(awaitable, PATIENCE_SECONDS)
+
+
+async def score_with(client, thread, comments):
+    """The thread's first score that counts this many comments."""
+    async with asyncio.timeout(PATIENCE_SECONDS), aclosing(client.scores(thread)) as scores:
+        return await anext(score async for score in scores if score.comments >= comments)
+
+
+async def repeat_the_plan(request):
+    return {"k": request.plan}
+
+
+async def stop(task):
+    task.cancel()
+    await asyncio.wait([task])
+
+
+class World:
+    """Clients of one Ayes: on Kafka at `connection`, or else in memory."""
+
+    def __init__(self, connection=None):
+        self.connection = connection
+        self.client = Client(connection) if connection else MemoryClient()
+        self._clients, self._tasks = [self.client], []
+        self._suffix = secrets.token_hex(4)
+
+    def name(self, stem):
+        """An id that no other test uses."""
+        return f"{stem}-{self._suffix}"
+
+    def another_client(self, **options):
+        """As another process would have."""
+        if self.connection:
+            self._clients.append(Client(self.connection, **options))
+        return self._clients[-1]
+
+    def spawn(self, coroutine):
+        self._tasks.append(asyncio.ensure_future(coroutine))
+        return self._tasks[-1]
+
+    async def let_pass(self, seconds):
+        """Real time passes by itself, while the test waits for the result."""
+        if not self.connection:
+            await self.client.advance(seconds)
+
+    async def forge(self, topic, key, *outputs):
+        """Publishes as a worker would that has crashed or been frozen."""
+        values = [out if isinstance(out, bytes) else out.model_dump_json().encode() for out in outputs]
+        await self.client._log.append([Outgoing(topic, key, value) for value in values])
+
+    async def logged(self, topic, key, count, containing=b""):
+        """The first `count` such values of a key."""
+        values = []
+        reader = await self.client._log.read(Query(topic, "earliest", keys=[key]))
+        async with asyncio.timeout(PATIENCE_SECONDS), aclosing(reader):
+            while len(values) < count:
+                if isinstance(news := await reader.poll(), Batch):
+                    values += [
+                        r.value for r in news.records if r.key == key.encode() and containing in r.value
+                    ]
+        return values[:count]
+
+    async def close(self):
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for client in self._clients:
+            await client.close()

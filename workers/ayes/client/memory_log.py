@@ -1,0 +1,146 @@
+"""Kafka and a worker, in memory: one partition a topic, and the real core in between."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ayes.client.log import Assigned, Batch, Outgoing, Position, Query, Reader
+from ayes.client.outputs import GATE_EVENT
+from ayes.errors import AyesError
+from ayes.rules import Rules
+from ayes.simulation import Outputs, Simulation
+from ayes_schemas import BadEvent, Topic, decode_event
+
+# Tasks count as waiting once the event loop has turned this often with no record written or read.
+QUIET_TURNS = 100
+
+
+@dataclass
+class _Record:
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
+class MemoryLog:
+    timeout: float | None = None
+
+    def __init__(self, rules: Rules) -> None:
+        self.records: defaultdict[Topic, list[_Record]] = defaultdict(list)
+        self.positions: dict[str, int] = {}
+        # The first member of a group has the partition.
+        self.members: defaultdict[str, list[_MemoryReader]] = defaultdict(list)
+        self.activity = 0
+        self._simulation = Simulation(rules)
+        self._changed = asyncio.Event()
+        self._closed = False
+
+    async def append(self, records: Sequence[Outgoing]) -> None:
+        self.check_open()
+        for topic, key, value in records:
+            self._store(topic, key, value)
+            if topic in (Topic.COMMENTS, Topic.ECHOES):
+                self._work(key, value)
+        self._publish(self._simulation.flush())
+        await asyncio.sleep(0)
+
+    async def append_one(self, record: Outgoing) -> Position:
+        position = Position(0, len(self.records[record.topic]))
+        await self.append([record])
+        return position
+
+    async def read(self, query: Query, *, await_topic: bool = False) -> Reader:
+        return _MemoryReader(self, query)
+
+    async def handled(self, position: Position) -> bool:
+        return True
+
+    async def close(self) -> None:
+        self._closed = True
+        self.notify()
+
+    async def advance(self, milliseconds: int) -> None:
+        """Stops at every deadline on the way, so that executors can answer the round that follows it."""
+        await self._settle()
+        target = self._simulation.now_ms + milliseconds
+        # A round times out in the millisecond after its deadline. That one is not taken from the caller's.
+        while (due := self._simulation.gates.next_due(purges=False)) is not None and due <= target + 1:
+            self._publish(self._simulation.advance_to(due))
+            target += 1
+            await self._settle()
+        self._publish(self._simulation.advance_to(target))
+        await self._settle()
+
+    async def _settle(self) -> None:
+        quiet = 0
+        while quiet < QUIET_TURNS:
+            before = self.activity
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if self.activity == before else 0
+
+    def _work(self, key: str, value: bytes) -> None:
+        try:
+            self._publish(self._simulation.feed(decode_event(value)))
+        except BadEvent as refusal:
+            headers = [("cause", refusal.cause.encode()), ("reason", str(refusal).encode())]
+            self._store(Topic.DEAD_LETTERS, key, value, headers)
+
+    def _publish(self, outputs: Outputs) -> None:
+        for topic, value in outputs:
+            # Only the gates topic is read by key.
+            self._store(topic, GATE_EVENT.validate_json(value).gate_id if topic is Topic.GATES else "", value)
+
+    def _store(self, topic: Topic, key: str, value: bytes, headers: Sequence[tuple[str, bytes]] = ()) -> None:
+        stored = self.records[topic]
+        stored.append(_Record(len(stored), self._simulation.now_ms, key.encode(), value, headers))
+        self.notify()
+
+    def check_open(self) -> None:
+        if self._closed:
+            raise AyesError("the client is closed")
+
+    def notify(self) -> None:
+        self.activity += 1
+        self._changed.set()
+        self._changed.clear()
+
+    async def wait_for_change(self) -> None:
+        await self._changed.wait()
+
+
+class _MemoryReader:
+    def __init__(self, log: MemoryLog, query: Query) -> None:
+        self._log, self._query = log, query
+        self._position: int | None = None
+        self._caught_up = False
+        self._members = log.members[query.group] if query.group else []
+        self._members.append(self)
+
+    async def poll(self) -> Assigned | Batch:
+        records = self._log.records[self._query.topic]
+        while True:
+            self._log.check_open()
+            self._log.activity += 1
+            if self._position is None and self._members[0] is self:
+                begin = len(records) if self._query.start == "now" else 0
+                if self._query.group:
+                    begin = self._log.positions.setdefault(self._query.group, begin)
+                self._position = 0 if self._query.rewind else begin
+                return Assigned({0: begin})
+            if self._position is not None and (self._position < len(records) or not self._caught_up):
+                news = records[self._position :]
+                self._position, self._caught_up = len(records), True
+                return Batch(0, news, caught_up=True)
+            await self._log.wait_for_change()
+
+    def mark(self, partition: int, offset: int) -> None:
+        self._log.activity += 1
+        if self._query.group:
+            self._log.positions[self._query.group] = offset
+
+    async def aclose(self) -> None:
+        self._members.remove(self)
+        self._log.notify()

@@ -17,48 +17,37 @@ from ayes.text.simple_markdown import from_simple_markdown
 from ayes_schemas import CommentPosted, limits
 
 FORMATS = ("markdown", "text", "html")
+
+
+def words(*lines):
+    return " ".join(lines).split()
+
+
 PLAIN = [
-    *["+1", "-1", "LGTM", "ACK", "nack", "ut", "Concept", "Support", "oppose", "agree", "returns", "is", "for", "the", "a_b", "1.", "1)", "0", "9110", "é", "東", "İ", "ſ"],
-    *["https://example.org/", "www.a.org", "doi:", "10.1000/x", "arXiv:", "2309.11495", "RFC", "PMID", "PMC", "CVE-2014-0160"],
+    *words(
+        "+1 -1 LGTM ACK nack ut Concept Support oppose agree returns is for the a_b 1. 1) 0 9110 é 東 İ ſ",
+        "https://example.org/ www.a.org doi: 10.1000/x arXiv: 2309.11495 RFC PMID PMC CVE-2014-0160",
+    ),
     *["I ", "I agree", "ISBN 0306406152", *" " * 8, *"\n" * 6, *".,:;!?()/-+=#>]'\"&_\t\xa0\u3000"],
 ]
 MARKUP = [
-    *["*", "**", "__", "~", "~~", "`", "```", "[", "](", "![", "[^1]", "[^1]:", "[a]", "[a]:", "|", "|-|", "\\", "<", "'''", "---", "&amp;", "&#43;", "&#3;", "&#x2F;", "&nbsp;"],
-    *["<b>", "</b>", "<s>", "</s>", "<p>", "<br>", "<li>", "<code>", "</code>", "<blockquote>", "</blockquote>", "<script>", "<!--", "-->", "</a>"],
-    *[
-        "<a href=",
-        "- ",
-        "> ",
-        "    ",
-        "\r",
-        "\r\n",
-        "\x00",
-        "\x01",
-        "\x02",
-        "\x0b",
-        "\ufeff",
-        "\ud800",
-        "\udfff",
-    ],
+    *words(
+        "* ** __ ~ ~~ ` ``` [ ]( ![ [^1] [^1]: [a] [a]: | |-| \\ < ''' --- &amp; &#43; &#3; &#x2F; &nbsp;",
+        "<b> </b> <s> </s> <p> <br> <li> <code> </code> <blockquote> </blockquote> <script> <!-- --> </a>",
+    ),
+    *["<a href=", "- ", "> ", "    "],
 ]
-SPANS = [
-    " `x`",
-    "`+1 <b> *`",
-    " `a|b` ",
-    " *ACK*",
-    "**Support**",
-    " **RFC 1.** ",
-    "[a](https://a.org/b_c)",
-    "\n",
-]
-LINK_STARTS = [
-    *["https://", "http://www.", "https://a.org", "https://a.org/", "HTTP://u:p@A.org", "https://doi.org/10.1000/"],
-    *["https://a.org/doi/10.1000/", "https://arxiv.org/abs/2309.11495", "doi:10.1000/", "doi:10.48550/arXiv."],
-]
+UNCLEAN = ["\r", "\r\n", "\x00", "\x01", "\x02", "\x0b", "\ufeff", "\ud800", "\udfff"]
+SPANS = [" `x`", "`+1 <b> *`", " `a|b` ", " *ACK*", "**Support**", " **RFC 1.** ", "[a](https://a.org/b_c)"]
+LINK_STARTS = words(
+    "https:// http://www. https://a.org https://a.org/ HTTP://u:p@A.org https://doi.org/10.1000/",
+    "https://a.org/doi/10.1000/ https://arxiv.org/abs/2309.11495 doi:10.1000/ doi:10.48550/arXiv.",
+)
 LINK_PARTS = [
-    *["www.", "a", "b.org", "xn--", "0x", "1", ":443", ":80", "..", "%2e", "%2F", "%7e", "%25", "%3", "%C3%A9", "%ff", "utm_a", "#/", "#!", ".pdf", "/full", "é", "İ", "ß"],
+    *words("www. a b.org xn-- 0x 1 :443 :80 .. %2e %2F %7e %25 %3 %C3%A9 %ff utm_a #/ #! .pdf /full é İ ß"),
     *"///..?&&==#%@:\\'()<>[]|^~_-+, \ud800",
 ]
+ANYTHING = PLAIN + MARKUP + UNCLEAN
 
 
 def mixtures(pieces, count, longest=10):
@@ -87,7 +76,7 @@ def assert_canonical(citations):
 
 
 @settings(derandomize=True, deadline=None, max_examples=200, database=None)
-@given(st.lists(st.text(st.characters(exclude_categories=())) | st.sampled_from(PLAIN + MARKUP)).map("".join))
+@given(st.lists(st.text(st.characters(exclude_categories=())) | st.sampled_from(ANYTHING)).map("".join))
 def test_any_text_gives_only_canonical_sources(text):
     assert_canonical(sources_in_cite(text))
     for body_format in FORMATS:
@@ -103,7 +92,7 @@ def test_a_canonical_source_is_its_own_canonical_form():
 @pytest.mark.parametrize("body_format", FORMATS)
 def test_clues_miss_nothing(body_format):
     stances = cited = 0
-    for body in mixtures(PLAIN + MARKUP, 10_000):
+    for body in mixtures(ANYTHING, 10_000):
         comment = CommentPosted.model_construct(body=body, format=body_format)
         stance, sources = read_in_full(to_prose(body, body_format))
         assert read_comment(comment, True) == (stance, sources), body
@@ -115,11 +104,10 @@ def test_clues_miss_nothing(body_format):
 
 @pytest.mark.parametrize("pieces", [PLAIN, PLAIN + SPANS * 10, PLAIN + MARKUP + SPANS * 10])
 def test_simple_markdown_reads_the_same_unparsed(pieces):
-    bodies = [body for body in mixtures(pieces, 10_000) if from_simple_markdown(body) and "\r" not in body]
+    bodies = [body for body in mixtures(pieces, 10_000) if from_simple_markdown(body)]
     assert len(bodies) > 1_000
     for body in bodies:
-        if not set(body) & set("\x00\x01\x02\x0b\ufeff\ud800\udfff"):  # these never reach either reader
-            assert read_in_full(to_prose(body, "markdown")) == read_in_full(from_markdown(body)), body
+        assert read_in_full(to_prose(body, "markdown")) == read_in_full(from_markdown(body)), body
 
 
 def test_a_link_that_skips_the_url_parser_has_the_parts_that_it_would_give():

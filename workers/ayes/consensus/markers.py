@@ -23,7 +23,7 @@ _PREFIX = (
     rf"(?:-|{SPACE}++)"
 )
 _MARKER = rf"""(?:
-    (?P<vote>[-+\u2212\uff0b]1)(?![-.,:/]?[0-9]|{SPACE}*+[%°])
+    (?P<vote>[-+\u2212\uff0b]1)(?![-.,:/]?[0-9]|{SPACE}*+(?:[%°]|\(?[0-9]{{3}}))  # not a phone number
   | (?P<lgtm>LGTM)
   | (?P<prefix>(?:{_PREFIX}){{1,4}})?(?P<ack>(?:re)?(?:ut|t|cr)?(?-i:N?ACK)|(?:n|ut)?ack)
   | (?:(?<={BOLD})|(?<={BOLD}{STYLE})|''')(?:(?:very[ ])?(?:strong|weak)(?:ly|est)?[ ])?
@@ -79,12 +79,13 @@ def stance_in_prose(prose: str, *, is_reply: bool) -> Stance | None:
     for marker in _AT_LINE_START.finditer(prose):
         if marker["opinion"] and not opens_with_opinion:
             if not may_open or not _BLANK.fullmatch(prose, 0, marker.start("opinion")):
-                may_open = False
+                may_open = False  # spares scanning the leading blanks again
                 continue
             opens_with_opinion = True
         sides.add(_side(marker))
         if _may_hold_another(marker["rest"]):
-            sides.update(map(_side, _AT_CLAUSE_START.finditer(marker["rest"])))
+            others = _AT_CLAUSE_START.finditer(marker["rest"])
+            sides.update(_side(other) for other in others if opens_with_opinion or not other["opinion"])
         if len(sides) > 1:
             return None
         is_clear = is_clear or _is_clear(marker)

@@ -1,0 +1,103 @@
+"""ayes status, against offsets whose right values are known."""
+
+import asyncio
+import json
+import time
+
+import pytest
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import RecordsToDelete
+
+from ayes.cli import main
+from tests.support.broker import free_port
+
+COMMENT = {"thread_id": "t", "comment_id": "c", "author_id": "a", "created_at": 1}
+
+
+@pytest.fixture
+def status(cluster, capsys):
+    async def run(*flags):
+        with pytest.raises(SystemExit, match="0"):
+            arguments = ["status", "--broker", cluster.address, "--prefix", cluster.prefix, *flags]
+            await asyncio.to_thread(main, arguments)
+        out = capsys.readouterr().out
+        return json.loads(out) if flags else out
+
+    return run
+
+
+async def commit(cluster, offset):
+    async with AIOKafkaConsumer(
+        bootstrap_servers=cluster.address, group_id=cluster.prefix + "workers", enable_auto_commit=False
+    ) as consumer:
+        consumer.assign(partitions := cluster.partitions("comments")[:1])
+        await consumer.commit(dict.fromkeys(partitions, offset))
+
+
+async def test_lag_is_known_with_no_worker_and_is_gone_with_one(cluster, status):
+    began = time.time()
+    await cluster.send(*[COMMENT] * 3, partition=0)
+    sent = time.time()
+    await cluster.send(b"{", topic="echoes", partition=1)
+    await commit(cluster, 1)
+
+    asked = time.time()
+    report = await status("--json")
+
+    assert [row["lag_records"] for row in report["partitions"]] == [2, 0, 0, 1]
+    assert (report["workers"], report["lag_records"], report["lost_records"]) == ([], 3, 0)
+    assert asked - sent - 0.1 <= report["lag_seconds"] <= time.time() - began + 0.1
+    assert "No worker is running." in await status()
+
+    await cluster.start_worker()
+    await cluster.caught_up()
+    report = await status("--json")
+
+    assert report["workers"] == [{"host": "127.0.0.1", "partitions": [0, 1]}]
+    assert (report["lag_records"], report["lag_seconds"], report["dead_letters"]) == (0, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("committed", "lost", "lag", "cause"),
+    [
+        (None, 7, 3, "retention has overtaken"),
+        (2, 5, 3, "retention has overtaken"),
+        (14, 4, 3, "the log ends before"),
+        (7, 0, 3, None),
+        (10, 0, 0, None),
+    ],
+)
+async def test_an_offset_outside_the_log_is_flagged(cluster, status, committed, lost, lag, cause):
+    await cluster.send(*[COMMENT] * 10, partition=0)
+    if committed:
+        await commit(cluster, committed)
+    await (await cluster.admin()).delete_records({cluster.partitions("comments")[0]: RecordsToDelete(7)})
+
+    report, text = await status("--json"), await status()
+
+    assert (report["lost_records"], report["lag_records"]) == (lost, lag)
+    assert (f"comments partition 0: {lost}, since {cause}" in text) if lost else ("lost" not in text)
+
+
+async def test_an_aborted_transaction_has_no_age(cluster, status):
+    await cluster.create_topics()
+    async with AIOKafkaProducer(
+        bootstrap_servers=cluster.address, transactional_id=cluster.prefix
+    ) as producer:
+        await producer.begin_transaction()
+        await producer.send_and_wait(cluster.prefix + "comments", b"{}", partition=0)
+        await producer.abort_transaction()
+    async with asyncio.timeout(60):
+        while not (report := await status("--json"))["lag_records"]:
+            pass
+
+    assert report["lag_seconds"] == 0
+
+
+@pytest.mark.parametrize("command", ["status", "dead-letters"])
+def test_an_absent_kafka_or_topic_is_one_line(command, broker, prefix, capsys):
+    for address, message in [(f"127.0.0.1:{free_port()}", "Kafka at"), (broker.address, "does not exist")]:
+        with pytest.raises(SystemExit, match="1"):
+            main([command, "--broker", address, "--prefix", prefix, "--timeout", "2"])
+        [line] = capsys.readouterr().err.splitlines()
+        assert message in line

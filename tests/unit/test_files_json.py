@@ -62,6 +62,12 @@ def test_a_bad_line_costs_only_itself(tmp_path, capsys, bad, cause, line):
     assert cause in message
 
 
+def test_text_above_an_array_costs_only_its_line(tmp_path, capsys):
+    assert len(read_events(tmp_path / "a.json", "// March\n" + SAVED["indented array"])) == 3
+    [message] = capsys.readouterr().err.splitlines()
+    assert message.endswith("line 1: not JSON: expected value at column 1")
+
+
 def test_an_indented_array_goes_on_after_a_broken_item(tmp_path, capsys):
     text = json.dumps(EVENTS, indent=2).replace('"1",', '"1"')
     assert [event.comment_id for event in read_events(tmp_path / "a.json", text)] == ["0", "2"]

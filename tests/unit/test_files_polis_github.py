@@ -77,6 +77,11 @@ def test_comments_and_reviews_share_a_thread_but_never_an_id(github):
     ]
 
 
+def test_text_above_a_page_costs_only_its_line(tmp_path, capsys):
+    assert len(read_events(tmp_path / "a.json", "```\n" + json.dumps([comment(1)]), format="github")) == 1
+    assert "line 1, item 1: not JSON" in capsys.readouterr().err
+
+
 def test_review_states(github, capsys):
     states = ["APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "approved"]
     events = github([review(1, "PENDING", submitted_at=None), *(review(2, state) for state in states)])

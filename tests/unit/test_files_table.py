@@ -52,6 +52,7 @@ SAVED = {
     "separator after every line": CLEAN.replace("\n", ",\n"),
     "separator after every row": HEADER + ROWS.replace("\n", ",\n"),
     "header again": CLEAN.replace("Yes\n", "Yes\n\ufeff" + HEADER),
+    "minus sign": CLEAN.replace("oppose", "\N{MINUS SIGN}1"),
     "pandas": CLEAN.replace("+1", "1.0"),
     "zeros kept by a formula": CLEAN.replace("007", '="007"'),
 }
@@ -94,6 +95,7 @@ def test_what_cannot_be_read_at_all_is_one_error(path):
         ("24-Mar-2026 10:00", None),
         ("Tue, 24 Mar 2026 10:00:00 GMT", None),
         ("Tue Mar 24 2026 11:00:00 GMT+0100 (Central European Standard Time)", None),
+        ("20260324100000", None),
         ("1774346400", None),
         ("1774346400000", None),
         ("1.7743464E+12", None),
@@ -123,6 +125,7 @@ def test_a_date_that_contradicts_the_option_is_refused(path, capsys):
         ("created_at", "03 04 2026", "--dates day-first"),
         ("created_at", "26/03/04", "--dates day-first"),
         ("created_at", "46105.4167", "day number"),
+        ("updated_at", "46105", "day number"),
         ("created_at", "1.77435E+12", "lost digits"),
         ("created_at", "2026-03-04 10:00 CST", "give an offset"),
         ("created_at", "10:00", "lacks a day"),

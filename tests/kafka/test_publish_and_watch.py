@@ -1,0 +1,117 @@
+import asyncio
+import json
+import signal
+from asyncio.subprocess import PIPE
+from contextlib import suppress
+
+import pytest
+
+from ayes.kafka.partitioning import partition_of
+from tests.support.broker import free_port
+from tests.support.commands import AYES, environment
+
+COMMENT = {"thread_id": "t", "comment_id": "c", "author_id": "a", "created_at": 1, "cites": ["RFC 9110"]}
+
+
+def lines(*events):
+    return "".join(json.dumps(event) + "\n" for event in events).encode()
+
+
+def passing_gate(gate, **terms):
+    opening = {"type": "gate.opened", "gate_id": gate, "executors": ["a"], "keys": ["k"], **terms}
+    return opening, {"gate_id": gate, "executor_id": "a", "k": "v"}
+
+
+@pytest.fixture
+async def ayes(cluster):
+    """Starts a command with all three streams piped."""
+    started = []
+
+    async def start(*arguments):
+        variables = environment(AYES_BROKER=cluster.address, AYES_PREFIX=cluster.prefix)
+        pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
+        started.append(await asyncio.create_subprocess_exec(*AYES, *arguments, env=variables, **pipes))
+        return started[-1]
+
+    await cluster.create_topics()
+    yield start
+    for process in started:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()
+
+
+async def read_until(process, last):
+    """The lines up to and including those that hold each text in `last`."""
+    read = []
+    async with asyncio.timeout(90):
+        while not all(any(text in line for line in read) for text in last):
+            read.append((await process.stdout.readline()).decode())
+            assert read[-1], await process.stderr.read()
+    return read
+
+
+async def test_good_lines_arrive_in_order_under_their_keys_and_bad_ones_are_named(cluster, ayes):
+    comments = [COMMENT | {"comment_id": number, "thread_id": f"t{number % 5}"} for number in range(5000)]
+    bad = [COMMENT | {"weight": -1}, COMMENT | {"cites": ["no source"]}]
+    process = await ayes("publish", "-")
+    output, errors = await process.communicate(lines(*bad, *comments, *passing_gate("g")))
+
+    assert (process.returncode, output) == (1, b"Published 5,002 events, and refused 2.\n")
+    weight, cites = errors.decode().splitlines()
+    assert weight.startswith("stdin: line 1: weight:")
+    assert cites.startswith("stdin: line 2: cites")
+    records = (await cluster.read("comments")).records
+    for thread in (f"t{number}" for number in range(5)):
+        sent = [record for record in records if record.key == thread.encode()]
+        assert [json.loads(record.value) for record in sent] == [
+            c for c in comments if c["thread_id"] == thread
+        ]
+        assert {record.partition for record in sent} == {partition_of(thread, 2)}
+    assert [record.key for record in (await cluster.read("echoes")).records] == [b"g", b"g"]
+
+
+async def test_a_line_is_sent_while_its_pipe_stays_open(cluster, ayes):
+    process = await ayes("publish", "-")
+    process.stdin.write(lines(COMMENT))
+    await (await cluster.tail("comments")).until(lambda tail: tail.records)
+    process.send_signal(signal.SIGINT)
+    assert (await process.wait(), await process.stderr.read()) == (130, b"")
+
+
+async def test_no_broker_is_one_line(ayes):
+    process = await ayes("publish", "-", "--broker", f"127.0.0.1:{free_port()}", "--timeout", "0.5")
+    output, errors = await process.communicate(lines(*[COMMENT] * 3000))
+    [message] = errors.decode().splitlines()
+    assert (process.returncode, output) == (1, b"")
+    assert "ayes up" in message
+
+
+async def test_watch_shows_what_is_there_and_follows_what_was_asked_for(cluster, ayes):
+    await cluster.start_worker()
+    await cluster.send(COMMENT, COMMENT | {"thread_id": "other"}, *passing_gate("unrelated"))
+    await cluster.caught_up()
+    thread = await ayes("watch", "--thread", "t", "--json")
+    gate = await ayes("watch", "--gate", "g")
+    everything = await ayes("watch")
+
+    read = await read_until(thread, ["thread.scored", "source.cited"])
+    await cluster.send(COMMENT | {"comment_id": "d", "cites": []}, *passing_gate("g", thread_id="t"))
+    read += await read_until(thread, ['"comments":2', "gate.decided"])
+    assert {json.loads(line)["thread_id"] for line in read} == {"t"}
+    assert await read_until(gate, ["pass"]) == ["gate    g  asked  round 0\n", "gate    g  pass  round 0\n"]
+    await read_until(everything, ["thread  other", "source  t  rfc:9110", "unrelated  pass"])
+
+    gate.send_signal(signal.SIGINT)
+    assert (await gate.wait(), await gate.stderr.read()) == (130, b"")
+
+
+async def test_watch_ends_quietly_when_its_reader_leaves(cluster):
+    await cluster.create_topics()
+    shell = await asyncio.create_subprocess_exec(
+        *("bash", "-o", "pipefail", "-c", '"$@" | true', "bash", *AYES, "watch"),
+        env=environment(AYES_BROKER=cluster.address, AYES_PREFIX=cluster.prefix),
+        stderr=PIPE,
+    )
+    async with asyncio.timeout(90):
+        assert (await shell.wait(), await shell.stderr.read()) == (0, b"")

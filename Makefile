@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINS := deploy/constraints.txt
 
-.PHONY: install demo test lint format pins
+.PHONY: install demo test chaos lint format pins
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+chaos: install
+	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,0 +1,18 @@
+"""Judges a finished run from its topics alone. It shares no code with Ayes, so it cannot share a mistake."""
+
+from tests.chaos.checker.gates import check_gates, replay_gates
+from tests.chaos.checker.inputs import Inputs, check_aborted, check_dead_letters, check_forwarding
+from tests.chaos.checker.threads import check_threads
+
+
+def check(log):
+    """Every violation in a Log."""
+    inputs = Inputs(log)
+    gates, conflicts = replay_gates(inputs.at_home["echoes"])
+    return [
+        *check_forwarding(inputs),
+        *check_dead_letters(log, inputs.bad + conflicts),
+        *check_aborted(log),
+        *check_threads(log, inputs.at_home["comments"]),
+        *check_gates(log, gates),
+    ]

@@ -1,0 +1,112 @@
+"""Which records are events, where each one counts, and what must have become of the others."""
+
+import json
+from collections import Counter, defaultdict
+
+from aiokafka.partitioner import murmur2
+
+from tests.chaos.checker.log import INPUTS, Violation
+
+_COMMENT = {"thread_id", "comment_id", "author_id", "created_at"}
+# By topic, the fields that each type needs. The first type is the default.
+REQUIRED = {
+    "comments": {
+        "comment.posted": _COMMENT,
+        "comment.edited": _COMMENT,
+        "comment.deleted": {"thread_id", "comment_id"},
+        "thread.deleted": {"thread_id"},
+        "thread.refresh": {"thread_id"},
+    },
+    "echoes": {
+        "executor.echoed": {"gate_id", "executor_id"},
+        "gate.opened": {"gate_id"},
+        "gate.cancelled": {"gate_id"},
+        "clock.started": {"gate_id", "round"},
+        "clock.ticked": {"gate_id"},
+    },
+}
+SUBJECT = {"comments": "thread_id", "echoes": "gate_id"}
+STANCES = (None, "support", "oppose", "neutral", "block", "withdraw")
+ID_BYTES = 256
+
+
+class Inputs:
+    def __init__(self, log):
+        self.at_home = {topic: defaultdict(list) for topic in INPUTS}  # by subject: (record, event)
+        self.misplaced = []
+        self.bad = []
+        for topic in INPUTS:
+            for record in log.topics[topic]:
+                if (event := parse(record)) is None:
+                    self.bad.append(record)
+                elif record.partition == home_of(event[SUBJECT[topic]], log.partitions):
+                    self.at_home[topic][event[SUBJECT[topic]]].append((record, event))
+                else:
+                    self.misplaced.append(record)
+
+
+def home_of(subject, partitions):
+    return (murmur2(subject.encode()) & 0x7FFFFFFF) % partitions
+
+
+def parse(record):
+    """The record's event, or None if it is a bad one."""
+    try:
+        event = json.loads(record.value or b"")
+    except ValueError:
+        return None
+    if not isinstance(event, dict):
+        return None
+    types = REQUIRED[record.topic]
+    kind = event.setdefault("type", next(iter(types)))
+    is_good = (
+        kind in types
+        and types[kind] <= event.keys()
+        and len(event[SUBJECT[record.topic]].encode()) <= ID_BYTES
+        and event.get("stance") in STANCES
+        and 0 <= event.get("weight", 1) <= 1000
+        and (kind != "comment.edited" or "version" in event or "updated_at" in event)
+        and event.get("executors") != []
+    )
+    return event if is_good else None
+
+
+def check_forwarding(inputs):
+    arrived = Counter(
+        record.value
+        for subjects in inputs.at_home.values()
+        for history in subjects.values()
+        for record, _ in history
+    )
+    for record in inputs.misplaced:
+        arrived[record.value] -= 1
+        if arrived[record.value] < 0:
+            yield Violation("forwarding", f"{record.place} never reached its own partition")
+
+
+def check_dead_letters(log, bad):
+    owed = {record.place: record for record in bad}
+    delivered = set()
+    for letter in log.topics["dead-letters"]:
+        topic, partition, offset = (
+            letter.headers[name].decode() for name in ("topic", "partition", "offset")
+        )
+        place = f"{topic.removeprefix(log.prefix)}/{partition}@{offset}"
+        delivered.add(place)
+        if place not in owed:
+            yield Violation("dead letter", f"{place} is no bad event, but was refused: {letter.headers}")
+        elif (letter.key, letter.value) != (owed[place].key, owed[place].value):
+            yield Violation("dead letter", f"{letter.place} does not have the bytes of {place}")
+        elif not letter.headers.get("reason"):
+            yield Violation("dead letter", f"{letter.place} gives no reason")
+    for place in sorted(owed.keys() - delivered):
+        yield Violation("dead letter", f"{place} is bad, and has none")
+
+
+def check_aborted(log):
+    """Forwarding would make an aborted event a committed one, which the recomputation would then accept."""
+    aborted = {record.value: record for record in log.aborted}
+    for topic in (*INPUTS, "dead-letters"):
+        for record in log.topics[topic]:
+            if source := aborted.get(record.value):
+                yield Violation("aborted", f"{source.place} was aborted, and turned up at {record.place}")

@@ -1,0 +1,82 @@
+"""What the checker reads, and what it reports."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
+
+INPUTS = ("comments", "echoes")
+OUTPUTS = ("scores", "citations", "gates", "dead-letters")
+SILENCE_SECONDS = 120
+
+
+class Violation(NamedTuple):
+    rule: str
+    detail: str
+
+
+class Record(NamedTuple):
+    topic: str  # without the prefix
+    partition: int
+    offset: int
+    time_ms: int
+    key: bytes | None
+    value: bytes | None
+    headers: dict[str, bytes]
+
+    @property
+    def place(self):
+        return f"{self.topic}/{self.partition}@{self.offset}"
+
+
+@dataclass
+class Log:
+    """Each topic's committed records, in offset order within a partition, and the aborted inputs."""
+
+    prefix: str
+    partitions: int
+    topics: dict[str, list[Record]]
+    aborted: list[Record]
+
+
+def read_log(address, prefix, partitions):
+    """Nothing may be writing."""
+    topics = read_topics(address, prefix, partitions, INPUTS + OUTPUTS)
+    written = read_topics(address, prefix, partitions, INPUTS, "read_uncommitted")
+    committed = {record.place for name in INPUTS for record in topics[name]}
+    aborted = [record for name in INPUTS for record in written[name] if record.place not in committed]
+    return Log(prefix, partitions, topics, aborted)
+
+
+def read_topics(address, prefix, partitions, names, isolation="read_committed"):
+    options = {"isolation.level": isolation, "enable.partition.eof": True, "enable.auto.commit": False}
+    consumer = Consumer({"bootstrap.servers": address, "group.id": "checker", "log_level": 0, **options})
+    unread = {(prefix + name, number) for name in names for number in range(partitions)}
+    consumer.assign([TopicPartition(*partition, OFFSET_BEGINNING) for partition in unread])
+    topics = {name: [] for name in names}
+    try:
+        while unread:
+            if (message := consumer.poll(SILENCE_SECONDS)) is None:
+                raise TimeoutError(f"Kafka sent nothing of {unread}")
+            if message.error() is None:
+                record = _record(message, prefix)
+                topics[record.topic].append(record)
+            elif message.error().code() == KafkaError._PARTITION_EOF:
+                unread.discard((message.topic(), message.partition()))
+            else:
+                raise KafkaException(message.error())
+    finally:
+        consumer.close()
+    return topics
+
+
+def _record(message, prefix):
+    return Record(
+        message.topic().removeprefix(prefix),
+        message.partition(),
+        message.offset(),
+        message.timestamp()[1],
+        message.key(),
+        message.value(),
+        dict(message.headers() or ()),
+    )

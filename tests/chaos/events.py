@@ -1,0 +1,135 @@
+"""The events of a run, drawn from its seed. No two events of one comment differ in their content alone."""
+
+import itertools
+import json
+import random
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+LIVE_THREADS = 18
+STANCES = {"support": 10, "oppose": 5, "neutral": 2, "withdraw": 1, "block": 0.4, None: 6}
+LINKS = (
+    "arXiv:2309.1149{}",
+    "arXiv:2309.1149{}v2",
+    "doi:10.1000/Paper{}",
+    "https://example.org/page{}",
+    "http://www.example.org/page{}?utm_source=feed",
+)
+READING = {
+    "parsed_positive_hypothesis_ids": ["H1", "H2"],
+    "parsed_negative_hypothesis_ids": ["N1"],
+    "parsed_success_criteria_hash": "ab12",
+}
+_START = datetime(2026, 3, 1, tzinfo=UTC)
+_FILLER = "Words that every codec can shrink. " * 4
+
+
+class Message(NamedTuple):
+    topic: str
+    key: bytes
+    value: bytes | None
+
+
+def message_of(event):
+    topic, key = ("echoes", event["gate_id"]) if "gate_id" in event else ("comments", event["thread_id"])
+    return Message(topic, key.encode(), json.dumps(event).encode())
+
+
+@dataclass
+class Thread:
+    id: str
+    size: int  # how many events it gets before it falls quiet
+    events: int = 0
+    comments: list[dict] = field(default_factory=list)
+
+
+class Discussions:
+    """Threads fall quiet, since a later event would cover up an output that was lost."""
+
+    def __init__(self, seed):
+        self._random = random.Random(f"{seed}/discussions")
+        self._serials = itertools.count()
+        self._threads = []
+        self._live = [self._new_thread() for _ in range(LIVE_THREADS)]
+
+    def next(self):
+        draw = self._random
+        slot = draw.randrange(LIVE_THREADS)
+        thread = draw.choice(self._threads) if draw.random() < 0.03 else self._live[slot]
+        thread.events += 1
+        if self._live[slot].events >= self._live[slot].size:
+            thread, self._live[slot] = self._live[slot], self._new_thread()
+            if draw.random() < 0.2:
+                return self._numbered({"type": "thread.deleted", "thread_id": thread.id})
+        kinds = (self._post, self._edit, self._delete)
+        return self._numbered(draw.choices(kinds, (6, 3, 1) if thread.comments else (1, 0, 0))[0](thread))
+
+    def last_words(self):
+        """A comment on every second thread, whose score then shows any fact that a store has lost."""
+        return [self._numbered(self._post(thread)) for thread in self._threads[::2]]
+
+    def bad(self):
+        draw = self._random
+        post = self._numbered(self._post(Thread(draw.choice(self._live).id, 4)))
+        good = message_of(post)
+        spoiled = [
+            post | {"stance": "maybe"},
+            post | {"weight": -1},
+            post | {"type": "comment.liked"},
+            post | {"type": "comment.edited"},
+            post | {"thread_id": "x" * 257},
+            {"thread_id": post["thread_id"], "serial": post["serial"]},
+            {"gate_id": f"bad-{post['serial']}"},
+            {"type": "gate.opened", "gate_id": f"bad-{post['serial']}", "executors": []},
+        ]
+        values = (good.value[:-1], b"\xff" + good.value, b"[%d]" % post["serial"])
+        return draw.choice([*map(message_of, spoiled), *(good._replace(value=value) for value in values)])
+
+    def _numbered(self, event):
+        """The unknown field makes each event's bytes its own, so that the checker can follow it."""
+        return event | {"serial": next(self._serials)}
+
+    def _new_thread(self):
+        name = self._random.choice(["t", "fil/é ", '"線"'])
+        self._threads.append(Thread(f"{name}{len(self._threads)}", self._random.choice([8, 20, 40, 130])))
+        return self._threads[-1]
+
+    def _post(self, thread):
+        comment = {
+            "thread_id": thread.id,
+            "comment_id": f"c{len(thread.comments)}",
+            "author_id": f"a{self._random.randrange(thread.size // 2)}",
+            "created_at": _time(self._random.randrange(thread.size)),
+        }
+        thread.comments.append(comment)
+        return comment | self._content(thread)
+
+    def _edit(self, thread):
+        number = next(self._serials)
+        order = self._random.choice([{"version": number}, {"updated_at": _time(1000 + number)}])
+        return {"type": "comment.edited", **self._random.choice(thread.comments), **order} | self._content(
+            thread
+        )
+
+    def _delete(self, thread):
+        comment_id = self._random.choice(thread.comments)["comment_id"]
+        version = self._random.choice([{}, {"version": next(self._serials)}])
+        return {"type": "comment.deleted", "thread_id": thread.id, "comment_id": comment_id, **version}
+
+    def _content(self, thread):
+        draw = self._random
+        marker = draw.choice(["+1\n\n", "-1\n\n", "", ""])
+        links = [draw.choice(LINKS).format(n) for n in draw.sample(range(4), draw.choice([0, 0, 1, 2]))]
+        content = {
+            "body": marker + _FILLER + " and ".join(links),
+            "stance": draw.choices(list(STANCES), list(STANCES.values()))[0],
+            "weight": draw.choice([None, None, None, 0, 0.1, 2.5]),
+            "group": draw.choice([None, "human", *[f"team{draw.randrange(thread.size // 4)}"] * 3]),
+            "cites": ["thread:t0"] if draw.random() < 0.05 else None,
+        }
+        return {name: value for name, value in content.items() if value is not None}
+
+
+def _time(seconds):
+    return (_START + timedelta(seconds=seconds)).isoformat()

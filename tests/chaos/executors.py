@@ -1,0 +1,95 @@
+"""A planner and its four executors, who now and then get it wrong."""
+
+import asyncio
+import json
+import random
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+
+from tests.chaos.checker.gates import DEFAULT_TIMEOUT_SECONDS, ROSTER
+from tests.chaos.events import READING, message_of
+from tests.chaos.publishers import client_options
+
+MOODS = {"right": 40, "wrong": 1, "error": 1, "empty": 1, "silent": 1, "late": 2, "torn": 1, "stranger": 1}
+MISREADING = READING | {"parsed_negative_hypothesis_ids": ["N2"]}
+
+
+class Gates:
+    def __init__(self, cluster, publishers, seed):
+        self.undecided = set()
+        self._seed = seed
+        self._random = random.Random(f"{seed}/gates")
+        self._publishers = publishers
+        self._count = 0
+        self._answered = []  # openings that are known to be in the log
+        self._openings = {}
+        self._late = []
+        options = {"group.id": "executors", "enable.auto.commit": False}
+        self._consumer = Consumer(client_options(cluster.address) | options)
+        self._consumer.assign([TopicPartition(*at, OFFSET_BEGINNING) for at in cluster.partitions("gates")])
+
+    def open(self):
+        draw = self._random
+        self._count += 1
+        self.undecided.add(gate_id := f"plan-{self._count}")
+        if draw.random() < 0.1:  # its executors have the plan from elsewhere
+            self._answer({"gate_id": gate_id, "round": 0, "timeout_seconds": DEFAULT_TIMEOUT_SECONDS})
+            return
+        opening = {"type": "gate.opened", "gate_id": gate_id, "plan": "Test H1 and H2. " * 8}
+        opening["timeout_seconds"] = draw.choice([0.5, 1, 2])
+        opening |= draw.choices([{}, {"expected": READING}, {"expected": MISREADING}], (6, 3, 1))[0]
+        self._openings[gate_id] = opening
+        self._send(opening)
+        if self._answered and draw.random() < 0.3:  # a repeat, or other terms, often after the purge
+            self._send(draw.choice(self._answered) | draw.choice([{}, {}, {"plan": "Another plan."}]))
+
+    def poison(self):
+        """For an aborted transaction: echoes that would open one gate and spoil another."""
+        echo = {"executor_id": ROSTER[0], "serial": self._random.getrandbits(60), **MISREADING}
+        return [message_of(echo | {"gate_id": name}) for name in ("aborted", f"plan-{self._count}")]
+
+    def listen(self):
+        for record in self._consumer.consume(1000, 0):
+            if record.error():
+                continue
+            message = json.loads(record.value())
+            if opening := self._openings.pop(message["gate_id"], None):
+                self._answered.append(opening)
+            if message["type"] == "gate.asked":
+                self._answer(message)
+            else:
+                self.undecided.discard(message["gate_id"])
+
+    def close(self):
+        for timer in self._late:
+            timer.cancel()
+        self._consumer.close()
+
+    def _answer(self, request):
+        """A request that is repeated gets the same answers."""
+        gate_id, number = request["gate_id"], request["round"]
+        draw = random.Random(f"{self._seed}/{gate_id}/{number}")
+        if number and draw.random() < 0.1:
+            self._send({"type": "gate.cancelled", "gate_id": gate_id})
+        for name in ROSTER:
+            echo = {"gate_id": gate_id, "executor_id": name, "round": number}
+            right = echo | READING | {"parsed_positive_hypothesis_ids": draw.sample(["H1", "H2"], 2)}
+            match draw.choices(list(MOODS), list(MOODS.values()))[0]:
+                case "right":
+                    self._send(right)
+                case "wrong":
+                    self._send(echo | MISREADING)
+                case "error":
+                    self._send(echo | {"error": "The model did not answer."})
+                case "empty":
+                    self._send(right | {key: [] for key in READING if key.endswith("_ids")})
+                case "late":
+                    delay = request["timeout_seconds"] * draw.uniform(0.7, 1.3)
+                    self._late.append(asyncio.get_running_loop().call_later(delay, self._send, right))
+                case "torn":
+                    self._send(right, echo | MISREADING)
+                case "stranger":
+                    self._send(right | {"executor_id": "stranger"})
+
+    def _send(self, *events):
+        self._publishers.send(*map(message_of, events))

@@ -1,0 +1,78 @@
+"""The steady load, which goes on through every fault."""
+
+import asyncio
+import itertools
+import random
+from collections import deque
+
+from tests.chaos.events import Discussions, Message, message_of
+from tests.chaos.executors import Gates
+from tests.chaos.publishers import Publishers, Transactions
+
+BEAT_SECONDS = 0.2
+COMMENTS_PER_BEAT = 20
+BEATS_PER_GATE = 2
+TRANSACTION_EVERY_SECONDS = 1.5
+HEAD_START = 3000  # events sent at once, so that the first recovery has something to read
+
+
+class Load:
+    def __init__(self, cluster, seed):
+        self._random = random.Random(f"{seed}/load")
+        self._discussions = Discussions(seed)
+        self._publishers = Publishers(cluster.address, cluster.prefix, seed)
+        self._transactions = Transactions(cluster.address, cluster.prefix)
+        self._gates = Gates(cluster, self._publishers, seed)
+        self._sent = deque(maxlen=2000)
+        self._stopping = False
+        self.begun = False
+
+    async def run(self):
+        """Ends after `stop`, once every gate is decided and Kafka has every record."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._publish())
+                tasks.create_task(self._transact())
+        finally:
+            self._gates.close()
+        self._publishers.send(*map(message_of, self._discussions.last_words()))
+        await self._flush()
+
+    def stop(self):
+        self._stopping = True
+
+    async def _publish(self):
+        draw = self._random
+        self._publishers.send(*self._comments(HEAD_START), Message("comments", b"no value", None))
+        await self._flush()
+        self.begun = True
+        for beat in itertools.count():
+            self._gates.listen()
+            if self._stopping and not self._gates.undecided:
+                return
+            if not self._stopping:
+                self._sent += (fresh := self._comments(COMMENTS_PER_BEAT))
+                self._publishers.send(*fresh, *draw.sample(self._sent, 2))
+                if beat % BEATS_PER_GATE == 0:
+                    self._gates.open()
+                    self._publishers.send(self._discussions.bad())
+            await asyncio.sleep(BEAT_SECONDS)
+
+    async def _transact(self):
+        for commit in itertools.cycle([False, True]):
+            messages = [
+                *self._comments(8),
+                self._discussions.bad(),
+                *([] if commit else self._gates.poison()),
+            ]
+            ended = await asyncio.to_thread(self._transactions.send, messages, commit)
+            if ended and self._stopping:
+                return
+            await asyncio.sleep(TRANSACTION_EVERY_SECONDS)
+
+    async def _flush(self):
+        while not self._publishers.flushed():  # noqa: ASYNC110
+            await asyncio.sleep(BEAT_SECONDS)
+
+    def _comments(self, count):
+        return [message_of(self._discussions.next()) for _ in range(count)]

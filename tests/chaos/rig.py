@@ -1,0 +1,98 @@
+"""What runs inside a worker's process: the real worker, and the orders that place a fault exactly."""
+
+import asyncio
+import itertools
+import os
+import signal
+import threading
+from contextlib import suppress
+
+import structlog
+
+from ayes.runtime import reader
+from ayes.runtime.consumer import Consumer
+from ayes.runtime.store import Store
+from ayes.runtime.writer import Writer
+from ayes.settings import Settings
+from ayes.worker import run_worker
+from tests.support.faulty_worker import GUARDS, die_after
+
+log = structlog.get_logger()
+
+TRICKLE_RECORDS = 20
+
+
+def freeze_before(step, topic):
+    """SIGSTOP, once, with a slice in hand that has outputs and facts. `step` is a method of Writer."""
+    original = getattr(Writer, step)
+
+    async def frozen(self, *arguments):
+        changes = arguments[0 if step == "publish" else 1]
+        if self._topic.value == topic and changes.outputs and changes.facts:
+            setattr(Writer, step, original)
+            os.kill(os.getpid(), signal.SIGSTOP)
+        return await original(self, *arguments)
+
+    setattr(Writer, step, frozen)
+
+
+def trickle_recovery():
+    """Makes the first recovery as long as that of a large changelog, until a rebalance interrupts it."""
+    usual = reader.ROUND_RECORDS, reader._STEP_RECORDS, Consumer._next_round, Consumer.revoked, Store._recover
+    next_round, revoked, recover = usual[2:]
+    slices = itertools.count(1)
+    recovered = 0
+
+    async def slow_round(self):
+        if not self.app.ownership.settled:
+            await asyncio.sleep(min(0.01 * recovered, 1))
+        return await next_round(self)
+
+    def counted_recover(self, piece):
+        nonlocal recovered
+        recover(self, piece)
+        self.shard(piece.tp.partition)._db.flush()  # so that a kill leaves half a recovery on disk
+        if (recovered := next(slices)) == 3:
+            log.info("Recovering slowly")
+
+    async def noted_revoked(self, partitions):
+        if recovered:
+            log.info("Recovery had ended" if self.app.ownership.settled else "Recovery was interrupted")
+            install(*usual)
+        await revoked(self, partitions)
+
+    def install(*parts):
+        reader.ROUND_RECORDS, reader._STEP_RECORDS = parts[:2]
+        Consumer._next_round, Consumer.revoked, Store._recover = parts[2:]
+
+    install(TRICKLE_RECORDS, TRICKLE_RECORDS, slow_round, noted_revoked, counted_recover)
+
+
+ORDERS = {
+    "die-after": die_after,
+    "freeze-before": freeze_before,
+    "trickle-recovery": trickle_recovery,
+    "without": lambda guard: GUARDS[guard](),
+}
+
+
+def work(settings, log_file, first_orders, line):
+    """The process's whole life. Later orders come down `line`, and it ends when that is closed."""
+    with log_file.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    for name in [name for name in os.environ if name.startswith("AYES_")]:
+        del os.environ[name]
+    for name, *arguments in first_orders:
+        ORDERS[name](*arguments)
+    threading.Thread(target=_obey, args=[line], daemon=True).start()
+    run_worker(Settings(**settings))
+
+
+def _obey(line):
+    with suppress(EOFError):
+        while True:
+            name, *arguments = line.recv()
+            ORDERS[name](*arguments)
+            log.info("Order taken")
+    os._exit(1)

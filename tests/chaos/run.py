@@ -1,0 +1,85 @@
+"""One run: the load, each fault in turn, and then the checker."""
+
+import asyncio
+import json
+import time
+from collections import Counter
+
+from tests.chaos import faults
+from tests.chaos.checker import check
+from tests.chaos.checker.inputs import Inputs
+from tests.chaos.checker.log import Violation, read_log, read_topics
+from tests.chaos.load import Load
+from tests.chaos.stage import PARTITIONS, Stage, Stuck
+
+
+async def run(folder, seed, short=False, only=""):
+    """Gives the violations. `only` keeps the faults whose names hold that text."""
+    began = time.monotonic()
+
+    def say(text):
+        print(f"{time.strftime('%X', time.gmtime())} {time.monotonic() - began:4.0f} s  {text}", flush=True)
+
+    stage = Stage(folder, seed)
+    try:
+        violations = []
+        try:
+            await _apply_faults(stage, seed, short, only, say)
+        except Stuck as error:
+            return [Violation("progress", str(error))]
+        say("checking")
+        log = read_log(stage.broker.address, stage.cluster.prefix, PARTITIONS)
+        counts = _count(stage, log)
+        say(", ".join(f"{count:,} {name}" for name, count in counts.items()))
+        violations += [Violation("coverage", f"the run had no {name}") for name in counts if not counts[name]]
+        violations += check(log)
+        say(f"seed {seed}: {len(violations)} violations")
+        return violations
+    finally:
+        stage.close()
+
+
+async def _apply_faults(stage, seed, short, only, say):
+    plan = [(name, fault) for name, fault in faults.plan(stage.random, short) if only in name]
+    say("the broker absent at start")
+    await faults.broker_absent_at_start(stage)
+    await stage.until_shared()
+    load = Load(stage.cluster, seed)
+    loading = asyncio.create_task(load.run())
+    try:
+        await stage.until("the load has begun", lambda: load.begun or loading.done())
+        await stage.until_progress()
+        for name, fault in plan:
+            if loading.done():
+                break
+            say(name)
+            await fault(stage)
+            await stage.until_progress()
+        say("the load ends")
+        load.stop()
+        await stage.until("every gate is decided", loading.done)
+        loading.result()
+        await stage.until_idle()
+        await stage.terminate(*stage.workers)
+    finally:
+        loading.cancel()
+
+
+def _count(stage, log):
+    """What a run must have had for its silence to mean anything."""
+    inputs = Inputs(log)
+    messages = (json.loads(record.value) for record in log.topics["gates"])
+    routes = Counter({message["gate_id"]: message.get("route") for message in messages}.values())
+    (facts,) = read_topics(stage.broker.address, log.prefix, PARTITIONS, ["gates-changelog"]).values()
+    return {
+        "input records": len(log.topics["comments"]) + len(log.topics["echoes"]),
+        "misplaced": len(inputs.misplaced),
+        "bad": len(inputs.bad),
+        "aborted": len(log.aborted),
+        "scores": len(log.topics["scores"]),
+        "deleted threads": len({r.key for r in log.topics["scores"] if b'"deleted"' in r.value}),
+        "citation rows": len(log.topics["citations"]),
+        "passes": routes["pass"],
+        "replans": routes["replan"],
+        "purged gate records": sum(record.value is None for record in facts),
+    }

@@ -1,0 +1,92 @@
+"""A small, right log of two partitions, with its outputs written out in full, for tests to doctor."""
+
+import json
+
+from tests.chaos.checker.gates import ROSTER
+from tests.chaos.checker.inputs import home_of
+from tests.chaos.checker.log import INPUTS, OUTPUTS, Log, Record
+from tests.chaos.events import READING
+
+SOURCE = "arxiv:2309.11495"
+THREAD_HOME, GATE_HOME = home_of("t", 2), home_of("g", 2)
+
+
+def append(log, topic, partition, key, value, time_ms=0, headers=None):
+    offset = sum(record.partition == partition for record in log.topics[topic])
+    value = value if isinstance(value, bytes) else json.dumps(value).encode()
+    log.topics[topic].append(Record(topic, partition, offset, time_ms, key, value, headers or {}))
+
+
+def comment(author, stance):
+    ids = {"thread_id": "t", "comment_id": f"by-{author}", "author_id": author}
+    return ids | {"created_at": "2026-03-01T10:00:00Z", "stance": stance, "body": "arXiv:2309.11495"}
+
+
+def score(revision, net, share, opposing):
+    return {
+        "type": "thread.scored",
+        "thread_id": "t",
+        "revision": revision,
+        "score": net,
+        "net": net,
+        "status": "insufficient",
+        "support_share": share,
+        "voices": {"support": 1, "oppose": opposing, "block": 0, "neutral": 0},
+        "groups": {},
+        "blockers": [],
+        "comments": 1 + opposing,
+        "participants": 1 + opposing,
+        "inferred": 0,
+        "sources": 1,
+    }
+
+
+def row(revision, opposing):
+    return {
+        "type": "source.cited",
+        "thread_id": "t",
+        "source": SOURCE,
+        "revision": revision,
+        "comments": 1 + opposing,
+        "authors": 1 + opposing,
+        "supporting": 1,
+        "opposing": opposing,
+        "first_comment_id": "by-ann",
+        "url": "https://arxiv.org/abs/2309.11495",
+    }
+
+
+def sample_log():
+    log = Log("ayes.", 2, {name: [] for name in INPUTS + OUTPUTS}, [])
+    _add_thread(log)
+    _add_gate(log)
+    return log
+
+
+def _add_thread(log):
+    """Ann supports, Bob opposes by way of the wrong partition, one record is bad, and Cy's is aborted."""
+    append(log, "comments", THREAD_HOME, b"t", comment("ann", "support"))
+    append(log, "comments", 1 - THREAD_HOME, None, comment("bob", "oppose"))
+    append(log, "comments", THREAD_HOME, b"t", comment("bob", "oppose"))
+    append(log, "comments", THREAD_HOME, b"t", b"{not JSON")
+    cy = json.dumps(comment("cy", "block")).encode()
+    log.aborted.append(Record("comments", 1 - THREAD_HOME, 1, 0, None, cy, {}))
+
+    append(log, "scores", THREAD_HOME, b"t", score(0, 0.333333, 1.0, opposing=0))
+    append(log, "scores", THREAD_HOME, b"t", score(1, 0.0, 0.5, opposing=1))
+    for revision in (0, 1):
+        append(log, "citations", THREAD_HOME, json.dumps(["t", SOURCE]).encode(), row(revision, revision))
+    place = {"topic": b"ayes.comments", "partition": b"%d" % THREAD_HOME, "offset": b"2"}
+    append(log, "dead-letters", THREAD_HOME, b"t", b"{not JSON", headers=place | {"reason": b"not JSON"})
+
+
+def _add_gate(log):
+    """It passes in round 0, with the last echo logged on the deadline. The verdict is repeated."""
+    append(log, "echoes", GATE_HOME, b"g", {"type": "gate.opened", "gate_id": "g", "timeout_seconds": 1}, 0)
+    append(log, "gates", GATE_HOME, b"g", {"type": "gate.asked", "gate_id": "g", "round": 0}, 500)
+    append(log, "echoes", GATE_HOME, b"g", {"type": "clock.started", "gate_id": "g", "round": 0}, 1000)
+    for name in ROSTER:
+        append(log, "echoes", GATE_HOME, b"g", {"gate_id": "g", "executor_id": name, **READING}, 2000)
+    verdict = {"route": "pass", "comprehension_consensus": True, "clarify_iterations": 0, "missing": []}
+    for _ in range(2):
+        append(log, "gates", GATE_HOME, b"g", {"type": "gate.decided", "gate_id": "g", **verdict}, 2100)

@@ -1,0 +1,137 @@
+"""Each thing that the checker requires, broken in a log that is otherwise right."""
+
+import ast
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.chaos.checker import check
+from tests.chaos.sample import GATE_HOME, THREAD_HOME, append, comment, sample_log
+
+
+def drop(topic, *indexes):
+    def doctor(log):
+        for index in indexes:
+            del log.topics[topic][index]
+
+    return doctor
+
+
+def replace(topic, index, **parts):
+    def doctor(log):
+        log.topics[topic][index] = log.topics[topic][index]._replace(**parts)
+
+    return doctor
+
+
+def alter(topic, *indexes, **fields):
+    def doctor(log):
+        for index in indexes:
+            value = json.dumps(json.loads(log.topics[topic][index].value) | fields).encode()
+            replace(topic, index, value=value)(log)
+
+    return doctor
+
+
+def repeat(topic, index, respell=lambda value: value):
+    def doctor(log):
+        record = log.topics[topic][index]
+        append(log, topic, record.partition, record.key, respell(record.value))
+
+    return doctor
+
+
+def respaced(value):
+    return value.replace(b", ", b",")
+
+
+def count_the_aborted(log):
+    alter("scores", 1, status="blocked", comments=3)(log)
+
+
+def forward_the_aborted(log):
+    append(log, "comments", THREAD_HOME, b"t", log.aborted[0].value)
+
+
+def misplace_another(log):
+    append(log, "comments", 1 - THREAD_HOME, None, comment("dee", "support"))
+
+
+def refuse_a_good_event(log):
+    letter, good = log.topics["dead-letters"][0], log.topics["comments"][0]
+    append(log, "dead-letters", THREAD_HOME, good.key, good.value, headers=letter.headers | {"offset": b"0"})
+
+
+def open_with_other_terms(log):
+    append(log, "echoes", GATE_HOME, b"g", {"type": "gate.opened", "gate_id": "g", "plan": "other"}, 3000)
+
+
+FINAL = {"highest revision", "last record"}
+NO_PASS = {"false pass", "request"}  # the round that should have followed was never asked for
+DOCTORED = {
+    "the final score is lost": (drop("scores", 1), FINAL),
+    "the final row is lost": (drop("citations", 1), FINAL),
+    "a thread has no score": (drop("scores", 1, 0), {"highest revision"}),
+    "a source has no row": (drop("citations", 1, 0), {"highest revision"}),
+    "the final score is wrong": (alter("scores", 1, participants=3), {"payload", *FINAL}),
+    "the final row is wrong": (alter("citations", 1, first_comment_id="by-bob"), {"payload", *FINAL}),
+    "an earlier score is wrong": (alter("scores", 0, net=0.5), {"payload"}),
+    "an earlier row is wrong": (alter("citations", 0, authors=2), {"payload"}),
+    "a revision is of no change": (alter("citations", 1, revision=2), {"payload"}),
+    "a stale score is last": (repeat("scores", 0), {"last record"}),
+    "a stale row is last": (repeat("citations", 0), {"last record"}),
+    "a key is on two partitions": (replace("scores", 0, partition=1 - THREAD_HOME), {"last record"}),
+    "a score has two payloads": (repeat("scores", 1, respaced), {"one payload"}),
+    "a row has two payloads": (repeat("citations", 1, respaced), {"one payload"}),
+    "a gate has two verdicts": (alter("gates", 2, route="replan"), {"one verdict"}),
+    "a verdict's repeat has other bytes": (repeat("gates", 1, respaced), {"one verdict"}),
+    "a gate is undecided": (drop("gates", 2, 1), {"undecided"}),
+    "agreement ends in a replan": (alter("gates", 1, 2, route="replan"), {"verdict"}),
+    "three echoes pass": (drop("echoes", -1), {"false pass"}),
+    "a late echo passes": (replace("echoes", -1, time_ms=2001), NO_PASS),
+    "unequal echoes pass": (alter("echoes", -1, parsed_success_criteria_hash="cd34"), NO_PASS),
+    "an error passes": (alter("echoes", -1, error="no answer"), NO_PASS),
+    "an unexpected value passes": (
+        alter("echoes", 0, expected={"parsed_success_criteria_hash": ""}),
+        NO_PASS,
+    ),
+    "a stranger's echo passes": (alter("echoes", -1, executor_id="stranger"), {"false pass"}),
+    "another round's echo passes": (alter("echoes", -1, round=1), {"false pass"}),
+    "a request is lost": (drop("gates", 0), {"request"}),
+    "a request's repeat has other bytes": (repeat("gates", 0, respaced), {"request"}),
+    "the clock runs before the request": (replace("gates", 0, time_ms=1001), {"request"}),
+    "a bad event has no dead letter": (drop("dead-letters", 0), {"dead letter"}),
+    "a dead letter has other bytes": (replace("dead-letters", 0, value=b"{"), {"dead letter"}),
+    "a good event is a dead letter": (refuse_a_good_event, {"dead letter"}),
+    "other terms are not refused": (open_with_other_terms, {"dead letter"}),
+    "a misplaced event is not forwarded": (misplace_another, {"forwarding"}),
+    "an aborted event counts": (count_the_aborted, {"payload", *FINAL}),
+    "an aborted event is forwarded": (forward_the_aborted, {"aborted", *FINAL}),
+}
+
+
+def test_a_right_log_has_no_violation():
+    assert check(sample_log()) == []
+
+
+@pytest.mark.parametrize(("doctor", "rules"), DOCTORED.values(), ids=DOCTORED)
+def test_a_doctored_log_trips_the_checker(doctor, rules):
+    log = sample_log()
+    doctor(log)
+    assert {violation.rule for violation in check(log)} == rules
+
+
+def test_the_checker_imports_nothing_of_ayes():
+    modules = {
+        name
+        for file in Path(__file__).with_name("checker").glob("*.py")
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in (
+            [node.module] if isinstance(node, ast.ImportFrom) else [part.name for part in node.names]
+        )
+    }
+    own = {name for name in modules if name.startswith("tests.chaos.checker.")}
+    assert own
+    assert not {name for name in modules - own if name.startswith(("ayes", "tests"))}

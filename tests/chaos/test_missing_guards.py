@@ -1,0 +1,66 @@
+"""The checker can fail: each scenario is clean with its guard, and trips it without."""
+
+import pytest
+
+from tests.chaos.checker import check
+from tests.chaos.checker.log import read_log
+from tests.chaos.workers import RiggedWorker
+from tests.support.cluster import until
+
+
+@pytest.fixture
+def workers(cluster, tmp_path):
+    cluster.settings["partitions"] = 1
+    cluster.workers += [RiggedWorker(tmp_path / name, cluster.settings) for name in ("first", "second")]
+    return cluster.workers
+
+
+def comment(author):
+    ids = {"thread_id": "t", "comment_id": f"by-{author}", "author_id": author}
+    return ids | {"created_at": "2026-03-01T10:00:00Z", "stance": "support", "body": "arXiv:2309.11495"}
+
+
+def broken_rules(cluster):
+    return {violation.rule for violation in check(read_log(cluster.address, cluster.prefix, 1))}
+
+
+@pytest.mark.parametrize(
+    ("orders", "broken"),
+    [([], set()), ([("without", "commit-order")], {"highest revision", "last record"})],
+    ids=["outputs first", "changelog first"],
+)
+async def test_a_crash_after_the_changelog_write(cluster, workers, orders, broken):
+    worker = workers[0].spawn(*orders, ("die-after", "changelog", 1, "comments", False))
+    await cluster.send(comment("ann"))
+    await cluster.caught_up()
+    await cluster.send(comment("bob"))
+    await worker.exited()
+
+    worker.spawn(*orders)
+    await cluster.caught_up()
+
+    assert broken_rules(cluster) == broken
+
+
+@pytest.mark.parametrize(
+    ("orders", "broken"),
+    [([], set()), ([("without", "checkpoint-guard")], {"payload", "highest revision", "last record"})],
+    ids=["with the checkpoint guard", "without it"],
+)
+async def test_a_frozen_worker_whose_partition_returns(cluster, workers, orders, broken):
+    sleeper, heir = workers
+    await cluster.send(comment("ann"))
+    sleeper.spawn(*orders, ("freeze-before", "publish", "comments"))
+    await until(lambda: sleeper.frozen)
+    await cluster.send(comment("bob"))
+    heir.spawn(*orders)
+    await cluster.caught_up()
+    await heir.stop()
+
+    sleeper.forget()
+    sleeper.thaw()  # it writes Ann's fact again, after Bob's, which it has never seen
+    await until(lambda: sleeper.said("Working"))
+    await cluster.send(comment("cy"))
+    await cluster.caught_up()
+
+    assert broken_rules(cluster) == broken

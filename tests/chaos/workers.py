@@ -1,0 +1,90 @@
+"""Workers that take orders. Each is forked from a process that has only done the imports, to save CPU."""
+
+import json
+import multiprocessing
+import signal
+
+import psutil
+
+from tests.chaos import rig
+from tests.support.cluster import Worker
+
+_forks = multiprocessing.get_context("forkserver")
+_forks.set_forkserver_preload(["ayes.worker", "tests.chaos.rig"])
+
+
+class _Process(_forks.Process):
+    """With the parts of Popen that Worker uses."""
+
+    @property
+    def returncode(self):
+        return self.exitcode
+
+    def poll(self):
+        return self.exitcode
+
+    def wait(self):
+        self.join()
+
+    def send_signal(self, number):
+        psutil.Process(self.pid).send_signal(number)
+
+
+class RiggedWorker(Worker):
+    def __init__(self, folder, settings):
+        super().__init__(folder, settings)
+        self.name = folder.name
+        self.exit_code = None  # the one that the run has brought about, if any
+        self._read_to = 0
+        self._heard = []
+        self.log_file.touch()
+
+    def spawn(self, *orders):
+        """An order is a name from rig.ORDERS, then its arguments."""
+        self.forget()
+        self.exit_code = None
+        theirs, self._line = _forks.Pipe(duplex=False)
+        self.process = _Process(target=rig.work, args=(self.settings, self.log_file, orders, theirs))
+        self.process.start()
+        theirs.close()
+        return self
+
+    def order(self, *order):
+        if order[0] == "die-after":
+            self.exit_code = -signal.SIGKILL
+        self._line.send(order)
+
+    def kill(self):
+        self.exit_code = -signal.SIGKILL
+        super().kill()
+
+    def terminate(self):
+        self.exit_code = 0
+        self.process.terminate()
+
+    @property
+    def failed(self):
+        """Whether it has ended in a way that nobody asked for."""
+        return self.process is not None and self.process.returncode not in (None, self.exit_code)
+
+    @property
+    def frozen(self):
+        return self.running and psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
+
+    @property
+    def partitions(self):
+        """Those that it last took up, or None if it has not said so since `forget`."""
+        return (self.said("Working") or {}).get("partitions")
+
+    def said(self, text):
+        """The last line of its log, since `forget`, whose event starts so."""
+        with self.log_file.open("rb") as file:
+            file.seek(self._read_to)
+            lines = [line for line in file if line.endswith(b"\n")]
+        self._read_to += sum(map(len, lines))
+        self._heard += [json.loads(line) for line in lines if line.startswith(b"{")]
+        return next((line for line in reversed(self._heard) if line["event"].startswith(text)), None)
+
+    def forget(self):
+        self.said("")
+        self._heard = []

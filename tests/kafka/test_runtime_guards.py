@@ -52,6 +52,7 @@ async def limit_size(cluster, topic, size):
 @pytest.mark.parametrize("topic", ["scores", "threads-changelog"])
 async def test_a_send_that_fails_stops_the_worker_before_any_later_step(cluster, topic):
     worker = await cluster.start_worker()
+    await cluster.send()  # connects while the topics still pass the check
     await limit_size(cluster, topic, 70)
     await cluster.send(comment(1))
 

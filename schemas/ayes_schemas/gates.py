@@ -12,13 +12,17 @@ from ayes_schemas.fields import Model
 Route = Literal["pass", "replan", "cancelled"]
 
 
-class GateAsked(Model):
-    """Asks every executor on the roster to echo its reading. From round 1 on, it is a clarify."""
-
-    type: Literal["gate.asked"] = "gate.asked"
+class _Message(Model):
+    type: str
     id: str = Field(description="A repeat has the same id and the same bytes.")
     gate_id: str
     thread_id: str | None
+
+
+class GateAsked(_Message):
+    """Asks every executor on the roster to echo its reading. From round 1 on, it is a clarify."""
+
+    type: Literal["gate.asked"] = "gate.asked"
     round: int
     executors: list[str]
     keys: list[str] = Field(description="The fields that an echo must have.")
@@ -55,13 +59,10 @@ class Findings(Model):
     faults: list[Fault]
 
 
-class _Decision(Model):
+class _Decision(_Message):
     """A base of its own, so that these fields come before the findings."""
 
     type: Literal["gate.decided"] = "gate.decided"
-    id: str = Field(description="A repeat has the same id and the same bytes.")
-    gate_id: str
-    thread_id: str | None
     route: Route
     comprehension_consensus: bool = Field(description="Whether the route is pass.")
     clarify_iterations: int = Field(description="The number of the last round.")

@@ -9,6 +9,7 @@ POSITIVE = "parsed_positive_hypothesis_ids"
 NEGATIVE = "parsed_negative_hypothesis_ids"
 CRITERIA = "parsed_success_criteria_hash"
 READING = {POSITIVE: ["H1", "H2"], NEGATIVE: ["N1"], CRITERIA: "ab12"}
+FLAWS = [{NEGATIVE: ["N2"]}, {CRITERIA: None}, {"error": "x"}, {POSITIVE: [], NEGATIVE: []}]
 
 
 def opening(gate_id="g", **terms):
@@ -44,7 +45,6 @@ def random_event(random, gate_id):
         return opening(gate_id, **random.choice(terms))
     if kind < 0.17:
         return cancel(gate_id)
-    flaws = [{NEGATIVE: ["N2"]}, {CRITERIA: None}, {"error": "x"}, {POSITIVE: [], NEGATIVE: []}]
-    fields = random.choice(flaws) if random.random() < 0.12 else {POSITIVE: random.sample(["H1", "H2"], 2)}
+    fields = random.choice(FLAWS) if random.random() < 0.12 else {POSITIVE: random.sample(["H1", "H2"], 2)}
     executor = "stranger" if random.random() < 0.05 else random.choice(ROSTER)
     return echo(executor, random.choice([0, 0, 0, 1, 1, 2]), gate_id, **fields)

@@ -149,8 +149,10 @@ def test_pages_and_the_census(partition):
     )
     assert (ids(status="pass"), ids(status="cancelled"), ids(status="replan")) == (["zz"], ["b"], [])
     assert [partition.book.census(now) for now in (0, 35_500, 36_500)] == [(3, 0), (3, 1), (3, 2)]
-    partition.slice(2000, cancel("c"))
-    assert partition.book.census(36_500) == (2, 1)
+    partition.ring(36_500)
+    partition.slice(0, cancel("c"), cancel("a"), echo("vol_exec", gate_id="backlog"))
+    partition.rows.scans = 0
+    assert (partition.book.census(36_600), partition.rows.scans) == ((2, 1), 0)
     partition.restart()
     assert partition.book.census(36_500) == (2, 1)
 

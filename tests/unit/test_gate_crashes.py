@@ -52,6 +52,7 @@ class Worker:
             for _, tick in self.book.ring(self.kafka.now + self.random.choice([0, 0, 300, -300])):
                 yield
                 self.kafka.append(tick)
+            self.book.census(self.kafka.now + 5500)
             end = min(self.position + self.random.choice([1, 2, 5, 50]), len(self.kafka.log))
             dead_letters = apply(self.book, self.kafka.log, range(self.position, end))
             yield from self._carry_out(self.book.drain(), dead_letters)

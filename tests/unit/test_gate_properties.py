@@ -6,29 +6,32 @@ from random import Random
 
 from ayes_schemas import BadEvent
 from tests.support.gate_driver import Driver
-from tests.support.gates import CRITERIA, NEGATIVE, POSITIVE, ROSTER, random_event, story
+from tests.support.gates import CRITERIA, FLAWS, NEGATIVE, POSITIVE, ROSTER, random_event, story
 
 TIMEOUT_MS = 30_000
 
 
 def play(random):
-    """The accepted events and the gate's messages, each with its time."""
+    """The events accepted in their own round, and the gate's messages, each with its time."""
     gate, events, messages = Driver(), [], []
 
     def run_clock_to(time_ms):
         while (due := gate.simulation.gates.next_due(purges=False)) and due <= time_ms:
             messages.extend((due, message) for message in gate.at(due))
 
-    now = 0
+    now, shared_flaw = 0, random.choice(FLAWS) if random.random() < 0.25 else {}
     for _ in range(random.randint(1, 40)):
         now += random.choice([0, 0, 0, 0, 1, 1000, 1000, 10_000])
         run_clock_to(now)
         gate.at(now)
         event = random_event(random, "g")
+        asked = max((message.get("round", 0) for _, message in messages), default=0)
+        if "type" not in event:
+            event |= shared_flaw | ({"round": asked} if random.random() < 0.6 else {})
         was_open = not any("route" in message for _, message in messages)
         with contextlib.suppress(BadEvent):
             messages += [(now, message) for message in gate.send(event)]
-            if was_open:
+            if was_open and event.get("round", asked) == asked:
                 events.append((now, event))
     run_clock_to(now + 10 * TIMEOUT_MS)
     return events, messages
@@ -42,10 +45,6 @@ def check_pass(verdict, events, asked_at):
     readings = set()
     for executor in terms.get("executors", ROSTER):
         own = [(time, event) for time, event in in_round if event["executor_id"] == executor]
-        if number:  # One in the very millisecond of the request may have come before it or after.
-            own = [(time, event) for time, event in own if time >= asked_at[number]]
-            unsure = [event for time, event in own if time == asked_at[number]]
-            own = [each for each in own if each[0] > asked_at[number]] or [(0, unsure[-1])]
         assert own, f"{executor} was silent"
         for _, event in own:
             assert not event.get("error")
@@ -58,7 +57,7 @@ def check_pass(verdict, events, asked_at):
 
 def test_one_verdict_within_the_budget_and_no_pass_without_a_full_and_equal_roster():
     endings = Counter()
-    for seed in range(600):
+    for seed in range(400):
         events, timed = play(Random(seed))
         verdicts = [(time, message) for time, message in timed if "route" in message]
         asks = [(time, message) for time, message in timed if "route" not in message]

@@ -24,7 +24,8 @@ class Alarms:
         self._rows = rows
         self._window: SortedSet[bytes] = SortedSet()
         self._horizon = prefix
-        self._floor = prefix  # No alarm, rung or not, is below it.
+        self._counted, self._counted_below = 0, prefix
+        self._first_uncounted = prefix  # A lower bound, which spares most counts a scan.
         self._snoozed: dict[bytes, int] = {}
         self._snoozed_in_order: SortedSet[tuple[int, bytes]] = SortedSet()
         self._last_rung_at = 0
@@ -34,7 +35,10 @@ class Alarms:
 
     def added(self, key: bytes) -> None:
         """The row will be in the store by the next read."""
-        self._floor = min(self._floor, key)
+        if key < self._counted_below:
+            self._counted += 1
+        else:
+            self._first_uncounted = min(self._first_uncounted, key)
         if key < self._horizon:
             self._window.add(key)
             if len(self._window) > 2 * WINDOW:
@@ -42,9 +46,8 @@ class Alarms:
                 del self._window[WINDOW:]
 
     def removed(self, key: bytes) -> None:
-        self._window.discard(key)
-        if key in self._snoozed:
-            self._snoozed_in_order.remove((self._snoozed.pop(key), key))
+        self._counted -= key < self._counted_below
+        self._silence(key)
 
     def next_due(self) -> int | None:
         times = [until for until, _ in self._snoozed_in_order[:1]]
@@ -61,7 +64,7 @@ class Alarms:
                 key = self._snoozed_in_order[0][1]
             elif (key := self._first()) == b"" or self._due(key) > now_ms:
                 break
-            self.removed(key)
+            self._silence(key)
             keys.append(key)
         return [key[len(self.prefix) + 8 :].decode() for key in keys]
 
@@ -73,17 +76,21 @@ class Alarms:
             self._snoozed_in_order.add((until, key))
 
     def count_before(self, time_ms: int) -> int:
-        """How many alarms, rung or not, have an earlier time."""
-        limit, count = self.key(max(time_ms, 0), ""), 0
-        if self._floor >= limit:
-            return 0
-        start, self._floor = self._floor, _END
-        for key, _ in self._rows.scan(self.prefix, start.removeprefix(self.prefix)):
-            self._floor = min(self._floor, key)
-            if key >= limit:
-                break
-            count += 1
-        return count
+        """How many alarms, rung or not, are earlier than the latest time asked about. Each is read once."""
+        self._counted_below = limit = max(self._counted_below, self.key(max(time_ms, 0), ""))
+        if self._first_uncounted < limit:
+            start, self._first_uncounted = self._first_uncounted, _END
+            for key, _ in self._rows.scan(self.prefix, start.removeprefix(self.prefix)):
+                if key >= limit:
+                    self._first_uncounted = key
+                    break
+                self._counted += 1
+        return self._counted
+
+    def _silence(self, key: bytes) -> None:
+        self._window.discard(key)
+        if key in self._snoozed:
+            self._snoozed_in_order.remove((self._snoozed.pop(key), key))
 
     def _due(self, key: bytes) -> int:
         return int.from_bytes(key.removeprefix(self.prefix)[:8]) + self.delay_ms

@@ -20,6 +20,8 @@ COMMANDS = {
     "publish": "Send a file of events to Kafka.",
     "replay": "Work out a file's results with no broker.",
     "watch": "Follow scores, citations and gates as they change.",
+    "thread": "Show a thread's score, who stands where, and its citation table.",
+    "gate": "Explain a gate: its rounds, each echo, who is awaited and until when.",
     "status": "Show the workers, their lag and any lost records. Asks only Kafka.",
     "dead_letters": "List the events that were refused, export them, or send them again.",
 }

@@ -42,3 +42,8 @@ LATE_WRITERS = Counter(
 )
 CACHE_HITS = Counter("ayes_cache_hits_total", "Events whose thread's totals were in memory.")
 CACHE_MISSES = Counter("ayes_cache_misses_total", "Events whose thread's totals were read from disk.")
+
+HTTP_REQUESTS = Counter("ayes_http_requests_total", "Requests answered.", ["route", "status"])
+HTTP_EVENTS = Counter("ayes_http_events_total", "Events published to Kafka through HTTP.")
+STREAM_READERS = Gauge("ayes_stream_readers", "Readers of the server-sent events.")
+STREAM_DROPS = Counter("ayes_stream_dropped_readers_total", "Readers cut off for being too slow.")

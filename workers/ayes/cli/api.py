@@ -1,0 +1,84 @@
+"""Reads from a worker over HTTP."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+from yarl import URL
+
+from ayes.errors import AyesError, SetupError
+
+DEFAULT_URL = "http://127.0.0.1:6066"
+PATIENCE_SECONDS = 20  # long enough for a dead worker's partitions to move
+PAGE_SIZE = 200
+
+Url = Annotated[str, Parameter(env_var="AYES_URL", show_env_var=False, help="Any worker's address.")]
+ReadToken = Annotated[
+    str | None,
+    Parameter(
+        name=["--read-token", "--token"],
+        env_var="AYES_READ_TOKEN",
+        show_env_var=False,
+        help="If the worker has one. Best given as AYES_READ_TOKEN.",
+    ),
+]
+
+
+class Api:
+    """Raises AyesError."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        try:
+            self._url = URL(url if "://" in url else f"http://{url}")
+            is_valid = self._url.scheme in ("http", "https") and self._url.raw_host and self._url.port
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise SetupError(f"--url (AYES_URL): must be like {DEFAULT_URL}")
+        token = (token or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise SetupError("--read-token (AYES_READ_TOKEN): must be printable ASCII")
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    def get(self, path: str, **query: str | int) -> dict[str, Any]:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            status, answer = self._request(path, query)
+            if status == HTTPStatus.OK:
+                return answer
+            if status == HTTPStatus.UNAUTHORIZED:
+                raise SetupError("This worker needs its read token. Set AYES_READ_TOKEN.")
+            if status != HTTPStatus.SERVICE_UNAVAILABLE or time.monotonic() > deadline:
+                raise AyesError(answer["detail"])
+            time.sleep(0.5)
+
+    def items(self, path: str, **query: str | int) -> Iterator[dict[str, Any]]:
+        """Those of every page."""
+        while True:
+            page = self.get(path, **query, limit=PAGE_SIZE)
+            yield from page["items"]
+            if not page["next"]:
+                return
+            query["cursor"] = page["next"]
+
+    def _request(self, path: str, query: dict[str, str | int]) -> tuple[int, dict[str, Any]]:
+        url = (self._url / path).with_query(query)
+        connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
+        try:
+            with closing(connect(str(url.raw_host), url.port, timeout=PATIENCE_SECONDS)) as connection:
+                connection.request("GET", url.raw_path_qs, headers=self._headers)
+                response = connection.getresponse()
+                status, kind, body = response.status, response.headers.get_content_type(), response.read()
+        except (OSError, HTTPException) as error:
+            raise AyesError(
+                f"Cannot reach a worker at {url.origin()} ({error}). "
+                "Start one with `ayes up`, or name yours with --url."
+            ) from None
+        if kind != ("application/json" if status == HTTPStatus.OK else "application/problem+json"):
+            raise AyesError(f"{url.origin()} answered {status}, and not as Ayes does. Check --url.")
+        return status, json.loads(body)

@@ -1,0 +1,108 @@
+"""Puts a question to whichever worker owns the partition."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import aiohttp
+import orjson
+import structlog
+from pydantic import BaseModel
+
+from ayes.kafka.partitioning import partition_of
+from ayes.runtime.node import READ_TIMEOUT_SECONDS, Node
+from ayes.runtime.partition import Unavailable
+from ayes.web.access import token_of
+from ayes.web.looks import Json, Question
+from ayes.web.operations import INTERNAL, Operation
+
+log = structlog.get_logger()
+
+
+class Inquiry(BaseModel):
+    """One worker's question to another, which answers for itself or not at all, so none can loop."""
+
+    group: str  # A stale address may now be that of another installation, which knows none of our ids.
+    partitions: list[int]
+    question: Question
+
+
+class Owners:
+    """Every method raises Unavailable if a partition has no owner that answers."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._settings = node.settings
+        self._unreachable: set[str] = set()
+
+    async def ask(self, question: Question, partition: int | None = None) -> Json | None:
+        """Asks one partition: by default, that of the question's subject."""
+        if partition is None:
+            partition = partition_of(str(question.subject), self._settings.partitions)
+        return (await self._ask(question, [partition]))[0]
+
+    async def ask_all(self, question: Question) -> list[Json]:
+        return [page for page in await self._ask(question, range(self._settings.partitions)) if page]
+
+    def by_worker(self, partitions: Iterable[int]) -> dict[str | None, list[int]]:
+        """The partitions under their owners' URLs, with None for this worker."""
+        owners, shares = self._node.owners(), defaultdict(list)
+        for partition in partitions:
+            if partition not in owners:
+                raise Unavailable
+            shares[owners[partition]].append(partition)
+        return shares
+
+    async def answer(self, inquiry: Inquiry) -> list[Json | None]:
+        """From this worker's own partitions."""
+        if inquiry.group != self._settings.worker_group:
+            raise Unavailable
+        question = inquiry.question
+        reads = (
+            self._node.read(question.topic, partition, question.subject, question.answer)
+            for partition in set(inquiry.partitions)
+        )
+        return await asyncio.gather(*reads)
+
+    async def call(self, url: str, operation: Operation, body: str | None = None) -> Any:
+        """Another worker's answer."""
+        address = url.rstrip("/") + operation.path
+        try:
+            async with self._session.request(
+                operation.method, address, data=body, allow_redirects=False
+            ) as response:
+                if response.status == 503:
+                    raise Unavailable
+                response.raise_for_status()
+                answer = orjson.loads(await response.read())
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            if url not in self._unreachable:
+                # The error's repr would show the token among the request's headers.
+                reason = str(error) or type(error).__name__
+                log.warning("Cannot read from a worker. Check its URL and token.", url=url, error=reason)
+                self._unreachable.add(url)
+            raise Unavailable(f"The worker at {url} did not answer.") from None
+        self._unreachable.discard(url)
+        return answer
+
+    async def _ask(self, question: Question, partitions: Iterable[int]) -> list[Json | None]:
+        async def ask_worker(url: str | None, share: list[int]) -> list[Json | None]:
+            inquiry = Inquiry(group=self._settings.worker_group, partitions=share, question=question)
+            if url is None:
+                return await self.answer(inquiry)
+            return list(await self.call(url, INTERNAL["answers"], inquiry.model_dump_json()))
+
+        shares = await asyncio.gather(*(ask_worker(*share) for share in self.by_worker(partitions).items()))
+        return [answer for share in shares for answer in share]
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        token = token_of(self._settings, "read")
+        return aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {token}"} if token else None,
+            timeout=aiohttp.ClientTimeout(READ_TIMEOUT_SECONDS + 2),
+            # The limit is for each worker, so that a frozen one cannot use up the connections to the rest.
+            connector=aiohttp.TCPConnector(limit=0, limit_per_host=64),
+        )

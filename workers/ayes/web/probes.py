@@ -1,0 +1,62 @@
+"""The routes that tell how the workers are doing."""
+
+import asyncio
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, generate_latest
+
+from ayes.runtime import metrics
+from ayes.runtime.node import Node
+from ayes.runtime.partition import Unavailable
+from ayes.web.models import ClusterStatus, Figures, Probe, WorkerStatus
+from ayes.web.operations import INTERNAL
+from ayes.web.owners import Owners
+from ayes.web.replies import Refused, reply
+
+
+class Probes:
+    def __init__(self, node: Node, owners: Owners) -> None:
+        self._node = node
+        self._owners = owners
+
+    async def healthz(self, _: web.Request) -> web.Response:
+        if ailment := self._node.ailment():
+            raise Refused(503, f"Restart this worker: {ailment}.")
+        return reply(Probe())
+
+    async def readyz(self, _: web.Request) -> web.Response:
+        if not self._node.ready:
+            raise Refused(503, "This worker has yet to join its group and recover.")
+        return reply(Probe())
+
+    async def metrics(self, _: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def figures(self, _: web.Request) -> web.Response:
+        return reply(_own_figures())
+
+    async def status(self, _: web.Request) -> web.Response:
+        shares = self._owners.by_worker(range(self._node.settings.partitions))
+        workers = await asyncio.gather(*(self._worker(*share) for share in shares.items()))
+        return reply(ClusterStatus(workers=workers))
+
+    async def _worker(self, url: str | None, partitions: list[int]) -> WorkerStatus:
+        try:
+            figures = await self._owners.call(url, INTERNAL["figures"]) if url else _own_figures()
+        except Unavailable:
+            figures = None
+        return WorkerStatus(url=url or self._node.settings.url, partitions=partitions, figures=figures)
+
+
+def _own_figures() -> Figures:
+    return Figures(
+        events=int(sum(_values(metrics.EVENTS)) - sum(_values(metrics.FORWARDED))),
+        dead_letters=int(sum(_values(metrics.DEAD_LETTERS))),
+        lag_records=int(sum(_values(metrics.LAG_RECORDS))),
+        lag_seconds=max(_values(metrics.LAG_SECONDS), default=0),
+        open_gates=int(sum(_values(metrics.OPEN_GATES))),
+    )
+
+
+def _values(metric: Counter | Gauge) -> list[float]:
+    return [sample.value for family in metric.collect() for sample in family.samples]

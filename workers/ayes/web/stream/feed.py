@@ -1,0 +1,83 @@
+"""The worker's one consumer of the output topics. It lives only for as long as it has readers."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import get_args
+
+import orjson
+import structlog
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+
+from ayes.kafka.patience import RETRY_SECONDS, patiently
+from ayes.runtime import metrics
+from ayes.runtime.node import Node
+from ayes.web.models import StreamTopic
+from ayes.web.stream.ledger import Ledger, Update, update_of
+from ayes.web.stream.mailbox import Mailbox, bundles_of
+from ayes_schemas import Topic, limits
+
+log = structlog.get_logger()
+
+RECORDS_AT_ONCE = 1000
+
+
+class Feed:
+    def __init__(self, node: Node) -> None:
+        self.ledger = Ledger()
+        self.readers: dict[Mailbox, Callable[[], None]] = {}  # each with the way to cut it off
+        self.following = asyncio.Event()  # Whatever is published once this is set reaches the mailboxes.
+        self._node = node
+        self._task = asyncio.create_task(self._run())
+
+    def stop(self) -> None:
+        if not self._task.cancelling():  # a second time would interrupt the consumer's closing
+            self._task.cancel()
+
+    async def _run(self) -> None:
+        consumer = AIOKafkaConsumer(
+            **self._node.settings.client_options(),
+            client_id="ayes-stream",
+            enable_auto_commit=False,
+            auto_offset_reset="none",  # A gap must end the streams, so that readers fetch the state again.
+            fetch_max_bytes=2 * limits.MIB,
+        )
+        try:
+            await self._follow(consumer)
+        except Exception as error:
+            log.warning("The stream lost its place. Its readers will reconnect.", error=repr(error))
+            self._drop(list(self.readers))
+        finally:
+            await consumer.stop()
+
+    async def _follow(self, consumer: AIOKafkaConsumer) -> None:
+        settings = self._node.settings
+        while not self._node.ready:  # noqa: ASYNC110 - until then the topics may not exist
+            await asyncio.sleep(RETRY_SECONDS / 5)
+        await patiently(consumer.start)
+        names = [settings.topic(Topic(topic)) for topic in get_args(StreamTopic)]
+        partitions = [TopicPartition(name, number) for name in names for number in range(settings.partitions)]
+        ends = await patiently(lambda: consumer.end_offsets(partitions))
+        consumer.assign(partitions)
+        for partition, end in ends.items():
+            consumer.seek(partition, end)
+        self.following.set()
+        while True:
+            fetched = await consumer.getmany(timeout_ms=10_000, max_records=RECORDS_AT_ONCE)
+            updates = (update for records in fetched.values() for update in _updates(records))
+            bundles = bundles_of(map(self.ledger.newest, updates))
+            slow = [mailbox for mailbox in self.readers if not mailbox.put(bundles)]
+            metrics.STREAM_DROPS.inc(len(slow))
+            self._drop(slow)
+            await asyncio.sleep(0)  # getmany does not yield while it has records in hand
+
+    def _drop(self, mailboxes: list[Mailbox]) -> None:
+        for mailbox in mailboxes:
+            self.readers.pop(mailbox)()
+
+
+def _updates(records: Iterable[ConsumerRecord]) -> Iterator[Update]:
+    for record in records:
+        with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
+            if update := update_of(orjson.loads(record.value)):
+                yield update

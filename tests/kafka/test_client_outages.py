@@ -1,12 +1,15 @@
 """What only real Kafka can do to a client: be away, lack topics, or hold aborted records."""
 
 import asyncio
+from contextlib import suppress
 
+import psutil
 import pytest
 from aiokafka import AIOKafkaProducer
 
 from ayes.cli.broker import LocalBroker
 from ayes.client import Client, Connection, Unavailable
+from ayes.client.kafka.goodbye import GOODBYE_SECONDS
 from ayes_schemas import GateOpened, Topic
 from tests.support.broker import free_port
 from tests.support.clients import World, comment, repeat_the_plan, score_with, soon
@@ -94,7 +97,13 @@ async def test_aborted_records_are_neither_yielded_nor_waited_for(served):
         assert await score_with(client, "aborted", 1) == score
 
 
-async def test_calls_raise_while_kafka_is_down_and_every_role_carries_on_after(tmp_path):
+def runs_in(process, broker):
+    with suppress(psutil.Error):
+        return process.name() == "java" and process.cwd() == str(broker.data_dir)
+    return False
+
+
+async def test_calls_raise_while_kafka_is_down_and_every_role_carries_on_after(tmp_path, caplog):
     broker = LocalBroker(tmp_path / "kafka", free_port())
     cluster, world = Cluster(broker.address, "ayes.", tmp_path), World(Connection(broker=broker.address))
     try:
@@ -110,16 +119,20 @@ async def test_calls_raise_while_kafka_is_down_and_every_role_carries_on_after(t
         await hasty.publish(comment("t", 1))
 
         worker.kill()
+        (java,) = (child for child in psutil.Process().children(recursive=True) if runs_in(child, broker))
+        java.suspend()
+        await asyncio.wait_for(closing.close(), 4 * GOODBYE_SECONDS)
         broker.kill()
-        calls = hasty.publish(comment("t", 2)), hasty.open_gate("during", **TERMS), closing.close()
+        calls = hasty.publish(comment("t", 2)), hasty.open_gate("during", **TERMS)
         results = await soon(asyncio.gather(*calls, return_exceptions=True))
-        assert [type(result) for result in results] == [Unavailable, Unavailable, type(None)]
+        assert [type(result) for result in results] == [Unavailable, Unavailable]
 
         await asyncio.to_thread(broker.start)
         await until(worker.spawn().is_ready)
         await hasty.publish(comment("t", 2))
         assert (await soon(anext(scores))).comments == 2
         assert (await soon(world.client.open_gate("during", **TERMS))).route == "pass"
+        assert "Exception in callback" not in caplog.text
     finally:
         await world.close()
         await cluster.close()

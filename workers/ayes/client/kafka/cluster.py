@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
 from ayes.client.errors import Unavailable
+from ayes.client.kafka.goodbye import Step, take_steps
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
 from ayes_schemas import Topic
@@ -20,7 +21,6 @@ from ayes_schemas import Topic
 logger = logging.getLogger("ayes.client")
 
 RETRY_SECONDS = 0.25
-GOODBYE_SECONDS = 3
 
 # Trying again cannot mend these.
 REFUSALS = (
@@ -130,9 +130,9 @@ class Cluster:
             raise refusal(name)
         return len(partitions)
 
-    def say_goodbye(self, goodbye: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def say_goodbye(self, steps: Iterator[Step]) -> asyncio.Task[None]:
         """Disconnects on the side, so that a dead broker delays nobody and a cancellation leaks nothing."""
-        task = asyncio.create_task(_briefly(goodbye))
+        task = asyncio.create_task(take_steps(steps))
         self._goodbyes.add(task)
         task.add_done_callback(self._goodbyes.discard)
         return task
@@ -141,14 +141,6 @@ class Cluster:
         self.closed = True
         if self._goodbyes:
             await asyncio.wait(self._goodbyes)
-
-
-async def _briefly(goodbye: Coroutine[Any, Any, None]) -> None:
-    try:
-        async with asyncio.timeout(GOODBYE_SECONDS):
-            await goodbye
-    except FAILURES as error:
-        logger.debug("Disconnected abruptly: %r", error)
 
 
 async def keep_trying(start: Callable[[], Awaitable[None]]) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from ayes.client.kafka.cluster import Cluster, keep_trying
-from ayes.client.kafka.reader import KafkaReader, stop_consumer
+from ayes.client.kafka.goodbye import stop_consumer
+from ayes.client.kafka.reader import KafkaReader
 from ayes.client.kafka.writer import Writer
 from ayes.client.log import Outgoing, Position, Query, Reader
 from ayes.kafka.connection import Connection

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import ConsumerStoppedError, IllegalStateError
 
 from ayes.client.kafka.cluster import FAILURES, REFUSALS, RETRY_SECONDS, Cluster, keep_trying
+from ayes.client.kafka.goodbye import Step, stop_consumer
 from ayes.client.log import Assigned, Batch, Query
 from ayes.kafka.partitioning import partition_of
 
@@ -142,22 +144,8 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._goodbye = self._goodbye or self._cluster.say_goodbye(self._leave())
         return self._goodbye
 
-    async def _leave(self) -> None:
-        try:
-            if self._committer:
-                self._committer.cancel()
-                await self._commit()
-        finally:
-            await stop_consumer(self._consumer)
-
-
-async def stop_consumer(consumer: AIOKafkaConsumer) -> None:
-    """`stop` waits for the group's coordinator. If that wait is cut short, the rest must still close."""
-    try:
-        await consumer.stop()
-    finally:
-        try:
-            if consumer._fetcher:
-                await consumer._fetcher.close()
-        finally:
-            await consumer._client.close()
+    def _leave(self) -> Iterator[Step]:
+        if self._committer:
+            self._committer.cancel()
+            yield self._commit
+        yield from stop_consumer(self._consumer)

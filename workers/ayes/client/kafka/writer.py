@@ -3,13 +3,12 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaTimeoutError
 
 from ayes.client.kafka.cluster import Cluster, keep_trying
+from ayes.client.kafka.goodbye import abort_producer
 from ayes.client.log import Outgoing, Position
 from ayes.errors import AyesError
 from ayes.kafka.connection import PRODUCER_OPTIONS
@@ -79,14 +78,14 @@ class Writer:
                     await keep_trying(producer.start)
                     self._cluster.check_open()
                 except BaseException:
-                    self._cluster.say_goodbye(_abort(producer))
+                    self._cluster.say_goodbye(abort_producer(producer))
                     raise
                 self._producer = producer
             return self._producer
 
     def close(self) -> None:
         if self._producer:
-            self._cluster.say_goodbye(_abort(self._producer))
+            self._cluster.say_goodbye(abort_producer(self._producer))
             self._producer = None
 
 
@@ -101,16 +100,3 @@ def _sends(producer: AIOKafkaProducer, topic: str, partition: int, records: list
             yield producer.send_batch(batch, topic, partition=partition)
             batch = producer.create_batch()
     yield producer.send_batch(batch, topic, partition=partition)
-
-
-async def _abort(producer: AIOKafkaProducer) -> None:
-    """Stops without the flush that `stop` insists on: deliveries that are still awaited fail."""
-    try:
-        await producer._sender.close()
-    finally:
-        pending = producer._message_accumulator
-        for batch in chain(pending._pending_batches, *pending._batches.values()):
-            for future in (batch.future, batch._drain_waiter):
-                future.add_done_callback(asyncio.Future.exception)  # Or asyncio logs that nobody looked.
-        pending.fail_all(KafkaTimeoutError("the connection was given up"))
-        await producer.stop()

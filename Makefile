@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINS := deploy/constraints.txt
 
-.PHONY: install demo test chaos lint format pins
+.PHONY: bench bench-quick install demo test test-system chaos lint format schemas pins
 
 install: .venv/installed
 
@@ -16,7 +16,11 @@ demo: install
 	$(BIN)/ayes demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not system"
+
+# Needs Chromium, Prometheus with promtool, Docker Compose (but no engine) and the whole git history.
+test-system: install
+	$(BIN)/pytest -m system
 
 chaos: install
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)
@@ -27,9 +31,26 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+# Quix Streams, a peer in the benchmarks, needs versions of its own.
+.venv-quix/installed: tests/bench/peers/quix-requirements.txt
+	$(PYTHON) -m venv .venv-quix
+	.venv-quix/bin/pip install --quiet --requirement $<
+	touch $@
+
+bench: install .venv-quix/installed
+	$(BIN)/python -m tests.bench.extraction
+	$(BIN)/python -m tests.bench.sse
+	$(BIN)/python -m tests.bench
+
+bench-quick: install .venv-quix/installed
+	@$(BIN)/python -m tests.bench --quick
+
 format: install
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+schemas: install
+	$(BIN)/python schemas/generate.py
 
 # Follows pyproject.toml and keeps the versions that still fit. For the newest: make pins UPGRADE=1
 pins:

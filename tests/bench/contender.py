@@ -18,7 +18,7 @@ from ayes.kafka.partitioning import partition_of
 from tests.support.cluster import ROOT, Cluster
 
 PARTITIONS = 8
-QUIX_PYTHON = os.environ.get("QUIX_PYTHON", str(ROOT / ".venv-quix/bin/python"))
+QUIX_PYTHON = ROOT / ".venv-quix/bin/python"
 PEERS = {
     "quix": [QUIX_PYTHON, "-m", "tests.bench.peers.on_quix"],
     "stock_faust": [sys.executable, "-m", "tests.bench.peers.on_faust"],

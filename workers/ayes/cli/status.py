@@ -13,7 +13,7 @@ from cyclopts import Parameter, validators
 
 from ayes.cli import render
 from ayes.client.kafka.cluster import RETRY_SECONDS, Cluster
-from ayes.client.kafka.reader import stop_consumer
+from ayes.client.kafka.goodbye import stop_consumer
 from ayes.kafka.connection import Connection
 from ayes.kafka.patience import is_passing
 from ayes_schemas import Topic

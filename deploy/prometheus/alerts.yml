@@ -1,0 +1,98 @@
+# Each runbook_url is relative to the repository. Put the address of your copy in front of it.
+groups:
+  - name: ayes
+    rules:
+      - alert: AyesNoWorkerReady
+        expr: absent(ayes_ready{job="ayes"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No worker is ready, so nothing is scored and no gate is decided."
+          runbook_url: docs/runbook.md#ayesnoworkerready
+
+      # The value, not its increase: a loss at start-up is counted before the first scrape, and may equal
+      # the one before a restart. So this fires until 15 minutes after the worker is restarted.
+      - alert: AyesRecordsLost
+        expr: max_over_time(ayes_lost_records_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka deleted records of {{ $labels.topic }} before Ayes read them."
+          runbook_url: docs/runbook.md#ayesrecordslost
+
+      - alert: AyesKafkaUnreachable
+        expr: ayes_fetch_age_seconds > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka has stopped answering {{ $labels.instance }}."
+          runbook_url: docs/runbook.md#ayeskafkaunreachable
+
+      - alert: AyesGatesOverdue
+        expr: ayes_overdue_gates > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Gates on {{ $labels.instance }} are past their deadline with no verdict."
+          runbook_url: docs/runbook.md#ayesgatesoverdue
+
+      - alert: AyesWorkerDown
+        expr: up{job="ayes"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped."
+          runbook_url: docs/runbook.md#ayesworkerdown
+
+      - alert: AyesWorkerNotReady
+        expr: ayes_ready == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has not joined and recovered in 15 minutes."
+          runbook_url: docs/runbook.md#ayesworkernotready
+
+      - alert: AyesWorkerRestarting
+        expr: changes(process_start_time_seconds{job="ayes"}[30m]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps restarting."
+          runbook_url: docs/runbook.md#ayesworkerrestarting
+
+      - alert: AyesRebalancingOften
+        expr: increase(ayes_rebalances_total[15m]) > 20
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps being given its partitions anew."
+          runbook_url: docs/runbook.md#ayesrebalancingoften
+
+      - alert: AyesLagging
+        expr: ayes_lag_seconds > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is more than a minute behind on {{ $labels.topic }}."
+          runbook_url: docs/runbook.md#ayeslagging
+
+      # A reason's series may begin with its first letter, which increase() cannot see.
+      - alert: AyesDeadLetters
+        expr: >-
+          increase(ayes_dead_letters_total[15m]) > 0
+          or (ayes_dead_letters_total > 0 unless ayes_dead_letters_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is refusing events as {{ $labels.reason }}."
+          runbook_url: docs/runbook.md#ayesdeadletters
+
+      - alert: AyesExecutorSilent
+        expr: sum by (executor) (increase(ayes_executor_silences_total[15m])) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Executor {{ $labels.executor }} is not answering gates."
+          runbook_url: docs/runbook.md#ayesexecutorsilent
+
+      - alert: AyesLateWriter
+        expr: increase(ayes_late_writers_total[15m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} found another worker's rows in its changelog."
+          runbook_url: docs/runbook.md#ayeslatewriter

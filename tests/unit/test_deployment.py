@@ -1,0 +1,118 @@
+"""The compose file and the Kubernetes manifests, as far as they can be checked with no engine."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from ayes.errors import SetupError
+from ayes.settings import Settings
+from ayes.web.access import check_settings
+from ayes.web.operations import PUBLIC
+from ayes.worker import EXIT_DEADLINE_SECONDS
+from tests.support.deployment import DEPLOY, ROOT, dockerfile, image_variables, load, output_of, program
+
+SERVICES = load(ROOT / "docker-compose.yml")["services"]
+WORKERS = {name: service for name, service in SERVICES.items() if "build" in service}
+KUSTOMIZATION = load(DEPLOY / "kubernetes/kustomization.yaml")
+MANIFESTS = {
+    (manifest["kind"], manifest["metadata"]["name"]): manifest
+    for name in KUSTOMIZATION["resources"]
+    for manifest in yaml.safe_load_all((DEPLOY / "kubernetes" / name).read_text())
+}
+SET = MANIFESTS["StatefulSet", "ayes"]["spec"]
+POD = SET["template"]["spec"]
+[CONTAINER] = POD["containers"]
+
+
+@pytest.fixture
+def settings_in_image(monkeypatch):
+    """The settings of a worker that is given these variables. Raises if it would not start."""
+
+    def read(variables):
+        variables = image_variables() | variables
+        assert set(variables) <= {f"AYES_{name.upper()}" for name in Settings.model_fields}
+        monkeypatch.setattr(os, "environ", variables)
+        check_settings(settings := Settings())
+        return settings
+
+    return read
+
+
+def test_the_image_is_not_root_and_not_open_by_default(settings_in_image):
+    assert dict(dockerfile())["USER"] == "{runAsUser}:{runAsGroup}".format_map(POD["securityContext"])
+    assert POD["securityContext"]["runAsUser"] > 0
+    with pytest.raises(SetupError, match="AYES_READ_TOKEN"):
+        settings_in_image({})
+
+
+@pytest.mark.system
+def test_compose_accepts_the_file_and_publishes_on_loopback_alone():
+    plugin = ["docker", "compose"]
+    has_plugin = (
+        shutil.which("docker") and not subprocess.run([*plugin, "version"], capture_output=True).returncode
+    )
+    compose = plugin if has_plugin else [program("docker-compose")]
+
+    services = json.loads(output_of(*compose, "config", "--format", "json", cwd=ROOT))["services"]
+
+    ports = [port for service in services.values() for port in service["ports"]]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+    assert len({port["published"] for port in ports}) == len(ports) == 5
+    mounts = [mount for service in services.values() for mount in service["volumes"]]
+    assert all((ROOT / mount["source"]).is_dir() for mount in mounts if mount["type"] == "bind")
+
+
+def test_the_services_of_compose_find_each_other(settings_in_image):
+    listeners = SERVICES["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split(",")
+    [scrape] = load(DEPLOY / "prometheus/prometheus.yml")["scrape_configs"]
+    addresses = []
+    for name, service in WORKERS.items():
+        settings = settings_in_image(service["environment"])
+        addresses.append(f"{name}:{settings.port}")
+        assert settings.url == f"http://{addresses[-1]}"
+        assert f"INSIDE://{settings.broker}" in listeners
+        assert service["volumes"] == [f"{name}:{settings.data_dir}"]
+    assert len(addresses) == 2
+    assert scrape["static_configs"] == [{"targets": addresses}]
+
+
+@pytest.mark.parametrize("name", MANIFESTS, ids="/".join)
+def test_a_manifest_fits_the_schema_of_kubernetes(name):
+    kubernetes_validate.validate(MANIFESTS[name], kubernetes_validate.latest_version(), strict=True)
+
+
+def test_a_pod_starts_and_is_reached_at_the_url_that_it_advertises(settings_in_image):
+    [generated] = KUSTOMIZATION["configMapGenerator"]
+    own = {entry["name"]: entry.get("value") for entry in CONTAINER["env"]}
+    variables = dict(literal.split("=") for literal in generated["literals"]) | {
+        "AYES_READ_TOKEN": "r",
+        "AYES_PUBLISH_TOKEN": "p",
+        "AYES_ADVERTISED_URL": own["AYES_ADVERTISED_URL"].replace("$(POD_NAME)", "ayes-0"),
+    }
+
+    settings = settings_in_image(variables)
+
+    headless = MANIFESTS["Service", SET["serviceName"]]["spec"]
+    assert (headless["clusterIP"], headless["publishNotReadyAddresses"]) == ("None", True)
+    assert settings.url == f"http://ayes-0.{SET['serviceName']}:{settings.port}"
+    assert CONTAINER["ports"] == [{"name": "http", "containerPort": settings.port}]
+    [claim] = SET["volumeClaimTemplates"]
+    assert {"name": claim["metadata"]["name"], "mountPath": str(settings.data_dir)} in CONTAINER[
+        "volumeMounts"
+    ]
+    assert POD["enableServiceLinks"] is False
+    assert POD["terminationGracePeriodSeconds"] > EXIT_DEADLINE_SECONDS
+
+
+def test_every_selector_finds_the_pods_and_no_probe_needs_a_token():
+    for manifest in MANIFESTS.values():
+        selector = manifest["spec"]["selector"]
+        assert selector.get("matchLabels", selector) == SET["template"]["metadata"]["labels"]
+    for probe, route in {"startup": "healthz", "liveness": "healthz", "readiness": "readyz"}.items():
+        assert CONTAINER[f"{probe}Probe"]["httpGet"] == {"path": PUBLIC[route].path, "port": "http"}
+        assert PUBLIC[route].needs is None

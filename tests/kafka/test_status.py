@@ -10,6 +10,7 @@ from aiokafka.admin import RecordsToDelete
 
 from ayes.cli import main
 from tests.support.broker import free_port
+from tests.support.commands import run_ayes
 
 COMMENT = {"thread_id": "t", "comment_id": "c", "author_id": "a", "created_at": 1}
 
@@ -101,3 +102,10 @@ def test_an_absent_kafka_or_topic_is_one_line(command, broker, prefix, capsys):
             main([command, "--broker", address, "--prefix", prefix, "--timeout", "2"])
         [line] = capsys.readouterr().err.splitlines()
         assert message in line
+
+
+@pytest.mark.parametrize("command", ["status", "dead-letters"])
+async def test_no_client_is_left_open_to_complain(command, cluster):
+    await cluster.create_topics()
+    result = run_ayes(command, "--broker", cluster.address, "--prefix", cluster.prefix)
+    assert (result.returncode, result.stderr) == (0, "")

@@ -96,6 +96,7 @@ async def _from_kafka(log: KafkaLog, connection: Connection) -> Letters:
                     yield letter
             if news.caught_up:
                 unread.remove(news.partition)
+    await reader.aclose()  # if the reading is cut short, closing the log does this
 
 
 async def _chosen(letters: Letters, cause: str | None, ids: set[str]) -> Letters:

@@ -5,7 +5,7 @@ from bisect import bisect
 from functools import cache
 from itertools import accumulate
 
-import orjson
+from ayes.state import to_json
 
 THREADS = 10_000
 AUTHORS = 100_000
@@ -69,7 +69,7 @@ class Workload:
                 "thread_id": old["thread_id"],
                 "comment_id": old["comment_id"],
             }
-        return event["thread_id"], orjson.dumps(event)
+        return event["thread_id"], to_json(event)
 
     def _new_comment(self):
         rng = self._rng

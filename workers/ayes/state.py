@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import orjson
 from sortedcontainers import SortedDict
 
 from ayes_schemas import Topic
@@ -26,6 +27,11 @@ def unwrap(value: bytes) -> bytes:
             f"a stored row has format {value[0]}, which this release cannot read: upgrade Ayes"
         )
     return value[1:]
+
+
+def to_json(value: object) -> bytes:
+    """For bytes that are kept a while. Copied, since each of orjson's results holds on to a 4 KiB buffer."""
+    return b"%b" % orjson.dumps(value)
 
 
 def length_prefixed(name: str) -> bytes:

@@ -5,14 +5,9 @@ from typing import Any, TypeVar
 
 import orjson
 
-from ayes.state import Record, Rows
+from ayes.state import Record, Rows, to_json
 
 R = TypeVar("R")
-
-
-def pack(row: Any) -> bytes:
-    """A dataclass as the JSON array of its fields' values."""
-    return orjson.dumps((*row.__dict__.values(),))
 
 
 class Workspace:
@@ -35,7 +30,7 @@ class Workspace:
         self._written[self._prefix + key] = value
 
     def edit(self, key: bytes, kind: Callable[..., R]) -> R:
-        """A row that is a dataclass, or a new one. Changes to it are kept."""
+        """A row that is a dataclass, or a new one. Changes to it are stored, as an array of its values."""
         row: R | None = self._edited.get(key)
         if row is None:
             stored = self.get(key)
@@ -67,6 +62,6 @@ class Workspace:
         """Hands over the changes, which must be stored before the workspace is used again."""
         rows.update(self._written)
         for key, row in self._edited.items():
-            rows[self._prefix + key] = pack(row)
+            rows[self._prefix + key] = to_json((*row.__dict__.values(),))
         self._written = {}
         self._edited = {}

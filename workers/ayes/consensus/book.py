@@ -4,15 +4,13 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from ayes.citations.table import stored_rows
 from ayes.consensus import facts
 from ayes.consensus.facts import Fact
 from ayes.consensus.thread import HEAD, Thread
 from ayes.consensus.voices import stored_voices
 from ayes.rules import Rules
-from ayes.state import Changes, Record, Rows, length_prefixed, split_prefixed
+from ayes.state import Changes, Record, Rows, length_prefixed, split_prefixed, to_json
 from ayes_schemas import Topic
 from ayes_schemas.comments import CommentEvent, ThreadRefresh
 
@@ -79,10 +77,10 @@ class ThreadBook:
         """One score for each thread that changed, and every citation row that was touched."""
         changes, self._changes = self._changes, Changes()
         for thread in self._changed.values():
-            changes.publish(Topic.SCORES, thread.id.encode(), orjson.dumps(thread.score(self._rules)))
+            changes.publish(Topic.SCORES, thread.id.encode(), to_json(thread.score(self._rules)))
             for source in thread.touched:
-                key = orjson.dumps((thread.id, source))
-                changes.publish(Topic.CITATIONS, key, orjson.dumps(thread.citation(source)))
+                key = to_json((thread.id, source))
+                changes.publish(Topic.CITATIONS, key, to_json(thread.citation(source)))
         for thread in (self._absorbed | self._changed).values():
             thread.flush(changes.rows)
         self._changed, self._absorbed = {}, {}

@@ -9,7 +9,7 @@ from ayes.consensus.facts import COMMENT, DELETION, RANK_BYTES, Claim, Fact, cla
 from ayes.consensus.score import Tally
 from ayes.consensus.voices import Voices
 from ayes.rules import Rules
-from ayes.state import Rows, Write, length_prefixed
+from ayes.state import Rows, Write, length_prefixed, to_json
 from ayes.workspace import Workspace
 
 HEAD = b"H"  # a thread's totals, apart from its other rows so that lists read nothing else
@@ -106,4 +106,4 @@ class Thread:
         self.touched = {}
         tally, *voices = self.voices.__dict__.values()
         head = (self.revision, self.deleted, self.sources, (*tally.__dict__.values(),), *voices)
-        rows[HEAD + self.key] = orjson.dumps(head)
+        rows[HEAD + self.key] = to_json(head)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args
 
 from aiohttp import web
 from faust.types import TP
@@ -19,6 +19,7 @@ from ayes.runtime.partition import Unavailable
 from ayes.runtime.vitals import Vitals, is_ready
 from ayes.settings import Settings
 from ayes_schemas import Topic
+from ayes_schemas.decoding import Cause
 
 T = TypeVar("T")
 
@@ -35,7 +36,11 @@ class Node:
         self._web = cast(Web, self._app.web)
         for kind in jobs:
             self._app.add_agent(kind)
-            metrics.LOST_RECORDS.labels(kind.topic.value)
+            metrics.LOST_RECORDS.labels(
+                kind.topic.value
+            )  # a series must start at 0 for its first rise to show
+        for cause in get_args(Cause):
+            metrics.DEAD_LETTERS.labels(cause)
 
     @property
     def web_app(self) -> web.Application:

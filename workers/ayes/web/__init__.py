@@ -1,5 +1,7 @@
 """The HTTP API and the dashboard."""
 
+import logging
+
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -32,6 +34,8 @@ _HEADERS = {
 
 def install_routes(node: Node) -> None:
     """Raises SetupError if the settings would leave the worker open by mistake."""
+    # aiohttp would log a malformed request's own bytes, which may be a token or a comment.
+    logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
     app, owners = node.web_app, Owners(node)
     app.middlewares.append(_guard(Access(node.settings)))
     app.on_response_prepare.append(_add_headers)

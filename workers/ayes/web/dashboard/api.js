@@ -77,7 +77,8 @@ async function request(path, query, signal) {
   for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
   const token = sessionStorage.getItem("token");
   const response = await fetch(url, { signal, headers: token ? { Authorization: `Bearer ${token}` } : {} });
-  if (response.status === 401 || response.status === 403) throw new Locked((await response.json()).detail);
+  if (response.status === 401) throw new Locked(token ? "That was refused: it is not this Ayes's token." : "");
+  if (response.status === 403) throw new Locked((await response.json()).detail);
   const skew = Date.parse(response.headers.get("Date")) + 500 - Date.now();
   clockSkew = Math.abs(skew) > 2000 ? skew : 0; // The header is exact only to the second.
   return response;

@@ -30,7 +30,7 @@ function announce(state) {
 
 async function logIn(reason) {
   announce("Locked");
-  byId("login-fault").textContent = sessionStorage.getItem("token") ? `That was refused. ${reason}` : "";
+  byId("login-fault").textContent = reason;
   byId("login").hidden = false;
   byId("login").elements.token.focus();
   sessionStorage.setItem("token", (await new Promise((take) => onSubmit("login", "token", take))).trim());

@@ -31,8 +31,7 @@ class Feed:
         self._task = asyncio.create_task(self._run())
 
     def stop(self) -> None:
-        if not self._task.cancelling():  # a second time would interrupt the consumer's closing
-            self._task.cancel()
+        self._task.cancel()
 
     async def _run(self) -> None:
         consumer = AIOKafkaConsumer(
@@ -48,7 +47,7 @@ class Feed:
             log.warning("The stream lost its place. Its readers will reconnect.", error=repr(error))
             self._drop(list(self.readers))
         finally:
-            await consumer.stop()
+            await asyncio.shield(consumer.stop())
 
     async def _follow(self, consumer: AIOKafkaConsumer) -> None:
         settings = self._node.settings

@@ -1,0 +1,131 @@
+"""The parts of the HTTP API that need no worker."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestClient, TestServer
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ayes.settings import Settings
+from ayes.state import length_prefixed
+from ayes.web import install_routes
+from ayes.web.body import split_events
+from ayes.web.models import StreamQuery
+from ayes.web.openapi import document
+from ayes.web.reads import merge_pages
+from ayes.web.stream.ledger import Ledger, update_of
+from ayes.web.stream.mailbox import Mailbox, bundles_of
+from ayes_schemas import BadEvent, limits
+
+EVENTS = st.lists(
+    st.dictionaries(st.text(max_size=4), st.text(max_size=8) | st.lists(st.integers(), max_size=2))
+)
+
+
+@given(
+    EVENTS, st.sampled_from([None, 0, 2, "\t"]), st.sampled_from(["\n", "\r\n"]), st.booleans(), st.booleans()
+)
+def test_every_layout_gives_the_same_events(events, indent, newline, as_array, with_mark):
+    values = [events] if as_array else events
+    text = "\n".join(json.dumps(value, indent=indent, ensure_ascii=False) for value in values)
+    body = text.replace("\n", newline).encode("utf-8-sig" if with_mark else "utf-8")
+    assert [json.loads(piece) for _, piece in split_events(body)] == events
+
+
+@given(st.lists(st.sampled_from([*(bytes([byte]) for byte in b'[]{},:"\\ \n1a\xff'), b"{}"])).map(b"".join))
+def test_any_body_splits_into_pieces_of_itself(body):
+    assert all(isinstance(piece, BadEvent) or (piece and piece in body) for _, piece in split_events(body))
+
+
+def test_events_of_the_largest_size_are_found_wherever_they_lie():
+    events = [
+        b'{"a":"%b"}' % (b"x" * (size - 8)) for size in (limits.EVENT_BYTES - 3, limits.EVENT_BYTES, 20) * 3
+    ]
+    assert [piece for _, piece in split_events(b"[%b]" % b",".join(events))] == events
+
+
+@pytest.mark.parametrize(
+    ("body", "line", "reason"),
+    [
+        (b"[{},\n{}", 2, "expected , or ]"),
+        (b"[{}\n{}]", 2, "expected , or ]"),
+        (b"[{},]", 1, "Expecting value"),
+        (b"[" * 100_000, 1, "nested too deep"),
+        (b'[{"a":"' + b"x" * 3 * limits.MIB + b'"}]', 1, "at most 1,048,576 bytes"),
+        (b'[{"a":[' + b"0," * 2 * limits.MIB + b"0]}]", 1, "at most 1,048,576 bytes"),
+    ],
+    ids=range(6),
+)
+def test_a_broken_array_ends_with_its_fault(body, line, reason):
+    *_, (found_line, fault) = split_events(body)
+    assert found_line == line and reason in str(fault)
+
+
+@given(
+    st.dictionaries(st.text(min_size=1, max_size=3), st.tuples(st.integers(0, 2), st.booleans())),
+    st.integers(1, 4),
+    st.integers(1, 4),
+)
+def test_pages_merged_from_partitions_list_each_match_once_and_in_order(rows, limit, scanned):
+    names = sorted(rows, key=length_prefixed)
+
+    def page(partition, after):
+        rest = [n for n in names if rows[n][0] == partition and length_prefixed(n) > length_prefixed(after)]
+        matches = [{"id": name} for name in rest[:scanned] if rows[name][1]]
+        return {"items": matches, "next": rest[scanned - 1] if rest[scanned:] else None}
+
+    found, after = [], ""
+    while after is not None:
+        items, after = merge_pages([page(partition, after) for partition in range(3)], "id", limit)
+        assert len(items) <= limit
+        found += [item["id"] for item in items]
+    assert found == [name for name in names if rows[name][1]]
+
+
+def score(thread_id, revision):
+    return update_of({"type": "thread.scored", "thread_id": thread_id, "revision": revision})
+
+
+def test_the_ledger_answers_an_old_row_with_the_newest_and_forgets_the_least_recent():
+    ledger = Ledger(capacity=5000)
+    assert [ledger.newest(score("t", revision)).revision for revision in (5, 3, 5, 8, 7)] == [5, 5, 5, 8, 8]
+    verdict = ledger.newest(update_of({"type": "gate.decided", "gate_id": "t"}))
+    last_round = {"type": "gate.asked", "gate_id": "t", "round": limits.CLARIFY_ITERATIONS}
+    assert ledger.newest(update_of(last_round)) == verdict
+    for number in range(20):
+        ledger.newest(score(str(number), 1))
+    assert ledger.newest(score("t", 1)).revision == 1
+
+
+def test_a_mailbox_merges_updates_of_one_row_and_overflows_with_many_rows():
+    mailbox = Mailbox(StreamQuery(), capacity=1000)
+    assert all(mailbox.put(bundles_of([score("t", revision)])) for revision in range(1000))
+    assert mailbox.take() == [score("t", 999).frame]
+    assert not all(mailbox.put(bundles_of([score(str(number), 1)])) for number in range(30))
+
+
+def app_of(**node):
+    app = web.Application()
+    install_routes(SimpleNamespace(settings=Settings(), web_app=app, **node))
+    return app
+
+
+def test_the_document_names_every_route_but_the_internal_ones():
+    served = {(route.resource.canonical, route.method.lower()) for route in app_of().router.routes()}
+    public = {(path, verb) for path, verb in served if verb != "head" and not path.startswith("/internal/")}
+    assert public == {(path, verb) for path, verbs in document()["paths"].items() for verb in verbs}
+
+
+async def test_an_ailment_fails_the_health_probe_and_a_bug_is_a_problem_that_tells_nothing():
+    def owners():
+        raise RuntimeError("private")
+
+    app = app_of(ailment=lambda: "the comments agent has stopped", owners=owners)
+    async with TestClient(TestServer(app)) as client:
+        health, threads = await client.get("/healthz"), await client.get("/v1/threads")
+        assert health.status == 503 and "the comments agent has stopped" in await health.text()
+        assert (threads.status, threads.content_type) == (500, "application/problem+json")
+        assert "private" not in await threads.text()

@@ -1,7 +1,7 @@
 """Sorts a slice's records into events for this partition, events for another, and dead letters."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from aiokafka import ConsumerRecord
@@ -10,6 +10,7 @@ from ayes.kafka.partitioning import partition_of
 from ayes.runtime import metrics
 from ayes.runtime.delivery import Headers, Parcel
 from ayes.runtime.job import Job
+from ayes.runtime.pacing import in_strides
 from ayes.runtime.slices import Slice
 from ayes.settings import Settings
 from ayes.state import Record
@@ -20,18 +21,25 @@ _ENVELOPE_BYTES = limits.KIB  # more than a key and a batch's header add to a va
 
 
 class Intake:
-    """One slice, decoded."""
+    """One slice, to be decoded and then applied."""
 
     def __init__(self, piece: Slice, job: Job, settings: Settings, max_message_bytes: int) -> None:
         self._piece = piece
         self._job = job
         self._settings = settings
+        self._max_message_bytes = max_message_bytes
         self._misplaced: defaultdict[int, list[Record]] = defaultdict(list)
         self._refused: list[tuple[ConsumerRecord, BadEvent]] = []
         self._events: list[tuple[Any, ConsumerRecord]] = []
-        decode, subject_of = job.decode, job.subject_of
-        here, partitions = piece.tp.partition, settings.partitions
-        for record in piece.records:
+
+    async def decode(self) -> None:
+        async for records in in_strides(self._piece.records):
+            self._sort(records)
+
+    def _sort(self, records: Sequence[ConsumerRecord]) -> None:
+        decode, subject_of = self._job.decode, self._job.subject_of
+        here, partitions = self._piece.tp.partition, self._settings.partitions
+        for record in records:
             try:
                 event = decode(record.value)
             except BadEvent as fault:
@@ -41,7 +49,7 @@ class Intake:
             home = partition_of(subject_of(event), partitions)
             if home == here:
                 self._events.append((event, record))
-            elif len(record.value) + _ENVELOPE_BYTES <= max_message_bytes:
+            elif len(record.value) + _ENVELOPE_BYTES <= self._max_message_bytes:
                 self._misplaced[home].append((subject_of(event).encode(), record.value))
             else:
                 reason = f"too large to forward to partition {home}: raise the topic's max.message.bytes"
@@ -50,13 +58,14 @@ class Intake:
     def subjects(self) -> Iterator[str]:
         return (self._job.subject_of(event) for event, _ in self._events)
 
-    def apply(self, job: Job) -> None:
+    async def apply(self, job: Job) -> None:
         apply = job.apply
-        for event, record in self._events:
-            try:
-                apply(event, record.offset, record.timestamp)
-            except BadEvent as fault:
-                self._refused.append((record, fault))
+        async for events in in_strides(self._events):
+            for event, record in events:
+                try:
+                    apply(event, record.offset, record.timestamp)
+                except BadEvent as fault:
+                    self._refused.append((record, fault))
 
     def parcels(self) -> list[Parcel]:
         """The misplaced events and the dead letters, addressed."""

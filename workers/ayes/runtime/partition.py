@@ -67,8 +67,9 @@ class Partition:
                 if piece.start != self.position:
                     raise RuntimeError(f"{piece.tp}: a slice starts at {piece.start}, not at {self.position}")
                 intake = Intake(piece, self._job, self._settings, self._max_message_bytes)
+                await intake.decode()
                 await self._catch_up(intake.subjects())
-                intake.apply(self._job)
+                await intake.apply(self._job)
                 await self._writer.commit(self._job, intake.parcels())
                 self.position = piece.end
             self._stirred.set()

@@ -14,7 +14,7 @@ from aiokafka.errors import KafkaError, OffsetOutOfRangeError
 from faust.transport import consumer as base
 from faust.types import TP
 
-from ayes.kafka.patience import RETRY_SECONDS, is_passing, patiently
+from ayes.kafka.patience import RETRY_SECONDS, is_passing, pace_metadata, patiently
 from ayes.runtime.halting import halt_on_error
 from ayes.runtime.reader import Reader
 from ayes.runtime.slices import Slice
@@ -58,6 +58,7 @@ class Consumer(base.Consumer):
             max_poll_interval_ms=_NEVER_MS,  # a slice waits as long as Kafka is away
             fetch_max_wait_ms=100,  # a resumed partition waits for the fetch in flight
         )
+        pace_metadata(self.kafka._client)
         self.reader = Reader(self.kafka)
 
     async def on_start(self) -> None:

@@ -13,7 +13,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from faust.transport.drivers import aiokafka as driver
 
 from ayes.kafka.connection import PRODUCER_OPTIONS, Connection
-from ayes.kafka.patience import patiently
+from ayes.kafka.patience import pace_metadata, patiently
 from ayes.kafka.topics import BATCH_BYTES
 
 Headers = list[tuple[str, bytes]]
@@ -41,6 +41,7 @@ class Producer(driver.Producer):
         self._producer = AIOKafkaProducer(**options, client_id="ayes-worker", max_batch_size=BATCH_BYTES)
         # aiokafka drops an old batch while its partition has no leader, as happens when a broker returns.
         self._producer._message_accumulator._batch_ttl = math.inf
+        pace_metadata(self._producer.client)
         await patiently(self._producer.start)
 
     async def deliver(self, *parcels: Parcel) -> int:

@@ -46,6 +46,12 @@ class Recovery(recovery.Recovery):
                 shard.write((), offsets[tp])
         await consumer.seek_wait({tp: offsets[tp] + 1 for tp in tps})
 
+    async def on_recovery_completed(self, generation_id: int = 0) -> None:
+        await super().on_recovery_completed(generation_id)
+        # Faust does not tell a worker that was given nothing, which would then never be ready.
+        if generation_id == self.app.consumer_generation_id and not self.app.consumer.assignment():
+            await self.app.consumer.perform_seek()
+
     def has_recovered(self, tp: TP) -> bool:
         """Judged by the store itself, not by Faust's count."""
         return tp in self.active_tps and self._store(tp).persisted_offset(tp) >= self.active_highwaters[tp]

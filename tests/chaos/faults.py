@@ -12,6 +12,7 @@ from tests.chaos.stage import PARTITIONS, Stuck
 from tests.support.faulty_worker import STEPS
 
 OUTAGE_SECONDS = 120
+OUTAGE_CPU_SECONDS = 10
 CHANGELOGS = ("threads-changelog", "gates-changelog")
 EAGER_COMPACTION = {"segment.ms": "1000", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}
 
@@ -135,7 +136,11 @@ async def kill_broker(stage):
 async def broker_away(stage):
     await asyncio.to_thread(stage.broker.stop)
     back_at = time.monotonic() + OUTAGE_SECONDS
+    before = {worker: worker.cpu_seconds for worker in stage.workers}
     await stage.until("the outage is over", lambda: time.monotonic() > back_at)
+    for worker in stage.workers:
+        if (spent := worker.cpu_seconds - before[worker]) > OUTAGE_CPU_SECONDS:
+            raise Stuck(f"{worker.name} spun while it waited for Kafka, and used {spent:.0f} s of CPU")
     await asyncio.to_thread(stage.broker.start)
 
 
@@ -145,7 +150,7 @@ def plan(draw, short):
     kills = {
         f"kill -9 after {step} ({topic})": partial(kill_after, step=step, topic=topic)
         for step in STEPS
-        for topic in (["echoes"] if step == "appends" else draw.sample(topics, 1))
+        for topic in (["echoes"] if step == "appends" else topics)
     }
     kills["kill -9 in a purge"] = partial(kill_after, step="first-fact", topic="echoes", purging=True)
     freezes = {

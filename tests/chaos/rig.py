@@ -1,14 +1,15 @@
 """What runs inside a worker's process: the real worker, and the orders that place a fault exactly."""
 
 import asyncio
-import itertools
 import os
 import signal
 import threading
+import time
 from contextlib import suppress
 
 import structlog
 
+from ayes.agents.threads import ThreadJob
 from ayes.runtime import reader
 from ayes.runtime.consumer import Consumer
 from ayes.runtime.store import Store
@@ -20,6 +21,7 @@ from tests.support.faulty_worker import GUARDS, die_after
 log = structlog.get_logger()
 
 TRICKLE_RECORDS = 20
+SLICES_BEFORE_A_FAULT = 3
 
 
 def freeze_before(step, topic):
@@ -40,7 +42,6 @@ def trickle_recovery():
     """Makes the first recovery as long as that of a large changelog, until a rebalance interrupts it."""
     usual = reader.ROUND_RECORDS, reader._STEP_RECORDS, Consumer._next_round, Consumer.revoked, Store._recover
     next_round, revoked, recover = usual[2:]
-    slices = itertools.count(1)
     recovered = 0
 
     async def slow_round(self):
@@ -52,11 +53,12 @@ def trickle_recovery():
         nonlocal recovered
         recover(self, piece)
         self.shard(piece.tp.partition)._db.flush()  # so that a kill leaves half a recovery on disk
-        if (recovered := next(slices)) == 3:
+        recovered += 1
+        if recovered == SLICES_BEFORE_A_FAULT:
             log.info("Recovering slowly")
 
     async def noted_revoked(self, partitions):
-        if recovered:
+        if recovered >= SLICES_BEFORE_A_FAULT:
             log.info("Recovery had ended" if self.app.ownership.settled else "Recovery was interrupted")
             install(*usual)
         await revoked(self, partitions)
@@ -68,7 +70,19 @@ def trickle_recovery():
     install(TRICKLE_RECORDS, TRICKLE_RECORDS, slow_round, noted_revoked, counted_recover)
 
 
+def slow_down(seconds):
+    """Each comment holds the event loop this long, as on a machine that is short of CPU."""
+    apply = ThreadJob.apply
+
+    def slow_apply(self, *arguments):
+        time.sleep(seconds)
+        apply(self, *arguments)
+
+    ThreadJob.apply = slow_apply
+
+
 ORDERS = {
+    "slow-down": slow_down,
     "die-after": die_after,
     "freeze-before": freeze_before,
     "trickle-recovery": trickle_recovery,

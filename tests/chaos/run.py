@@ -22,7 +22,6 @@ async def run(folder, seed, short=False, only=""):
 
     stage = Stage(folder, seed)
     try:
-        violations = []
         try:
             await _apply_faults(stage, seed, short, only, say)
         except Stuck as error:
@@ -31,7 +30,7 @@ async def run(folder, seed, short=False, only=""):
         log = read_log(stage.broker.address, stage.cluster.prefix, PARTITIONS)
         counts = _count(stage, log)
         say(", ".join(f"{count:,} {name}" for name, count in counts.items()))
-        violations += [Violation("coverage", f"the run had no {name}") for name in counts if not counts[name]]
+        violations = [Violation("coverage", f"the run had no {name}") for name in counts if not counts[name]]
         violations += check(log)
         say(f"seed {seed}: {len(violations)} violations")
         return violations

@@ -17,7 +17,7 @@ def append(log, topic, partition, key, value, time_ms=0, headers=None):
     log.topics[topic].append(Record(topic, partition, offset, time_ms, key, value, headers or {}))
 
 
-def comment(author, stance):
+def comment(author, stance="support"):
     ids = {"thread_id": "t", "comment_id": f"by-{author}", "author_id": author}
     return ids | {"created_at": "2026-03-01T10:00:00Z", "stance": stance, "body": "arXiv:2309.11495"}
 

@@ -4,20 +4,8 @@ import pytest
 
 from tests.chaos.checker import check
 from tests.chaos.checker.log import read_log
-from tests.chaos.workers import RiggedWorker
+from tests.chaos.sample import comment
 from tests.support.cluster import until
-
-
-@pytest.fixture
-def workers(cluster, tmp_path):
-    cluster.settings["partitions"] = 1
-    cluster.workers += [RiggedWorker(tmp_path / name, cluster.settings) for name in ("first", "second")]
-    return cluster.workers
-
-
-def comment(author):
-    ids = {"thread_id": "t", "comment_id": f"by-{author}", "author_id": author}
-    return ids | {"created_at": "2026-03-01T10:00:00Z", "stance": "support", "body": "arXiv:2309.11495"}
 
 
 def broken_rules(cluster):
@@ -55,11 +43,11 @@ async def test_a_frozen_worker_whose_partition_returns(cluster, workers, orders,
     await cluster.send(comment("bob"))
     heir.spawn(*orders)
     await cluster.caught_up()
-    await heir.stop()
 
     sleeper.forget()
     sleeper.thaw()  # it writes Ann's fact again, after Bob's, which it has never seen
     await until(lambda: sleeper.said("Working"))
+    await heir.stop()
     await cluster.send(comment("cy"))
     await cluster.caught_up()
 

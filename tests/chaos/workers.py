@@ -72,6 +72,10 @@ class RiggedWorker(Worker):
         return self.running and psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
 
     @property
+    def cpu_seconds(self):
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
+
+    @property
     def partitions(self):
         """Those that it last took up, or None if it has not said so since `forget`."""
         return (self.said("Working") or {}).get("partitions")

@@ -1,0 +1,24 @@
+from tests.chaos.sample import comment
+from tests.support.cluster import until
+
+
+async def test_a_slice_that_outlasts_the_session_timeout_does_not_cost_the_worker_its_place(cluster, workers):
+    """If it did, workers with a backlog would lose their commits, and read the same records over and over."""
+    await cluster.send(*map(comment, range(2500)))
+    worker = workers[0].spawn(("slow-down", 0.002))
+    await cluster.caught_up()
+
+    await cluster.send(comment("last"))  # a worker that was dropped must join again to read it
+    await cluster.caught_up()
+
+    assert worker.log.count('"Working"') == 1
+
+
+async def test_a_worker_that_is_given_no_partition_is_ready(workers):
+    for worker in workers:
+        worker.spawn()
+
+    await until(lambda: [worker.partitions for worker in workers] in ([[0], []], [[], [0]]))
+
+    for worker in workers:
+        await until(worker.is_ready)

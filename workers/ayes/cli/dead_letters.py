@@ -125,11 +125,11 @@ async def _print_table(letters: Letters, limit: int) -> None:
     if not latest:
         console.print("No dead letters.")
         return
-    table = render._table(None, "Id", "Time (UTC)", "Reason", "Value")
+    table = render.new_table(None, "Id", "Time (UTC)", "Reason", "Value")
     for time, _, letter in sorted(latest):
         text = "null" if letter.raw is None else letter.raw.decode(errors="backslashreplace")
         preview = text[:PREVIEW_CHARACTERS] + ("..." if text[PREVIEW_CHARACTERS:] else "")
-        render._add_row(table, letter.id, f"{time:%Y-%m-%d %H:%M:%S}", letter.reason or "", preview)
+        render.add_row(table, letter.id, f"{time:%Y-%m-%d %H:%M:%S}", letter.reason or "", preview)
     counts = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
     console.print(table, render.plain(f"Showing {len(latest):,} of {causes.total():,}: {counts}."))
 

@@ -40,19 +40,21 @@ def gate(
 
 
 def _parts(view: Event) -> Iterator[RenderableType]:
-    yield Text("  ").join([plain(view["gate_id"], "bold"), render._word(view["status"])])
+    yield Text("  ").join([plain(view["gate_id"], "bold"), render.coloured_word(view["status"])])
     for name, fact in _facts(view):
         yield Text.assemble((f"  {name:<10}", "dim"), plain(fact))
     for each in view["rounds"]:
         ended = f"  ended {_time(each['ended_at'])}" if each["ended_at"] else ""
-        yield Text.assemble((f"\nRound {each['round']}  ", "bold"), render._word(each["outcome"]), ended)
-        yield from (plain(f"  {reason}") for reason in render._gate_reasons(each))
+        yield Text.assemble(
+            (f"\nRound {each['round']}  ", "bold"), render.coloured_word(each["outcome"]), ended
+        )
+        yield from (plain(f"  {reason}") for reason in render.gate_reasons(each))
         if each["echoes"]:
-            table = render._table(None, "Executor", ">Round", "Logged (UTC)", "Counted", "Reading")
+            table = render.new_table(None, "Executor", ">Round", "Logged (UTC)", "Counted", "Reading")
             for echo in each["echoes"]:
                 logged = f"{datetime.fromisoformat(echo['logged_at']):%H:%M:%S.%f}"[:-3]
                 counted = "yes" if echo["counted"] else plain(f"no: {_NOT_COUNTED[echo['reason']]}", "yellow")
-                render._add_row(table, echo["executor_id"], echo["round"], logged, counted, _reading(echo))
+                render.add_row(table, echo["executor_id"], echo["round"], logged, counted, _reading(echo))
             yield table
     if view["echoes_truncated"]:
         yield plain("More echoes were ignored than are kept.")
@@ -87,7 +89,7 @@ def _until(deadline: str | None) -> str:
 
 def _reading(echo: Event) -> Text:
     lines = [f"error: {echo['error']}"] if echo["error"] else []
-    lines += [f"{key}: {render._value(value)}" for key, value in echo["reading"].items()]
+    lines += [f"{key}: {render.echoed_value(value)}" for key, value in echo["reading"].items()]
     return Text("\n").join(map(plain, lines))
 
 

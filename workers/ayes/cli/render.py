@@ -67,36 +67,38 @@ def output_console() -> Console:
 
 def score_table(scores: Iterable[Event], title: str | None = "Threads") -> Table:
     """A row for each thread.scored."""
-    table = _table(title, "Thread", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral", ">Comments")
+    table = new_table(
+        title, "Thread", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral", ">Comments"
+    )
     for score in scores:
         voices = (score["voices"][stance] for stance in ("support", "oppose", "block", "neutral"))
-        cells = (score["thread_id"], _word(score["status"]), f"{score['net']:+.2f}", *voices)
-        _add_row(table, *cells, score["comments"])
+        cells = (score["thread_id"], coloured_word(score["status"]), f"{score['net']:+.2f}", *voices)
+        add_row(table, *cells, score["comments"])
     return table
 
 
 def citation_table(rows: Iterable[Event], title: str | None = "Citations") -> Table:
     """A row for each source.cited."""
-    table = _table(title, "Thread", "Source", ">Authors", ">Comments", ">For", ">Against")
+    table = new_table(title, "Thread", "Source", ">Authors", ">Comments", ">For", ">Against")
     columns = ("thread_id", "source", "authors", "comments", "supporting", "opposing")
     for row in rows:
-        _add_row(table, *(row[column] for column in columns))
+        add_row(table, *(row[column] for column in columns))
     return table
 
 
 def gate_table(events: Iterable[Event], title: str | None = "Gates") -> Table:
     """A row for each gate.asked and gate.decided."""
-    table = _table(title, "Gate", ">Round", "Event", "Why")
+    table = new_table(title, "Gate", ">Round", "Event", "Why")
     for event in events:
         round_, step = _gate_step(event)
-        _add_row(table, event["gate_id"], round_, step, Text("\n").join(map(plain, _gate_reasons(event))))
+        add_row(table, event["gate_id"], round_, step, Text("\n").join(map(plain, gate_reasons(event))))
     return table
 
 
 def event_line(event: Event) -> Text:
     """A score, citation row or gate event on one line, for a stream that has no end to fit a table to."""
     if event["type"] == "thread.scored":
-        kind, name, state = "thread", event["thread_id"], _word(event["status"])
+        kind, name, state = "thread", event["thread_id"], coloured_word(event["status"])
         voices = "{support} for, {oppose} against, {block} block, {neutral} neutral".format_map(
             event["voices"]
         )
@@ -108,20 +110,20 @@ def event_line(event: Event) -> Text:
         )
     else:
         round_, state = _gate_step(event)
-        kind, name, detail = "gate", event["gate_id"], "; ".join([f"round {round_}", *_gate_reasons(event)])
+        kind, name, detail = "gate", event["gate_id"], "; ".join([f"round {round_}", *gate_reasons(event)])
     return Text("  ").join([Text(f"{kind:6}", "dim"), plain(name, "bold"), state, plain(detail)])
 
 
 def _gate_step(event: Event) -> tuple[int, Text]:
     if event["type"] == "gate.decided":
-        return event["clarify_iterations"], _word(event["route"])
-    return event["round"], _word("clarify" if event["round"] else "asked")
+        return event["clarify_iterations"], coloured_word(event["route"])
+    return event["round"], coloured_word("clarify" if event["round"] else "asked")
 
 
-def _gate_reasons(event: Event) -> list[str]:
+def gate_reasons(event: Event) -> list[str]:
     reasons = [
-        f"{diff['executor_id']}: {diff['key']} is {_value(diff['actual'])}"
-        + ("" if diff["expected"] is None else f", not {_value(diff['expected'])}")
+        f"{diff['executor_id']}: {diff['key']} is {echoed_value(diff['actual'])}"
+        + ("" if diff["expected"] is None else f", not {echoed_value(diff['expected'])}")
         for diff in event.get("diffs", ())
     ]
     reasons += [
@@ -136,16 +138,16 @@ def _gate_reasons(event: Event) -> list[str]:
     return reasons
 
 
-def _value(value: str | list[str] | None) -> str:
+def echoed_value(value: str | list[str] | None) -> str:
     text = "absent" if value is None else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _VALUE_WIDTH else text[:_VALUE_WIDTH] + "..."
 
 
-def _word(word: str) -> Text:
+def coloured_word(word: str) -> Text:
     return plain(word, _STYLES.get(word, "dim"))
 
 
-def _table(title: str | None, *headers: str) -> Table:
+def new_table(title: str | None, *headers: str) -> Table:
     """A header that starts with > is aligned right."""
     heading = plain(title, "bold") if title else None
     table = Table(
@@ -156,5 +158,5 @@ def _table(title: str | None, *headers: str) -> Table:
     return table
 
 
-def _add_row(table: Table, *cells: object) -> None:
+def add_row(table: Table, *cells: object) -> None:
     table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in cells))

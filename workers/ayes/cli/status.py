@@ -134,11 +134,11 @@ async def _ages(consumer: AIOKafkaConsumer, starts: Offsets, ends: Offsets) -> d
 
 
 def _show(report: Row) -> None:
-    table = render._table(None, "Topic", ">Partition", ">Committed", ">End", ">Lag", ">Oldest")
+    table = render.new_table(None, "Topic", ">Partition", ">Committed", ">End", ">Lag", ">Oldest")
     for row in report["partitions"]:
         counts = (f"{row[name]:,}" for name in ("committed", "end", "lag_records"))
         oldest = f"{row['lag_seconds']:,.1f} s" if row["lag_records"] else ""
-        render._add_row(table, row["topic"], row["partition"], *counts, oldest)
+        render.add_row(table, row["topic"], row["partition"], *counts, oldest)
     console = render.output_console()
     console.print(table)
     for line, style in _findings(report):

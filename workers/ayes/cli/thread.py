@@ -35,22 +35,26 @@ def thread(
 def _tables(score: Event, voices: Sequence[Event], citations: Sequence[Event]) -> Iterator[RenderableType]:
     yield render.score_table([score], title=None)
     if score["groups"]:
-        groups = render._table("Groups", "Group", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral")
+        groups = render.new_table(
+            "Groups", "Group", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral"
+        )
         for name, group in score["groups"].items():
             counts = (group["voices"][stance] for stance in ("support", "oppose", "block", "neutral"))
-            render._add_row(groups, name, render._word(group["status"]), f"{group['net']:+.2f}", *counts)
+            render.add_row(
+                groups, name, render.coloured_word(group["status"]), f"{group['net']:+.2f}", *counts
+            )
         yield groups
     if voices:
-        table = render._table("Voices", "Stance", "Author", "Group", ">Weight", "Comment", "Read from")
+        table = render.new_table("Voices", "Stance", "Author", "Group", ">Weight", "Comment", "Read from")
         for voice in sorted(voices, key=lambda voice: _STANCES.index(voice["stance"])):
             author = (voice["author_id"], voice["group"] or "", f"{voice['weight']:.7g}")
             basis = "text" if voice["inferred"] else "stance"
-            render._add_row(table, voice["stance"], *author, voice["comment_id"], basis)
+            render.add_row(table, voice["stance"], *author, voice["comment_id"], basis)
         yield table
     if citations:
         headers = ("Source", ">Authors", ">Comments", ">For", ">Against", "First in")
         columns = ("source", "authors", "comments", "supporting", "opposing", "first_comment_id")
-        table = render._table("Citations", *headers)
+        table = render.new_table("Citations", *headers)
         for row in citations:
-            render._add_row(table, *(row[column] for column in columns))
+            render.add_row(table, *(row[column] for column in columns))
         yield table

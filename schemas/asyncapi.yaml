@@ -401,7 +401,6 @@ channels:
               - string
               - integer
             sources:
-              default: []
               items:
                 maxLength: 2048
                 type: string

@@ -75,7 +75,7 @@ class ThreadRefresh(Model):
 
     type: Literal["thread.refresh"] = "thread.refresh"
     thread_id: Id
-    sources: list[Cite] = []
+    sources: list[Cite] = Field(default_factory=list)
 
 
 CommentEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadDeleted | ThreadRefresh

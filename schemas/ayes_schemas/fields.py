@@ -3,6 +3,7 @@
 Each takes its usual spelling inside pydantic's compiled core, and calls Python only for the rarer ones.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -95,13 +96,27 @@ _any_time = TypeAdapter(datetime)
 
 
 def _to_utc(value: Any) -> datetime:
-    return _any_time.validate_python(value).replace(tzinfo=UTC)
+    # As a string, eight digits are ISO's 20260301, and not a second of 1970.
+    is_iso = isinstance(value, str) and not re.fullmatch(r"(?!\d{8}$)-?[\d.]+", value)
+    time = datetime.fromisoformat(value.upper()) if is_iso else _any_time.validate_python(value)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+_NUMBER_OR_DASHED_DATE = core_schema.union_schema(
+    [
+        core_schema.str_schema(strict=True, pattern=r"^\d{4}-"),
+        core_schema.int_schema(strict=True),
+    ],
+    mode="left_to_right",
+)
 
 
 Time = Annotated[
     datetime,
     Spellings(
-        core_schema.datetime_schema(tz_constraint="aware"),
+        core_schema.chain_schema(
+            [_NUMBER_OR_DASHED_DATE, core_schema.datetime_schema(tz_constraint="aware")]
+        ),
         _to_utc,
         "must be an ISO 8601 time, or Unix seconds or milliseconds",
         {"type": ["string", "number"]},

@@ -58,9 +58,9 @@ async def test_a_send_that_fails_stops_the_worker_before_any_later_step(cluster,
 
     assert await worker.exited() == 1
     assert "MessageSizeTooLargeError" in worker.log
+    await limit_size(cluster, topic, 2**22)
     assert (await committed(cluster), (await cluster.read("threads-changelog")).records) == (0, [])
 
-    await limit_size(cluster, topic, 2**22)
     await worker.start()
     assert await comments_counted(cluster) == 1
     assert len((await cluster.read("threads-changelog")).records) == 1

@@ -3,6 +3,7 @@ import random
 import orjson
 import pytest
 from aiokafka import AIOKafkaProducer
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from ayes.kafka.partitioning import partition_of
 from ayes_schemas import limits
@@ -126,3 +127,30 @@ async def test_a_backlog_survives_workers_joining_and_leaving(cluster):
     await cluster.send(*events[3000:])
 
     assert await results(cluster) == recompute(events)
+
+
+async def test_a_header_whose_name_is_not_utf8_is_no_obstacle(cluster):
+    class Latin1(str):
+        def encode(self, *_):
+            return b"caf\xe9"
+
+    await cluster.start_worker()
+    async with AIOKafkaProducer(bootstrap_servers=cluster.address) as producer:
+        batch = producer.create_batch()
+        batch._builder = _DefaultRecordBatchBuilderPy(2, 0, False, -1, -1, -1, 1000)  # which calls `encode`
+        batch.append(timestamp=None, key=b"t", value=orjson.dumps(comment(1)), headers=[(Latin1(), b"")])
+        await (await producer.send_batch(batch, cluster.prefix + "comments", partition=partition_of("t", 2)))
+    await cluster.send(orjson.dumps(comment(2, body="x")).replace(b'"x"', b'"\xe9"'), topic="comments")
+
+    scores, _ = await results(cluster)
+    assert scores["t"]["comments"] == 1
+
+
+async def test_a_slice_of_small_events_with_large_effects_is_committed_in_parts(cluster):
+    body = " ".join(f"RFC{number}" for number in range(1, 501))
+    await cluster.send(*(comment(number, body=body) for number in range(50)), comment("bad", weight=-1))
+    await cluster.start_worker()
+    await cluster.caught_up()
+
+    assert [score["comments"] for score in (await cluster.read("scores")).events] == [21, 42, 50]
+    assert len((await cluster.read("dead-letters")).records) == 1

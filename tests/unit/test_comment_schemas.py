@@ -30,10 +30,24 @@ def test_stance_spellings(stance, spellings):
 
 @pytest.mark.parametrize(
     "time",
-    ["2026-03-01T10:00:00Z", "2026-03-01T11:00:00+01:00", "2026-03-01 10:00", 1772359200, 1772359200000],
+    [
+        "2026-03-01T10:00:00Z",
+        "2026-03-01T11:00:00+01:00",
+        "2026-03-01 10:00",
+        "2026-03-01 12:00:00+02",
+        "20260301T100000Z",
+        "1772359200",
+        1772359200.0,
+        1772359200,
+        1772359200000,
+    ],
 )
 def test_time_spellings(time):
     assert decoded(created_at=time).created_at == datetime(2026, 3, 1, 10, tzinfo=UTC)
+
+
+def test_eight_digits_in_a_string_are_a_date():
+    assert decoded(created_at="20260301").created_at == datetime(2026, 3, 1, tzinfo=UTC)
 
 
 def test_integer_ids_nulls_and_unknown_fields():

@@ -42,6 +42,19 @@ def test_any_order_and_repetition_gives_the_recomputed_scores_and_citation_rows(
         assert (SourceCited if "source" in event else ThreadScored)(**event).model_dump() == event
 
 
+@pytest.mark.parametrize(
+    "change", [{"group": "human"}, {"weight": 2}, {"stance": "block"}, {"cites": []}, {"author_id": "b"}]
+)
+def test_an_edit_of_one_field_replaces_any_entry_of_a_long_history(change):
+    usual = {"type": "comment.posted", "version": 0, "updated_at": 0, "weight": 1, "group": None, "body": ""}
+    posts = [comment(n, "a", created_at=n, cites=["https://example.org/1"], **usual) for n in range(80)]
+    edits = [post | change | {"version": 1} for post in posts]
+    driver = ThreadDriver()
+    for log in (posts, edits, [post | {"version": 2} for post in posts]):
+        driver.feed(*log)
+        assert final_results(driver.outputs) == recompute(log)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_events_that_differ_only_in_content_have_one_winner_in_any_order(seed):
     rng = random.Random(seed)

@@ -15,6 +15,7 @@ WIDTH = 16
 NODE = b"n"
 NODE_COUNT = b"#"
 
+# Holds no None: a removed entry may stay on as a bound, so even two versions of one must compare.
 Entry = list[Any]
 # A short sorted list, or the number of a tree's root.
 Ordered = list[Entry] | int

@@ -9,10 +9,12 @@ from ayes.gate.book import GateBook
 from ayes.rules import Rules
 from ayes.runtime import metrics
 from ayes.state import Changes, Record, Rows
-from ayes_schemas import Topic
+from ayes_schemas import Topic, limits
 from ayes_schemas.decoding import decode_echo
 from ayes_schemas.echoes import EchoEvent
 from ayes_schemas.gates import Route
+
+BYTES_PER_COMMIT = 4 * limits.MIB  # a tick of a few bytes can bring a request with the whole plan
 
 
 class GateJob:
@@ -32,6 +34,9 @@ class GateJob:
 
     def absorb(self, subject: str, facts: list[Record]) -> None:
         self.book.absorb(subject, facts)
+
+    def is_full(self) -> bool:
+        return self.book.published_bytes > BYTES_PER_COMMIT
 
     def drain(self) -> Changes:
         changes = self.book.drain()

@@ -13,6 +13,7 @@ from ayes_schemas import Topic
 from ayes_schemas.comments import CommentEvent, ThreadRefresh
 from ayes_schemas.decoding import decode_comment
 
+MENTIONS_PER_COMMIT = 10_000  # each can bring two rows and an output
 SOURCES_PER_REFRESH = 100  # of the longest sources, still well within an event's size
 
 
@@ -32,6 +33,9 @@ class ThreadJob:
 
     def absorb(self, subject: str, facts: list[Record]) -> None:
         self.book.absorb(subject, facts)
+
+    def is_full(self) -> bool:
+        return self.book.mentions_counted > MENTIONS_PER_COMMIT
 
     def drain(self) -> Changes:
         if self._events:

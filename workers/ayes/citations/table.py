@@ -21,7 +21,7 @@ class Citation:
     authors: int = 0
     supporting: int = 0
     opposing: int = 0
-    mentions: Ordered = field(default_factory=list)  # of [created_us, comment_id, url]
+    mentions: Ordered = field(default_factory=list)  # of [created_us, comment_id, url or ""]
 
     def as_event(self, space: Workspace, thread_id: str, source: str, revision: int) -> dict[str, Any]:
         _, first_comment_id, url = next(ordered.ascending(space, self.mentions), (None, None, None))
@@ -35,7 +35,7 @@ class Citation:
             "supporting": self.supporting,
             "opposing": self.opposing,
             "first_comment_id": first_comment_id,
-            "url": url,
+            "url": url or None,
         }
 
 

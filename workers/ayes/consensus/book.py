@@ -31,6 +31,7 @@ class ThreadBook:
         self._changed: dict[str, Thread] = {}
         self._absorbed: dict[str, Thread] = {}
         self.cache_misses = 0
+        self.mentions_counted = 0  # since the last drain
 
     def apply(self, event: CommentEvent, offset: int) -> None:
         """Raises BadEvent, having changed nothing, for a comment with bad or too many sources."""
@@ -46,11 +47,16 @@ class ThreadBook:
         elif not thread.deleted:
             # The marker goes first: once it is stored, it overrides whatever a crash leaves of the rest.
             self._changes.facts += [(thread.deletion_key, facts.to_value(offset)), *thread.purge(offset)]
+            self.mentions_counted += len(thread.touched)
             self._changed[thread.id] = thread
 
     def _record(self, thread: Thread, fact: Fact, offset: int) -> None:
-        if thread.deleted or fact.rank <= (beaten := thread.fold(fact, offset)):
+        if thread.deleted:
             return
+        beaten, mentions = thread.fold(fact, offset)
+        if fact.rank <= beaten:
+            return
+        self.mentions_counted += mentions
         self._changed[thread.id] = thread
         log = self._changes.facts
         log.append((thread.fact_key(fact.comment_id, fact.rank), facts.to_value(offset, fact.content)))
@@ -69,7 +75,8 @@ class ThreadBook:
                 log.append((key, None))
             else:
                 comment_id, rank = split_prefixed(key[len(thread.key) + len(facts.COMMENT) :])
-                held = thread.fold(Fact(comment_id, rank, content, facts.claim_in(content)), offset)
+                held, mentions = thread.fold(Fact(comment_id, rank, content, facts.claim_in(content)), offset)
+                self.mentions_counted += mentions
                 if held and held != rank:
                     log.append((thread.fact_key(comment_id, min(held, rank)), None))
 
@@ -83,7 +90,7 @@ class ThreadBook:
                 changes.publish(Topic.CITATIONS, key, to_json(thread.citation(source)))
         for thread in (self._absorbed | self._changed).values():
             thread.flush(changes.rows)
-        self._changed, self._absorbed = {}, {}
+        self._changed, self._absorbed, self.mentions_counted = {}, {}, 0
         while len(self._cache) > CACHED_THREADS:
             self._cache.popitem(last=False)
         return changes

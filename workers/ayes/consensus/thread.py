@@ -41,30 +41,34 @@ class Thread:
     def deletion_key(self) -> bytes:
         return self.key + DELETION
 
-    def fold(self, fact: Fact, offset: int) -> bytes:
-        """Lets the fact count if it outranks its comment's last. Gives that one's rank, empty if none."""
+    def fold(self, fact: Fact, offset: int) -> tuple[bytes, int]:
+        """Lets the fact count if it outranks its comment's last.
+
+        Gives that one's rank, empty if there was none, and how many mentions of sources came or went.
+        """
         comment_id, rank, content, claim = fact
         key = COMMENT + comment_id.encode()
         held = self.space.get(key) or b""
-        held_rank = held[:RANK_BYTES]
+        held_rank, mentions = held[:RANK_BYTES], 0
         if rank > held_rank:
             if held and (old := claim_in(held[RANK_BYTES:])):
-                self._count(comment_id, old, -1)
+                mentions += self._count(comment_id, old, -1)
             if claim:
-                self._count(comment_id, claim, 1)
+                mentions += self._count(comment_id, claim, 1)
             self.space.put(key, rank + content)
             if offset > self.revision:
                 self.revision = offset
-        return held_rank
+        return held_rank, mentions
 
-    def _count(self, comment_id: str, claim: Claim, step: int) -> None:
+    def _count(self, comment_id: str, claim: Claim, step: int) -> int:
         self.voices.count(self.space, comment_id, claim, step)
         for source, url in claim.sources.items():
-            mention = [claim.created_us, comment_id, url]
+            mention = [claim.created_us, comment_id, url or ""]
             self.sources += table.count_mention(
                 self.space, source, mention, claim.author_id, claim.stance, step
             )
             self.touched[source] = None
+        return len(claim.sources)
 
     def purge(self, offset: int) -> list[Write]:
         """Empties the thread for good. Gives the tombstones of its facts."""

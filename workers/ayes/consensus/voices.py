@@ -23,7 +23,7 @@ BLOCKERS_SHOWN = 10
 @dataclass
 class Author:
     comments: int = 0
-    # Of [created_us, comment_id, stance, weight, group, inferred]. The highest is the author's voice.
+    # Of [created_us, comment_id, stance, weight, group or "", inferred]. The highest is the author's voice.
     ballots: Ordered = field(default_factory=list)
 
 
@@ -44,7 +44,7 @@ class Voices:
         key = AUTHOR + author_id.encode()
         author = space.edit(key, Author)
         if stance is not None:
-            ballot = [created_us, comment_id, stance, weight, group, inferred]
+            ballot = [created_us, comment_id, stance, weight, group or "", inferred]
             before = ordered.highest(space, author.ballots)
             author.ballots = (ordered.add if step > 0 else ordered.remove)(space, author.ballots, ballot)
             after = ordered.highest(space, author.ballots)
@@ -71,7 +71,7 @@ class Voices:
         if stance == "block":
             change = ordered.add if step > 0 else ordered.remove
             self.blockers = change(space, self.blockers, [created_us, comment_id, author_id])
-        if group is not None:
+        if group:
             self._count_in_group(space, group, stance, weight, step)
 
     def _count_in_group(self, space: Workspace, name: str, stance: str, weight: int, step: int) -> None:
@@ -107,6 +107,6 @@ def stored_voices(space: Workspace, after: str | None) -> Iterator[dict[str, Any
                 "stance": stance,
                 "comment_id": comment_id,
                 "weight": weight / 1000,
-                "group": group,
+                "group": group or None,
                 "inferred": inferred,
             }

@@ -27,6 +27,7 @@ class GateBook:
         self._defaults = default_terms(rules)
         self._require_opening = rules.require_opening
         self._changes = Changes()
+        self.published_bytes = 0  # since the last drain
 
     def apply(self, event: EchoEvent, offset: int, log_time_ms: int) -> None:
         """Takes the next record of the log. Raises BadEvent, having changed nothing, for a dead letter."""
@@ -39,6 +40,7 @@ class GateBook:
         step = machine.advance(gate, record, at)
         for message in step.published:
             self._changes.publish(Topic.GATES, gate.id.encode(), message.encode())
+            self.published_bytes += len(message)
         self._changes.appends += (messages.start(gate.id, number) for number in step.asked_rounds)
         if step.changed:
             self._store(folder, *fact(gate, record, at))
@@ -57,6 +59,7 @@ class GateBook:
     def drain(self) -> Changes:
         """All that has come about since the last drain."""
         changes, self._changes = self._changes, Changes()
+        self.published_bytes = 0
         changes.rows = self._shelf.drain()
         return changes
 

@@ -14,6 +14,7 @@ from aiokafka.errors import KafkaError, OffsetOutOfRangeError
 from faust.transport import consumer as base
 from faust.types import TP
 
+from ayes.kafka.headers import tolerate_any_header_name
 from ayes.kafka.patience import RETRY_SECONDS, is_passing, pace_metadata, patiently
 from ayes.runtime.halting import halt_on_error
 from ayes.runtime.reader import Reader
@@ -59,6 +60,7 @@ class Consumer(base.Consumer):
             fetch_max_wait_ms=100,  # a resumed partition waits for the fetch in flight
         )
         pace_metadata(self.kafka._client)
+        tolerate_any_header_name()
         self.reader = Reader(self.kafka)
 
     async def on_start(self) -> None:

@@ -6,7 +6,7 @@ from itertools import islice
 from ayes.runtime.store import INBOX, Shard
 from ayes.state import Record, length_prefixed, split_prefixed
 
-CHUNK = 2000  # facts taken in between two writes to the store
+CHUNK = 100  # facts that a job is given at once
 _PAST_ITS_FACTS = b"\xff" * 16
 
 

@@ -35,6 +35,9 @@ class Job(Protocol):
     def absorb(self, subject: str, facts: list[Record]) -> None:
         """Takes in facts recovered from the changelog."""
 
+    def is_full(self) -> bool:
+        """Whether so much has come about that it should be drained now."""
+
     def drain(self) -> Changes:
         """All that the calls since the last one have brought about."""
 

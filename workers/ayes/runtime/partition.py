@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ayes.runtime import metrics
 from ayes.runtime.halting import halt_on_error
-from ayes.runtime.inbox import CHUNK, Inbox
+from ayes.runtime.inbox import Inbox
 from ayes.runtime.intake import Intake
 from ayes.runtime.job import Job
 from ayes.runtime.slices import Slice
@@ -18,6 +18,7 @@ from ayes.settings import Settings
 
 T = TypeVar("T")
 
+FACTS_PER_COMMIT = 2000  # of those recovered
 LONGEST_SLEEP_SECONDS = 1.0  # the wall clock may be set while a timer sleeps
 
 
@@ -69,12 +70,10 @@ class Partition:
                 intake = Intake(piece, self._job, self._settings, self._max_message_bytes)
                 await intake.decode()
                 await self._catch_up(intake.subjects())
-                await intake.apply(self._job)
-                await self._writer.commit(self._job, intake.parcels())
+                await intake.apply(self._writer)
                 self.position = piece.end
             self._stirred.set()
             if piece.records:
-                intake.count()
                 self._latency.observe(max(0, time.time() - piece.records[0].timestamp / 1000))
 
     async def read(self, subject: str | None, look: Callable[[Any], T]) -> T:
@@ -109,21 +108,21 @@ class Partition:
             raise Unavailable
 
     async def _catch_up(self, subjects: Iterable[str], *, in_part: bool = False) -> None:
-        """Takes in these subjects' recovered facts: all of them, or enough subjects to fill a chunk."""
+        """Takes in these subjects' recovered facts: all of them, or as many as fill one commit."""
         if self._inbox.empty:
             return
-        unsaved, filled_a_chunk = 0, False
+        unsaved, has_committed = 0, False
         for subject in subjects:
             for facts in self._inbox.take(subject):
                 self._job.absorb(subject, facts)
                 unsaved += len(facts)
                 self.absorbed += len(facts)
-                if unsaved >= CHUNK:
+                if unsaved >= FACTS_PER_COMMIT or self._job.is_full():
                     await self._writer.commit(self._job)
                     await asyncio.sleep(0)  # heartbeats and HTTP share the loop
                     self._check_open()
-                    unsaved, filled_a_chunk = 0, True
-            if in_part and filled_a_chunk:
+                    unsaved, has_committed = 0, True
+            if in_part and has_committed:
                 break
         await self._writer.commit(self._job)
 

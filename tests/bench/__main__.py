@@ -6,6 +6,7 @@ Runs on a Kafka of its own. The last line is JSON, and the exit status is 1 if a
 import argparse
 import inspect
 import json
+import logging
 import sys
 import tempfile
 from pathlib import Path
@@ -36,6 +37,7 @@ def main():
     options = parser.parse_args()
     parts = QUICK if options.quick else {name: PARTS[name] for name in options.parts or PARTS}
     sys.stdout.reconfigure(line_buffering=True)
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)  # it warns of each retry on a new topic
     figures = {}
     with tempfile.TemporaryDirectory() as scratch, LocalBroker(Path(scratch, "kafka"), free_port()) as broker:
         for name, measure in parts.items():

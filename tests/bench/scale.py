@@ -1,7 +1,6 @@
 """One worker taken to 5 million comments, and then recovered from nothing."""
 
 import time
-from itertools import count
 
 from aiokafka import AIOKafkaConsumer
 
@@ -9,8 +8,9 @@ from tests.bench.contender import running
 from tests.bench.workload import Workload
 from tests.support.cluster import until
 
+FEW, MANY = 500_000, 5_000_000
 STEP = 500_000
-COMMENTS = 5_000_000
+TURN, TURNS = 100_000, 5
 
 
 async def changelog_rows(cluster):
@@ -19,36 +19,53 @@ async def changelog_rows(cluster):
         return sum((await consumer.end_offsets(cluster.partitions("threads-changelog"))).values())
 
 
-async def measure(address, folder, comments=COMMENTS):
-    events, efforts = Workload(), []
-    async with running("ayes", address, folder) as ayes:
-        worker = ayes.worker
-        for step in count(1):
-            efforts.append(await ayes.work_through(events, STEP))
-            rate, peak = efforts[-1].rate, ayes.peak_megabytes()
-            print(f"{step * STEP:>9,} events {rate:>7,.0f} per CPU second {peak:5.0f} MB")
-            if events.posts >= comments:
-                break
-        rows = await changelog_rows(ayes.cluster)
-        await worker.stop()
-        worker.wipe()
+async def recovery_seconds(worker):
+    """From the start of the process until it is ready, and until it has folded every thread."""
 
-        async def can_list():
-            return (await worker.get("/v1/threads?limit=1"))[0] == 200
+    async def can_list():
+        return (await worker.get("/v1/threads?limit=1"))[0] == 200
 
-        began = time.monotonic()
-        worker.spawn()
-        await until(worker.is_ready, timeout=1800)
-        recovered = time.monotonic() - began
-        await until(can_list, timeout=1800)
-        folded = time.monotonic() - began
-        peak = max(peak, ayes.peak_megabytes())
+    await worker.stop()
+    worker.wipe()
+    began = time.monotonic()
+    worker.spawn()
+    await until(worker.is_ready, timeout=1800)
+    ready = time.monotonic() - began
+    await until(can_list, timeout=1800)
+    return ready, time.monotonic() - began
+
+
+async def measure(address, folder):
+    async with running("ayes", address, folder) as large:
+        many, efforts = Workload(), []
+        while many.posts < MANY - STEP // 2:
+            efforts.append(await large.work_through(many, STEP))
+            print(
+                f"{many.posts:>9,} comments {efforts[-1].rate:>7,.0f} per CPU second {large.peak_megabytes():4.0f} MB"
+            )
+
+        # A machine's speed drifts, so the two sizes take turns.
+        async with running("ayes", address, folder) as small:
+            few, large_cpu, small_cpu = Workload(), 0, 0
+            await small.work_through(few, FEW - TURN * TURNS // 2)
+            for _ in range(TURNS):
+                small_cpu += (await small.work_through(few, TURN)).cpu_seconds
+                large_cpu += (await large.work_through(many, TURN)).cpu_seconds
+                print(
+                    f"{small_cpu:.1f} CPU seconds to {few.posts:,} comments, {large_cpu:.1f} to {many.posts:,}"
+                )
+
+        peak, rows = large.peak_megabytes(), await changelog_rows(large.cluster)
+        ready, folded = await recovery_seconds(large.worker)
+        print(
+            f"{rows:,} rows: ready in {ready:.1f} s, all folded in {folded:.1f} s, {large.peak_megabytes():.0f} MB"
+        )
+        peak = max(peak, large.peak_megabytes())
     processing = len(efforts) * STEP / sum(effort.seconds for effort in efforts)
-    print(f"{rows:,} rows: working after {recovered:.1f} s, and every thread folded after {folded:.1f} s")
     return {
-        "throughput_kept": efforts[-1].rate / efforts[0].rate,
+        "throughput_kept": small_cpu / large_cpu,
         "peak_megabytes": peak,
-        "recovery_rows_per_second": rows / recovered,
-        "recovery_vs_processing": rows / recovered / processing,
+        "recovery_rows_per_second": rows / ready,
+        "recovery_vs_processing": rows / ready / processing,
         "full_fold_vs_processing": rows / folded / processing,
     }

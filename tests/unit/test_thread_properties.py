@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from ayes import ordered
+from ayes import ordered, tree
 from ayes.consensus import book
 from ayes.state import MemoryRows
 from ayes.workspace import Workspace
@@ -118,20 +118,20 @@ def test_a_late_writers_facts_change_nothing(seed):
 def test_an_ordered_set_matches_a_sorted_list_and_leaves_no_node_behind(seed):
     rng = random.Random(seed)
     rows = MemoryRows()
-    space, tree, entries = Workspace(rows, b"T"), [], []
+    space, members, entries = Workspace(rows, b"T"), [], []
     for step in range(3000):
         if step < 1000 or (step < 2000 and rng.random() < 0.5):
-            entries.append([rng.randrange(100), step])
-            tree = ordered.add(space, tree, list(entries[-1]))
+            entries.append([rng.randrange(100) if seed % 2 else step, step])
+            ordered.add(space, members, list(entries[-1]))
         elif entries:
-            tree = ordered.remove(space, tree, entries.pop(rng.randrange(len(entries))))
+            ordered.remove(space, members, entries.pop(rng.randrange(len(entries))))
         if step % 50 == 0:
             space.flush(changed := {})
             rows.write(changed)
-            assert list(ordered.ascending(space, tree)) == sorted(entries)
-            assert ordered.highest(space, tree) == max(entries, default=None)
-    for entry in entries:
-        tree = ordered.remove(space, tree, entry)
+            assert list(ordered.ascending(space, members)) == sorted(entries)
+            assert ordered.highest(members) == max(entries, default=None)
+    for entry in sorted(entries, reverse=seed < 3):
+        ordered.remove(space, members, entry)
     space.flush(changed := {})
     rows.write(changed)
-    assert (tree, list(rows.scan(b"T" + ordered.NODE))) == ([], [])
+    assert (members, list(rows.scan(b"T" + tree.NODE))) == ([], [])

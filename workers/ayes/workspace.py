@@ -13,11 +13,12 @@ R = TypeVar("R")
 class Workspace:
     """Each row is read and parsed at most once a slice, changed in place, and written once at the end."""
 
-    __slots__ = ("_edited", "_prefix", "_rows", "_written")
+    __slots__ = ("_edited", "_loaded", "_prefix", "_rows", "_written")
 
     def __init__(self, rows: Rows, prefix: bytes) -> None:
         self._rows = rows
         self._prefix = prefix
+        self._loaded: dict[bytes, Any] = {}
         self._edited: dict[bytes, Any] = {}
         self._written: dict[bytes, bytes | None] = {}
 
@@ -29,18 +30,24 @@ class Workspace:
     def put(self, key: bytes, value: bytes | None) -> None:
         self._written[self._prefix + key] = value
 
-    def edit(self, key: bytes, kind: Callable[..., R]) -> R:
-        """A row that is a dataclass, or a new one. Changes to it are stored, as an array of its values."""
-        row: R | None = self._edited.get(key)
+    def view(self, key: bytes, kind: Callable[..., R]) -> R:
+        """A row that is a dataclass, stored as the array of its values, or else a new one."""
+        row: R | None = self._loaded.get(key)
         if row is None:
             stored = self.get(key)
-            row = self._edited[key] = kind(*orjson.loads(stored)) if stored else kind()
+            row = self._loaded[key] = kind(*orjson.loads(stored)) if stored else kind()
+        return row
+
+    def edit(self, key: bytes, kind: Callable[..., R]) -> R:
+        """The same, and whatever is done to it is kept."""
+        row = self._edited[key] = self.view(key, kind)
         return row
 
     def keep(self, key: bytes, row: object) -> None:
-        self._edited[key] = row
+        self._loaded[key] = self._edited[key] = row
 
     def drop(self, key: bytes) -> None:
+        self._loaded.pop(key, None)
         self._edited.pop(key, None)
         self.put(key, None)
 
@@ -63,5 +70,4 @@ class Workspace:
         rows.update(self._written)
         for key, row in self._edited.items():
             rows[self._prefix + key] = to_json((*row.__dict__.values(),))
-        self._written = {}
-        self._edited = {}
+        self._loaded, self._edited, self._written = {}, {}, {}

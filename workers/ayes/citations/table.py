@@ -7,8 +7,9 @@ from typing import Any
 import orjson
 
 from ayes import ordered
-from ayes.ordered import Entry, Ordered
+from ayes.ordered import Ordered
 from ayes.state import length_prefixed
+from ayes.tree import Entry
 from ayes.workspace import Workspace
 
 SOURCE = b"s"
@@ -45,7 +46,7 @@ def count_mention(
     """Adds a comment's mention if `step` is 1, and takes it back if -1. Gives the change in live rows."""
     name = source.encode()
     row = space.edit(SOURCE + name, Citation)
-    row.mentions = (ordered.add if step > 0 else ordered.remove)(space, row.mentions, mention)
+    (ordered.add if step > 0 else ordered.remove)(space, row.mentions, mention)
     if stance == "support":
         row.supporting += step
     elif stance in ("oppose", "block"):
@@ -65,12 +66,8 @@ def count_mention(
 
 
 def current_row(space: Workspace, source: str) -> Citation:
-    """A source's row. One that nobody cites is all zeros, and is not kept."""
-    key = SOURCE + source.encode()
-    row = space.edit(key, Citation)
-    if not row.comments:
-        space.drop(key)
-    return row
+    """A source's row. One that nobody cites is all zeros."""
+    return space.view(SOURCE + source.encode(), Citation)
 
 
 def stored_rows(space: Workspace) -> Iterator[tuple[str, Citation]]:

@@ -10,8 +10,9 @@ import orjson
 from ayes import ordered
 from ayes.consensus.facts import Claim
 from ayes.consensus.score import Tally
-from ayes.ordered import Entry, Ordered
+from ayes.ordered import Ordered
 from ayes.rules import Rules
+from ayes.tree import Entry
 from ayes.workspace import Workspace
 
 AUTHOR = b"a"
@@ -45,9 +46,9 @@ class Voices:
         author = space.edit(key, Author)
         if stance is not None:
             ballot = [created_us, comment_id, stance, weight, group or "", inferred]
-            before = ordered.highest(space, author.ballots)
-            author.ballots = (ordered.add if step > 0 else ordered.remove)(space, author.ballots, ballot)
-            after = ordered.highest(space, author.ballots)
+            before = ordered.highest(author.ballots)
+            (ordered.add if step > 0 else ordered.remove)(space, author.ballots, ballot)
+            after = ordered.highest(author.ballots)
             if after is not before:
                 if before:
                     self._count_voice(space, author_id, before, -1)
@@ -70,7 +71,7 @@ class Voices:
             self.inferred += step
         if stance == "block":
             change = ordered.add if step > 0 else ordered.remove
-            self.blockers = change(space, self.blockers, [created_us, comment_id, author_id])
+            change(space, self.blockers, [created_us, comment_id, author_id])
         if group:
             self._count_in_group(space, group, stance, weight, step)
 
@@ -78,16 +79,16 @@ class Voices:
         key = GROUP + name.encode()
         tally = space.edit(key, Tally)
         if size := tally.size():
-            self.groups = ordered.remove(space, self.groups, [-size, name])
+            ordered.remove(space, self.groups, [-size, name])
         tally.count(stance, weight, step)
         if size := size + step:
-            self.groups = ordered.add(space, self.groups, [-size, name])
+            ordered.add(space, self.groups, [-size, name])
         else:
             space.drop(key)
 
     def largest_groups(self, space: Workspace, rules: Rules) -> dict[str, dict[str, Any]]:
         largest = islice(ordered.ascending(space, self.groups), GROUPS_SHOWN)
-        return {name: space.edit(GROUP + name.encode(), Tally).as_group(rules) for _, name in largest}
+        return {name: space.view(GROUP + name.encode(), Tally).as_group(rules) for _, name in largest}
 
     def earliest_blockers(self, space: Workspace) -> list[dict[str, str]]:
         earliest = islice(ordered.ascending(space, self.blockers), BLOCKERS_SHOWN)
@@ -97,7 +98,7 @@ class Voices:
 def stored_voices(space: Workspace, after: str | None) -> Iterator[dict[str, Any]]:
     """Every author's voice, in the order of their ids."""
     for author_id, row in space.scan(AUTHOR, b"" if after is None else after.encode() + b"\0"):
-        ballot = ordered.highest(space, Author(*orjson.loads(row)).ballots)
+        ballot = ordered.highest(Author(*orjson.loads(row)).ballots)
         if ballot is None:
             continue
         _, comment_id, stance, weight, group, inferred = ballot

@@ -11,7 +11,7 @@ from aiokafka.errors import KafkaError
 from ayes.gate.inputs import check_expected, default_terms, terms_of
 from ayes.kafka.connection import PRODUCER_OPTIONS
 from ayes.kafka.partitioning import partition_of
-from ayes.kafka.patience import is_passing, patiently
+from ayes.kafka.patience import is_passing, pace_metadata, patiently
 from ayes.kafka.topics import ensure_topics
 from ayes.reading import read_comment
 from ayes.runtime import metrics
@@ -112,6 +112,7 @@ class Publishing:
             max_batch_size=256 * limits.KIB,
             request_timeout_ms=KAFKA_TIMEOUT_SECONDS * 1000,
         )
+        pace_metadata(producer.client)
         await patiently(producer.start)
         return producer
 

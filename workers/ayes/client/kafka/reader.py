@@ -14,6 +14,7 @@ from ayes.client.kafka.cluster import FAILURES, REFUSALS, RETRY_SECONDS, Cluster
 from ayes.client.kafka.goodbye import Step, stop_consumer
 from ayes.client.log import Assigned, Batch, Query
 from ayes.kafka.partitioning import partition_of
+from ayes.kafka.patience import pace_metadata
 
 logger = logging.getLogger("ayes.client")
 
@@ -38,6 +39,7 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._topic = cluster.connection.topic(query.topic)
         group = query.group and cluster.connection.prefix + query.group
         self._consumer = AIOKafkaConsumer(**cluster.options, **CONSUMER_OPTIONS, group_id=group)
+        pace_metadata(self._consumer._client)
         self._reassigned = asyncio.Event()
         self._fetched: deque[Batch] = deque()
         # The partitions that are not caught up, with the offsets at which they will be.

@@ -13,6 +13,7 @@ from ayes.client.log import Outgoing, Position
 from ayes.errors import AyesError
 from ayes.kafka.connection import PRODUCER_OPTIONS
 from ayes.kafka.partitioning import partition_of
+from ayes.kafka.patience import pace_metadata
 from ayes_schemas import Topic
 
 BATCH_BYTES = 256 * 1024
@@ -74,6 +75,7 @@ class Writer:
                     compression_type="lz4",
                     max_batch_size=BATCH_BYTES,
                 )
+                pace_metadata(producer.client)
                 try:
                     await keep_trying(producer.start)
                     self._cluster.check_open()

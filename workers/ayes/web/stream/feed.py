@@ -9,7 +9,7 @@ import orjson
 import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from ayes.kafka.patience import RETRY_SECONDS, patiently
+from ayes.kafka.patience import RETRY_SECONDS, pace_metadata, patiently
 from ayes.runtime import metrics
 from ayes.runtime.node import Node
 from ayes.web.models import StreamTopic
@@ -41,6 +41,7 @@ class Feed:
             auto_offset_reset="none",  # A gap must end the streams, so that readers fetch the state again.
             fetch_max_bytes=2 * limits.MIB,
         )
+        pace_metadata(consumer._client)
         try:
             await self._follow(consumer)
         except Exception as error:

@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PINS := deploy/constraints.txt
+# Without cached bytecode, every process that a test starts would compile Faust anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench bench-quick install demo test test-system chaos lint format schemas pins
+.PHONY: install demo test test-system chaos bench bench-quick lint format schemas pins
 
 install: .venv/installed
 

@@ -40,9 +40,8 @@ async def measure(address, folder):
         many, efforts = Workload(), []
         while many.posts < MANY - STEP // 2:
             efforts.append(await large.work_through(many, STEP))
-            print(
-                f"{many.posts:>9,} comments {efforts[-1].rate:>7,.0f} per CPU second {large.peak_megabytes():4.0f} MB"
-            )
+            rate, peak = efforts[-1].rate, large.peak_megabytes()
+            print(f"{many.posts:>9,} comments {rate:>7,.0f} per CPU second {peak:4.0f} MB")
 
         # A machine's speed drifts, so the two sizes take turns.
         async with running("ayes", address, folder) as small:
@@ -51,16 +50,12 @@ async def measure(address, folder):
             for _ in range(TURNS):
                 small_cpu += (await small.work_through(few, TURN)).cpu_seconds
                 large_cpu += (await large.work_through(many, TURN)).cpu_seconds
-                print(
-                    f"{small_cpu:.1f} CPU seconds to {few.posts:,} comments, {large_cpu:.1f} to {many.posts:,}"
-                )
+                print(f"{small_cpu:.1f} CPU s to {few.posts:,} comments, {large_cpu:.1f} to {many.posts:,}")
 
         peak, rows = large.peak_megabytes(), await changelog_rows(large.cluster)
         ready, folded = await recovery_seconds(large.worker)
-        print(
-            f"{rows:,} rows: ready in {ready:.1f} s, all folded in {folded:.1f} s, {large.peak_megabytes():.0f} MB"
-        )
         peak = max(peak, large.peak_megabytes())
+        print(f"{rows:,} rows: ready in {ready:.1f} s, all folded in {folded:.1f} s, {peak:.0f} MB")
     processing = len(efforts) * STEP / sum(effort.seconds for effort in efforts)
     return {
         "throughput_kept": small_cpu / large_cpu,

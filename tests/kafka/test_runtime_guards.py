@@ -1,4 +1,4 @@
-"""Each test here fails if one of the runtime's guards against Faust's or Kafka's defaults is taken out."""
+"""The runtime's guards against the defaults of Faust and Kafka, on a real broker."""
 
 import asyncio
 

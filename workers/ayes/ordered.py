@@ -50,6 +50,11 @@ def ascending(space: Workspace, ordered: Ordered) -> Iterator[Entry]:
     return chain(tree.walk(space, ordered[0]), ordered[1:]) if _has_tree(ordered) else iter(ordered)
 
 
+def at_hand(ordered: Ordered) -> list[Entry]:
+    """The entries outside the tree: all of them, in a small set."""
+    return ordered[_has_tree(ordered) :]
+
+
 def highest(ordered: Ordered) -> Entry | None:
     return ordered[-1] if ordered else None
 

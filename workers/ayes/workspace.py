@@ -1,6 +1,6 @@
 """One thread's local rows while a slice works on them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import orjson
@@ -65,9 +65,13 @@ class Workspace:
             if value is not None:
                 yield key[len(self._prefix) :], value
 
-    def flush(self, rows: dict[bytes, bytes | None]) -> None:
-        """Hands over the changes, which must be stored before the workspace is used again."""
+    def flush(self, rows: dict[bytes, bytes | None], retain: Iterable[bytes] = ()) -> None:
+        """Hands over the changes, which must be stored before the workspace is used again.
+
+        Of the rows that were loaded, those named in `retain` stay in memory.
+        """
         rows.update(self._written)
         for key, row in self._edited.items():
             rows[self._prefix + key] = to_json((*row.__dict__.values(),))
-        self._loaded, self._edited, self._written = {}, {}, {}
+        self._loaded = {key: self._loaded[key] for key in retain if key in self._loaded}
+        self._edited, self._written = {}, {}

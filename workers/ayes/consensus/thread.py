@@ -106,7 +106,7 @@ class Thread:
 
     def flush(self, rows: dict[bytes, bytes | None]) -> None:
         """Hands over the slice's changes to the local rows."""
-        self.space.flush(rows)
+        self.space.flush(rows, retain=self.voices.hot_rows())
         self.touched = {}
         tally, *voices = self.voices.__dict__.values()
         head = (self.revision, self.deleted, self.sources, (*tally.__dict__.values(),), *voices)

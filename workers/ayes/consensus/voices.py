@@ -90,6 +90,10 @@ class Voices:
         largest = islice(ordered.ascending(space, self.groups), GROUPS_SHOWN)
         return {name: space.view(GROUP + name.encode(), Tally).as_group(rules) for _, name in largest}
 
+    def hot_rows(self) -> list[bytes]:
+        """Every score needs the groups' rows, and most threads have only a few."""
+        return [GROUP + name.encode() for _, name in ordered.at_hand(self.groups)]
+
     def earliest_blockers(self, space: Workspace) -> list[dict[str, str]]:
         earliest = islice(ordered.ascending(space, self.blockers), BLOCKERS_SHOWN)
         return [{"author_id": author_id, "comment_id": comment_id} for _, comment_id, author_id in earliest]

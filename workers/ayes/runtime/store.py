@@ -14,13 +14,14 @@ from faust.types import TP, CollectionT, EventT
 from ayes.runtime.halting import halt_on_error
 from ayes.runtime.slices import Slice
 from ayes.state import Record
-from ayes_schemas.limits import KIB, MIB
+from ayes_schemas.limits import MIB
 
 CHECKPOINT = b"\x00checkpoint"  # the changelog offset up to which every row is in this store
 INBOX = b"\x01"  # recovered facts that the job has yet to take in
 
-BLOCK_CACHE_BYTES = 32 * MIB
-WRITE_BUFFER_BYTES = 8 * MIB
+BLOCK_CACHE_BYTES = 64 * MIB
+WRITE_BUFFER_BYTES = 16 * MIB
+ALL_WRITE_BUFFERS_BYTES = 192 * MIB
 
 
 class Shard:
@@ -121,20 +122,23 @@ class Table(faust.Table[bytes, bytes]):
 
 
 @cache
-def _block_cache() -> rocksdict.Cache:
-    """One for the process. Faust's default is 2 GiB for each partition."""
-    return rocksdict.Cache(BLOCK_CACHE_BYTES)
+def _shared_memory() -> tuple[rocksdict.Cache, rocksdict.WriteBufferManager]:
+    """One budget for the process. Faust's default is a cache of 2 GiB for each partition."""
+    return rocksdict.Cache(BLOCK_CACHE_BYTES), rocksdict.WriteBufferManager(ALL_WRITE_BUFFERS_BYTES, False)
 
 
 def open_database(path: Path) -> rocksdict.Rdict:
+    block_cache, write_buffers = _shared_memory()
     blocks = rocksdict.BlockBasedOptions()
-    blocks.set_block_cache(_block_cache())
+    blocks.set_block_cache(block_cache)
     blocks.set_bloom_filter(12, False)  # most reads ask for a comment or an author that is new
-    blocks.set_block_size(4 * KIB)
     options = rocksdict.Options(raw_mode=True)
     options.create_if_missing(True)
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_size(WRITE_BUFFER_BYTES)
+    options.set_write_buffer_manager(write_buffers)
+    # Keys are scattered, so each compaction rewrites most of the store. Let files gather first.
+    options.set_level_zero_file_num_compaction_trigger(8)
     options.set_memtable_prefix_bloom_ratio(0.02)
     options.set_memtable_whole_key_filtering(True)
     options.set_compression_type(rocksdict.DBCompressionType.none())

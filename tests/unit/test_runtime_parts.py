@@ -1,0 +1,189 @@
+"""Guards of the runtime whose faults are too rare, or too slow, to bring about on a broker."""
+
+import asyncio
+import subprocess
+import sys
+from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock
+
+import orjson
+import pytest
+from faust.tables.recovery import RebalanceAgain
+from faust.types import TP
+
+from ayes.agents.gates import GateJob
+from ayes.agents.threads import ThreadJob
+from ayes.runtime import vitals
+from ayes.runtime.app import App
+from ayes.runtime.inbox import Inbox
+from ayes.runtime.partition import Partition, Unavailable
+from ayes.runtime.slices import Slice
+from ayes.runtime.store import BLOCK_CACHE_BYTES, INBOX, Shard, open_database
+from ayes.runtime.writer import Writer
+from ayes.settings import Settings
+from ayes.state import length_prefixed
+from tests.support.broker import free_port
+from tests.support.cluster import until
+from tests.support.commands import environment
+
+HERE = TP("ayes.echoes", 0)
+
+
+@pytest.fixture
+async def app(tmp_path):
+    """Never started, so it connects to nothing."""
+    app = App(Settings(data_dir=tmp_path, partitions=1))
+    app.add_agent(ThreadJob)
+    yield app
+    await app.consumer.kafka.stop()
+
+
+@pytest.fixture
+def shard(tmp_path):
+    shard = Shard(open_database(tmp_path / "rows"))
+    yield shard
+    shard.close()
+
+
+def gate_partition(shard):
+    """A partition, and the parcels that it sends."""
+    sent = []
+
+    async def deliver(*parcels):
+        sent.extend(parcels)
+        return shard.checkpoint + len(parcels[-1].records)
+
+    settings = Settings(partitions=1)
+    writer = Writer(settings, SimpleNamespace(deliver=deliver), GateJob.topic, 0, shard)
+    return Partition(GateJob, settings, shard, writer, 0, 2**20, Mock()), sent
+
+
+def old_echo():
+    """It opens a gate whose deadline is long past."""
+    value = orjson.dumps({"gate_id": "g", "executor_id": "vol_exec"})
+    return Slice(HERE, 0, 1, [SimpleNamespace(value=value, offset=0, timestamp=1)])
+
+
+async def test_a_slow_step_does_not_end_recovery(app):
+    finished = []
+
+    async def step():
+        for _ in range(100):
+            await asyncio.sleep(0)
+        finished.append(True)
+
+    await app.tables.recovery._wait(step(), timeout=0)
+    assert finished
+
+
+async def test_a_recovery_of_an_earlier_assignment_goes_no_further(app):
+    app.consumer_generation_id += 1
+    with pytest.raises(RebalanceAgain):
+        await app.tables.recovery._wait(asyncio.sleep(0))
+
+
+async def test_the_end_of_a_recovery_is_kept_for_a_late_waiter_but_not_for_the_next_recovery(app):
+    recovery = app.tables.recovery
+    recovery._set_recovery_started()
+    recovery.signal_recovery_end.set()
+    recovery.signal_recovery_end.clear()
+    assert recovery.signal_recovery_end.is_set()
+    recovery._set_recovery_started()
+    assert not recovery.signal_recovery_end.is_set()
+
+
+async def test_no_slice_enters_fausts_queues_until_it_has_emptied_them(app):
+    consumer, piece = app.consumer, Slice(HERE, 0, 1, [])
+    consumer.callback = AsyncMock(side_effect=lambda message: message.value.finish())
+    consumer.stop_flow()
+    handing = asyncio.create_task(consumer._hand_out([piece]))
+    await until(lambda: consumer.rounds)
+    consumer.callback.assert_not_called()
+    consumer.resume_flow()
+    await handing
+    assert piece.outcome.done()
+
+
+async def test_a_slice_past_a_hole_is_not_processed(shard):
+    partition, sent = gate_partition(shard)
+    with pytest.raises(RuntimeError, match="starts at 5, not at 0"):
+        await partition.process(Slice(HERE, 5, 6, old_echo().records))
+    assert (partition.position, sent) == (0, [])
+    await partition.close()
+
+
+async def test_only_the_current_owner_of_a_partition_times_its_gates(shard):
+    def ticks(sent):
+        return [parcel for parcel in sent if parcel.topic == HERE.topic]
+
+    first, sent_by_first = gate_partition(shard)
+    await first.process(old_echo())
+    await first.close()
+    second, sent_by_second = gate_partition(shard)
+    await until(lambda: ticks(sent_by_second))
+    await second.close()
+
+    assert ticks(sent_by_first) == []
+    with pytest.raises(Unavailable):
+        await first.read("g", lambda book: book.view("g"))
+
+
+async def test_a_slice_that_stands_still_is_unhealthy_unless_it_waits_for_kafka(app, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: now, time=lambda: now)
+    monkeypatch.setattr(vitals, "time", clock)
+    now, app.consumer.round = 0, [Slice(HERE, 0, 1, [])]
+    watch = vitals.Vitals(app)
+    found = []
+    for app.producer.waiting in (1, 1, 0):
+        now += vitals.STUCK_AFTER_SECONDS + 1
+        watch.check()
+        found.append(watch.ailment())
+    assert found == [None, None, "a slice has made no progress for 60 seconds"]
+
+
+async def test_a_recovery_that_stands_still_is_started_again(app, monkeypatch):
+    monkeypatch.setattr(vitals, "STUCK_AFTER_SECONDS", -1)
+    app.consumer.assignment, app.consumer.rejoin = lambda: {HERE}, Mock()
+    vitals.Vitals(app).check()
+    app.consumer.rejoin.assert_called_once_with("recovery has stalled")
+
+
+async def test_a_dead_agent_is_unhealthy(app):
+    app.agents["comments"]._crash(RuntimeError())
+    assert vitals.Vitals(app).ailment() == "the comments agent has stopped"
+
+
+def test_the_block_cache_is_small(shard):
+    assert shard._db.property_int_value("rocksdb.block-cache-capacity") == BLOCK_CACHE_BYTES < 2**27
+
+
+def test_the_inbox_gives_each_subjects_facts_once(shard):
+    shard.write(((INBOX + length_prefixed(name) + b"c", b"fact") for name in ("a", "ab", "b")), 2)
+    inbox = Inbox(shard)
+    taken = [*inbox.take("b"), *inbox.take("b")]
+    for subject in inbox.subjects():
+        taken += inbox.take(subject)
+    taken += inbox.take("a")
+    inbox.discard_taken()
+
+    assert [key for [(key, _)] in taken] == [b"\0\1bc", b"\0\1ac", b"\0\2abc"]
+    assert inbox.empty and Inbox(shard).empty
+
+
+def test_a_stop_that_hangs_is_cut_short(tmp_path):
+    script = """
+import asyncio, signal
+from ayes import worker
+from ayes.settings import Settings
+
+async def run(node):
+    signal.raise_signal(signal.SIGTERM)
+    await asyncio.Future()
+
+worker.Node.run, worker.Node.leave = run, lambda node: asyncio.Future()
+worker.EXIT_DEADLINE_SECONDS = 0
+worker.run_worker(Settings())
+"""
+    settings = environment(AYES_DATA_DIR=str(tmp_path), AYES_BROKER=f"127.0.0.1:{free_port()}")
+    result = subprocess.run([sys.executable, "-c", script], env=settings, capture_output=True, timeout=120)
+    assert (result.returncode, b"clean stop" in result.stderr) == (1, True)

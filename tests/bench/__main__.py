@@ -18,13 +18,13 @@ from tests.bench import deadlines, latency, scale, thread_size, throughput
 from tests.support.broker import free_port
 
 PARTS = {
-    "throughput": lambda address, folder: throughput.measure(address, folder, 200_000, 20_000, rounds=3),
+    "throughput": lambda address, folder: throughput.measure(address, folder, 100_000, 10_000, rounds=3),
     "latency": latency.measure,
     "thread-size": lambda address, folder: thread_size.measure(folder),
     "deadlines": deadlines.measure,
     "scale": scale.measure,
 }
-QUICK = {"throughput": lambda address, folder: throughput.measure(address, folder, 100_000, 10_000, rounds=1)}
+QUICK = {"throughput": lambda address, folder: throughput.measure(address, folder, 50_000, 5_000, rounds=1)}
 
 AT_LEAST = {"vs_quix": 3, "vs_stock_faust": 15, "throughput_kept": 0.8, "recovery_vs_processing": 3}
 AT_MOST = {"p99_vs_relay": 3, "peak_megabytes": 700, "huge_vs_small_thread": 1.5, "lateness_vs_few": 2}

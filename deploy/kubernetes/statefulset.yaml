@@ -71,7 +71,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 4
           resources:
-            requests: {cpu: 500m, memory: 512Mi}
+            requests: {cpu: 500m, memory: 640Mi}
             limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -17,9 +17,8 @@ install: .venv/installed
 demo: install
 	$(BIN)/ayes demo
 
-# Much of a test's time is spent waiting for Kafka, so two run at once, each on a broker of its own.
 test: install
-	$(BIN)/pytest -m "not system" --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -m "not system"
 
 # Needs Chromium, Prometheus with promtool, Docker Compose (but no engine) and the whole git history.
 test-system: install

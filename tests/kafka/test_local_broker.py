@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from ayes.cli.broker import LocalBroker, jars, probe, server
@@ -86,6 +86,14 @@ def test_a_broker_that_cannot_start_points_to_its_log(tmp_path):
     assert not broker.running
 
 
+async def first_committed_value(address):
+    async with AIOKafkaConsumer(
+        bootstrap_servers=address, auto_offset_reset="earliest", isolation_level="read_committed"
+    ) as consumer:
+        consumer.assign([TopicPartition("kept", 0)])
+        return (await asyncio.wait_for(consumer.getone(), 60)).value
+
+
 async def test_a_transaction_survives_a_crash_and_a_stop_leaves_nothing(tmp_path):
     second_listener = f"127.0.0.1:{free_port()}"
     properties = {
@@ -108,15 +116,11 @@ async def test_a_transaction_survives_a_crash_and_a_stop_leaves_nothing(tmp_path
         async with producer, producer.transaction():
             await producer.send("kept", b"value")
 
+        # Kafka answers a commit before it writes the marker, so the crash waits until that is in the log.
+        assert await first_committed_value(broker.address) == b"value"
         broker.kill()
         await asyncio.to_thread(broker.start)
-        async with AIOKafkaConsumer(
-            "kept",
-            bootstrap_servers=second_listener,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
-        ) as consumer:
-            assert (await asyncio.wait_for(consumer.getone(), 60)).value == b"value"
+        assert await first_committed_value(second_listener) == b"value"
     finally:
         broker.stop()
     assert set(psutil.Process().children(recursive=True)) <= before

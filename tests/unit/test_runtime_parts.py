@@ -153,8 +153,15 @@ async def test_a_dead_agent_is_unhealthy(app):
     assert vitals.Vitals(app).ailment() == "the comments agent has stopped"
 
 
-def test_the_block_cache_is_small(shard):
-    assert shard._db.property_int_value("rocksdb.block-cache-capacity") == BLOCK_CACHE_BYTES < 2**27
+def test_a_store_has_its_filters_and_the_small_shared_cache_however_often_it_is_opened(tmp_path):
+    for openings in (1, 2):
+        with open_database(tmp_path / "rows") as db:
+            db[b"%d" % openings] = b"row"
+            db.flush()
+            assert f"entries for filter={openings};" in db.property_value(
+                "rocksdb.aggregated-table-properties"
+            )
+            assert db.property_int_value("rocksdb.block-cache-capacity") == BLOCK_CACHE_BYTES < 2**27
 
 
 def test_the_inbox_gives_each_subjects_facts_once(shard):

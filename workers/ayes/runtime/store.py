@@ -19,7 +19,7 @@ from ayes_schemas.limits import MIB
 CHECKPOINT = b"\x00checkpoint"  # the changelog offset up to which every row is in this store
 INBOX = b"\x01"  # recovered facts that the job has yet to take in
 
-BLOCK_CACHE_BYTES = 64 * MIB
+BLOCK_CACHE_BYTES = 12 * MIB  # small, as a row that is read is mostly written next, and so is in a buffer
 WRITE_BUFFER_BYTES = 16 * MIB
 ALL_WRITE_BUFFERS_BYTES = 192 * MIB
 
@@ -143,7 +143,8 @@ def open_database(path: Path) -> rocksdict.Rdict:
     options.set_memtable_whole_key_filtering(True)
     options.set_compression_type(rocksdict.DBCompressionType.none())
     options.set_keep_log_file_num(2)
-    db = rocksdict.Rdict(str(path), options)
+    # Unless the column family is named, a store that is opened again has no filters and a cache of its own.
+    db = rocksdict.Rdict(str(path), options, {"default": options})
     # The changelog is the write-ahead log. A crash loses the last writes whole, checkpoint and all.
     writes = rocksdict.WriteOptions()
     writes.disable_wal = True  # type: ignore[method-assign, assignment]

@@ -8,7 +8,7 @@ from ayes.state import MemoryRows
 from ayes.workspace import Workspace
 from ayes_schemas import SourceCited, ThreadScored
 from tests.support.thread_driver import ThreadDriver
-from tests.support.threads import comment, final_results, random_events, recompute
+from tests.support.threads import comment, deletion, final_results, random_events, recompute
 
 SHAPES = [
     {"count": 40},
@@ -53,6 +53,15 @@ def test_an_edit_of_one_field_replaces_any_entry_of_a_long_history(change):
     for log in (posts, edits, [post | {"version": 2} for post in posts]):
         driver.feed(*log)
         assert final_results(driver.outputs) == recompute(log)
+
+
+def test_comments_are_ordered_by_time_over_the_whole_calendar():
+    times = ["0001-01-01T00:00:00+23:59", "1969-12-31T23:59:59.999999Z", 0, "9999-12-31T23:59:59-23:59"]
+    driver = ThreadDriver()
+    driver.feed(*(comment(9 - n, "a", created_at=time) for n, time in enumerate(times)))
+    for latest in "6789":
+        assert [voice["comment_id"] for voice in driver.book.voices("t")] == [latest]
+        driver.feed(deletion(latest))
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -14,7 +14,7 @@ from ayes import tree
 from ayes.tree import Entry
 from ayes.workspace import Workspace
 
-LONGEST_LIST = 10
+LONGEST_LIST = 16
 KEPT_IN_LIST = 2
 
 Ordered = list[Any]
@@ -23,14 +23,12 @@ Ordered = list[Any]
 def add(space: Workspace, ordered: Ordered, entry: Entry) -> None:
     has_tree = _has_tree(ordered)
     if has_tree and entry < ordered[1]:
-        ordered[0] = tree.insert(space, ordered[0], entry)
+        ordered[0] = tree.insert(space, ordered[0], [entry])
         return
     insort(ordered, entry, has_tree)
     if len(ordered) > LONGEST_LIST:
         root = ordered[0] if has_tree else tree.plant(space)
-        for lower in ordered[has_tree:-KEPT_IN_LIST]:
-            root = tree.insert(space, root, lower)
-        ordered[:-KEPT_IN_LIST] = [root]
+        ordered[:-KEPT_IN_LIST] = [tree.insert(space, root, ordered[has_tree:-KEPT_IN_LIST])]
 
 
 def remove(space: Workspace, ordered: Ordered, entry: Entry) -> None:
@@ -55,7 +53,8 @@ def at_hand(ordered: Ordered) -> list[Entry]:
     return ordered[_has_tree(ordered) :]
 
 
-def highest(ordered: Ordered) -> Entry | None:
+def highest(ordered: Ordered) -> Entry:
+    """None, if the set is empty."""
     return ordered[-1] if ordered else None
 
 

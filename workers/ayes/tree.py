@@ -7,12 +7,12 @@ from typing import Any
 
 from ayes.workspace import Workspace
 
-WIDTH = 16
+WIDTH = 32
 NODE = b"n"
 NODE_COUNT = b"#"
 
-# Holds no None: a deleted entry may stay on as a bound, so even two versions of one must compare.
-Entry = list[Any]
+# A string, or a list with no None: a deleted entry may stay on as a bound, and must compare with any other.
+Entry = Any
 
 
 @dataclass
@@ -30,26 +30,29 @@ def plant(space: Workspace, node: Node | None = None) -> int:
     return number
 
 
-def insert(space: Workspace, root: int, entry: Entry) -> int:
-    """Gives the root, which is new if the old one had to split."""
-    split = _insert(space, root, entry)
+def insert(space: Workspace, root: int, run: list[Entry]) -> int:
+    """Takes one entry, or up to WIDTH sorted ones that lie above all others.
+
+    Gives the root, which is new if the old one had to split.
+    """
+    split = _insert(space, root, run)
     return plant(space, Node([split[0]], [root, split[1]])) if split else root
 
 
-def _insert(space: Workspace, number: int, entry: Entry) -> tuple[Entry, int] | None:
+def _insert(space: Workspace, number: int, run: list[Entry]) -> tuple[Entry, int] | None:
     """If the node had to split, gives the bound between its halves, and the upper half."""
     node = space.view(key := _key(number), Node)
-    at = bisect_right(node.entries, entry)
+    at = bisect_right(node.entries, run[0])
     if node.children:
-        if not (split := _insert(space, node.children[at], entry)):
+        if not (split := _insert(space, node.children[at], run)):
             return None
-        entry = split[0]
+        run = [split[0]]
         node.children.insert(at + 1, split[1])
-    node.entries.insert(at, entry)
+    node.entries[at:at] = run
     space.keep(key, node)
     if len(node.entries) <= WIDTH:
         return None
-    half = WIDTH // 2
+    half = len(node.entries) // 2
     bound = node.entries[half]
     upper = Node(node.entries[half + bool(node.children) :], node.children[half + 1 :])
     del node.entries[half:], node.children[half + 1 :]

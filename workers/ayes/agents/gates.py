@@ -1,5 +1,6 @@
 """The gate agent: openings and echoes in, requests and verdicts out."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import ClassVar, get_args
 
@@ -28,6 +29,9 @@ class GateJob:
         # Made now, so that a series starts at 0 and its first increase shows.
         self._verdicts = {route: metrics.VERDICTS.labels(route) for route in get_args(Route)}
         self._silences = {name: metrics.SILENCES.labels(name) for name in (*rules.gate_executors, "other")}
+
+    def likely_reads(self, events: Iterable[EchoEvent]) -> Iterable[bytes]:
+        return ()  # open gates are cached
 
     def apply(self, event: EchoEvent, offset: int, log_time_ms: int) -> None:
         self.book.apply(event, offset, log_time_ms)

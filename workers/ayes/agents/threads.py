@@ -6,6 +6,7 @@ from typing import ClassVar
 import orjson
 
 from ayes.consensus.book import ThreadBook
+from ayes.consensus.thread import likely_reads
 from ayes.rules import Rules
 from ayes.runtime import metrics
 from ayes.state import Changes, Record, Rows
@@ -22,6 +23,7 @@ class ThreadJob:
     has_deadlines: ClassVar[bool] = False
     decode = staticmethod(decode_comment)
     subject_of = attrgetter("thread_id")
+    likely_reads = staticmethod(likely_reads)
 
     def __init__(self, rows: Rows, rules: Rules) -> None:
         self.book = ThreadBook(rows, rules)

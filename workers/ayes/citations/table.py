@@ -7,9 +7,10 @@ from typing import Any
 import orjson
 
 from ayes import ordered
+from ayes.consensus.facts import Claim
+from ayes.consensus.places import claim_at, comment_at
 from ayes.ordered import Ordered
 from ayes.state import length_prefixed
-from ayes.tree import Entry
 from ayes.workspace import Workspace
 
 SOURCE = b"s"
@@ -22,10 +23,11 @@ class Citation:
     authors: int = 0
     supporting: int = 0
     opposing: int = 0
-    mentions: Ordered = field(default_factory=list)  # of [created_us, comment_id, url or ""]
+    mentions: Ordered = field(default_factory=list)  # the places of the comments that cite it
+    first: str | None = None  # the earliest of them
+    url: str | None = None  # as that comment has it
 
-    def as_event(self, space: Workspace, thread_id: str, source: str, revision: int) -> dict[str, Any]:
-        _, first_comment_id, url = next(ordered.ascending(space, self.mentions), (None, None, None))
+    def as_event(self, thread_id: str, source: str, revision: int) -> dict[str, Any]:
         return {
             "type": "source.cited",
             "thread_id": thread_id,
@@ -35,24 +37,30 @@ class Citation:
             "authors": self.authors,
             "supporting": self.supporting,
             "opposing": self.opposing,
-            "first_comment_id": first_comment_id,
-            "url": url or None,
+            "first_comment_id": self.first and comment_at(self.first),
+            "url": self.url,
         }
 
 
-def count_mention(
-    space: Workspace, source: str, mention: Entry, author_id: str, stance: str | None, step: int
-) -> int:
+def count_mention(space: Workspace, source: str, place: str, claim: Claim, step: int) -> int:
     """Adds a comment's mention if `step` is 1, and takes it back if -1. Gives the change in live rows."""
     name = source.encode()
     row = space.edit(SOURCE + name, Citation)
-    (ordered.add if step > 0 else ordered.remove)(space, row.mentions, mention)
-    if stance == "support":
+    if step > 0:
+        ordered.add(space, row.mentions, place)
+        if row.first is None or place < row.first:
+            row.first, row.url = place, claim.sources[source]
+    else:
+        ordered.remove(space, row.mentions, place)
+        if place == row.first:
+            row.first = next(ordered.ascending(space, row.mentions), None)
+            row.url = row.first and claim_at(space, row.first).sources[source]
+    if claim.stance == "support":
         row.supporting += step
-    elif stance in ("oppose", "block"):
+    elif claim.stance in ("oppose", "block"):
         row.opposing += step
 
-    citer = CITER + length_prefixed(author_id) + name
+    citer = CITER + length_prefixed(claim.author_id) + name
     before = int(space.get(citer) or 0) if row.comments else 0
     after = before + step
     space.put(citer, b"%d" % after if after else None)

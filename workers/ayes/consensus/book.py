@@ -121,7 +121,7 @@ class ThreadBook:
         """The rows that somebody cites, in the order of their sources."""
         thread = Thread(self._rows, thread_id)
         for source, row in stored_rows(thread.space):
-            yield row.as_event(thread.space, thread_id, source, thread.revision)
+            yield row.as_event(thread_id, source, thread.revision)
 
     def voices(self, thread_id: str, after: str | None = None) -> Iterator[dict[str, Any]]:
         return stored_voices(Thread(self._rows, thread_id).space, after)

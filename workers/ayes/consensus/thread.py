@@ -1,25 +1,38 @@
 """One thread: the winning fact of each comment, and all that is folded from them."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
 
 from ayes.citations import table
 from ayes.consensus.facts import COMMENT, DELETION, RANK_BYTES, Claim, Fact, claim_in
+from ayes.consensus.places import place_of
 from ayes.consensus.score import Tally
-from ayes.consensus.voices import Voices
+from ayes.consensus.voices import AUTHOR, Voices
 from ayes.rules import Rules
 from ayes.state import Rows, Write, length_prefixed, to_json
 from ayes.workspace import Workspace
+from ayes_schemas.comments import CommentEvent
 
 HEAD = b"H"  # a thread's totals, apart from its other rows so that lists read nothing else
 DETAIL = b"T"
 
 
+def likely_reads(events: Iterable[CommentEvent]) -> Iterator[bytes]:
+    """The keys of most of the rows that these events will need."""
+    for event in events:
+        prefix = DETAIL + length_prefixed(event.thread_id)
+        if event.type == "comment.posted" or event.type == "comment.edited":
+            yield prefix + AUTHOR + event.author_id.encode()
+        if event.type == "comment.deleted" or event.type == "comment.edited":
+            yield prefix + COMMENT + event.comment_id.encode()
+
+
 class Thread:
     """Facts may come in any order and any number of times. Each costs a few rows, whatever the size."""
 
-    __slots__ = ("deleted", "id", "key", "revision", "sources", "space", "touched", "voices")
+    __slots__ = ("deleted", "id", "key", "last_id", "revision", "sources", "space", "touched", "voices")
 
     def __init__(self, rows: Rows, thread_id: str) -> None:
         self.id = thread_id
@@ -29,9 +42,10 @@ class Thread:
         self.revision = -1
         self.deleted = False
         self.sources = 0
+        self.last_id = ""  # of all its comments' ids, ordered by length and then as text
         self.voices = Voices()
         if head := rows.get(HEAD + self.key):
-            self.revision, self.deleted, self.sources, tally, *voices = orjson.loads(head)
+            self.revision, self.deleted, self.sources, self.last_id, tally, *voices = orjson.loads(head)
             self.voices = Voices(Tally(*tally), *voices)
 
     def fact_key(self, comment_id: str, rank: bytes) -> bytes:
@@ -48,7 +62,11 @@ class Thread:
         """
         comment_id, rank, content, claim = fact
         key = COMMENT + comment_id.encode()
-        held = self.space.get(key) or b""
+        # Most platforms' ids rise, and one above all others is known to be new without a read.
+        if (len(comment_id), comment_id) > (len(self.last_id), self.last_id):
+            self.last_id, held = comment_id, b""
+        else:
+            held = self.space.get(key) or b""
         held_rank, mentions = held[:RANK_BYTES], 0
         if rank > held_rank:
             if held and (old := claim_in(held[RANK_BYTES:])):
@@ -61,12 +79,10 @@ class Thread:
         return held_rank, mentions
 
     def _count(self, comment_id: str, claim: Claim, step: int) -> int:
-        self.voices.count(self.space, comment_id, claim, step)
-        for source, url in claim.sources.items():
-            mention = [claim.created_us, comment_id, url or ""]
-            self.sources += table.count_mention(
-                self.space, source, mention, claim.author_id, claim.stance, step
-            )
+        place = place_of(claim.created_us, comment_id)
+        self.voices.count(self.space, place, claim, step)
+        for source in claim.sources:
+            self.sources += table.count_mention(self.space, source, place, claim, step)
             self.touched[source] = None
         return len(claim.sources)
 
@@ -78,7 +94,7 @@ class Thread:
                 tombstones.append((self.fact_key(key[1:].decode(), value[:RANK_BYTES]), None))
             elif key.startswith(table.SOURCE):
                 self.touched[key[1:].decode()] = None
-        self.revision, self.deleted, self.sources, self.voices = offset, True, 0, Voices()
+        self.revision, self.deleted, self.sources, self.last_id, self.voices = offset, True, 0, "", Voices()
         return tombstones
 
     def score(self, rules: Rules) -> dict[str, Any]:
@@ -102,12 +118,12 @@ class Thread:
         }
 
     def citation(self, source: str) -> dict[str, Any]:
-        return table.current_row(self.space, source).as_event(self.space, self.id, source, self.revision)
+        return table.current_row(self.space, source).as_event(self.id, source, self.revision)
 
     def flush(self, rows: dict[bytes, bytes | None]) -> None:
         """Hands over the slice's changes to the local rows."""
         self.space.flush(rows, retain=self.voices.hot_rows())
         self.touched = {}
         tally, *voices = self.voices.__dict__.values()
-        head = (self.revision, self.deleted, self.sources, (*tally.__dict__.values(),), *voices)
+        head = (self.revision, self.deleted, self.sources, self.last_id, (*tally.__dict__.values(),), *voices)
         rows[HEAD + self.key] = to_json(head)

@@ -1,6 +1,6 @@
 """One voice per author: their latest live comment that has a stance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -9,10 +9,10 @@ import orjson
 
 from ayes import ordered
 from ayes.consensus.facts import Claim
+from ayes.consensus.places import claim_at, comment_at
 from ayes.consensus.score import Tally
 from ayes.ordered import Ordered
 from ayes.rules import Rules
-from ayes.tree import Entry
 from ayes.workspace import Workspace
 
 AUTHOR = b"a"
@@ -20,12 +20,14 @@ GROUP = b"g"
 GROUPS_SHOWN = 16
 BLOCKERS_SHOWN = 10
 
+Voice = Sequence[Any]  # stance, weight, group, inferred
+
 
 @dataclass
 class Author:
     comments: int = 0
-    # Of [created_us, comment_id, stance, weight, group or "", inferred]. The highest is the author's voice.
-    ballots: Ordered = field(default_factory=list)
+    ballots: Ordered = field(default_factory=list)  # the places of their comments that have a stance
+    voice: Voice | None = None  # of the latest of them
 
 
 @dataclass
@@ -36,24 +38,25 @@ class Voices:
     comments: int = 0
     participants: int = 0
     inferred: int = 0
-    blockers: Ordered = field(default_factory=list)  # of [created_us, comment_id, author_id]
+    blockers: Ordered = field(default_factory=list)  # of [place, author_id]
     groups: Ordered = field(default_factory=list)  # of [-size, name]
 
-    def count(self, space: Workspace, comment_id: str, claim: Claim, step: int) -> None:
+    def count(self, space: Workspace, place: str, claim: Claim, step: int) -> None:
         """Adds a comment if `step` is 1, and takes it back if -1."""
-        author_id, created_us, stance, weight, group, inferred, _ = claim
-        key = AUTHOR + author_id.encode()
+        key = AUTHOR + claim.author_id.encode()
         author = space.edit(key, Author)
-        if stance is not None:
-            ballot = [created_us, comment_id, stance, weight, group or "", inferred]
+        if claim.stance is not None:
             before = ordered.highest(author.ballots)
-            (ordered.add if step > 0 else ordered.remove)(space, author.ballots, ballot)
+            (ordered.add if step > 0 else ordered.remove)(space, author.ballots, place)
             after = ordered.highest(author.ballots)
-            if after is not before:
-                if before:
-                    self._count_voice(space, author_id, before, -1)
+            if after != before:
+                if author.voice:
+                    self._count_voice(space, claim.author_id, before, author.voice, -1)
+                    author.voice = None
                 if after:
-                    self._count_voice(space, author_id, after, 1)
+                    latest = claim if step > 0 else claim_at(space, after)
+                    author.voice = (latest.stance, latest.weight, latest.group, latest.inferred)
+                    self._count_voice(space, claim.author_id, after, author.voice, 1)
         self.comments += step
         if not author.comments:
             self.participants += 1
@@ -62,8 +65,8 @@ class Voices:
             self.participants -= 1
             space.drop(key)
 
-    def _count_voice(self, space: Workspace, author_id: str, ballot: Entry, step: int) -> None:
-        created_us, comment_id, stance, weight, group, inferred = ballot
+    def _count_voice(self, space: Workspace, author_id: str, place: str, voice: Voice, step: int) -> None:
+        stance, weight, group, inferred = voice
         if stance == "withdraw":
             return
         self.tally.count(stance, weight, step)
@@ -71,7 +74,7 @@ class Voices:
             self.inferred += step
         if stance == "block":
             change = ordered.add if step > 0 else ordered.remove
-            change(space, self.blockers, [created_us, comment_id, author_id])
+            change(space, self.blockers, [place, author_id])
         if group:
             self._count_in_group(space, group, stance, weight, step)
 
@@ -96,22 +99,22 @@ class Voices:
 
     def earliest_blockers(self, space: Workspace) -> list[dict[str, str]]:
         earliest = islice(ordered.ascending(space, self.blockers), BLOCKERS_SHOWN)
-        return [{"author_id": author_id, "comment_id": comment_id} for _, comment_id, author_id in earliest]
+        return [{"author_id": author_id, "comment_id": comment_at(place)} for place, author_id in earliest]
 
 
 def stored_voices(space: Workspace, after: str | None) -> Iterator[dict[str, Any]]:
     """Every author's voice, in the order of their ids."""
     for author_id, row in space.scan(AUTHOR, b"" if after is None else after.encode() + b"\0"):
-        ballot = ordered.highest(Author(*orjson.loads(row)).ballots)
-        if ballot is None:
+        author = Author(*orjson.loads(row))
+        if author.voice is None:
             continue
-        _, comment_id, stance, weight, group, inferred = ballot
+        stance, weight, group, inferred = author.voice
         if stance != "withdraw":
             yield {
                 "author_id": author_id.decode(),
                 "stance": stance,
-                "comment_id": comment_id,
+                "comment_id": comment_at(ordered.highest(author.ballots)),
                 "weight": weight / 1000,
-                "group": group or None,
+                "group": group,
                 "inferred": inferred,
             }

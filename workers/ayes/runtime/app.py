@@ -1,10 +1,12 @@
 """The Faust app, with the runtime's parts in place of its own."""
 
+import shutil
 from collections.abc import AsyncIterable
 from pathlib import Path
 from typing import cast
 
 import faust
+import structlog
 from faust.assignor import PartitionAssignor
 
 from ayes.kafka.topics import Cluster, changelog_of
@@ -19,8 +21,10 @@ from ayes.runtime.store import Store, Table
 from ayes.settings import Settings
 from ayes_schemas import Topic
 
+log = structlog.get_logger()
+
 # Names the folder of the local rows. When their layout changes, a new number has the changelog rebuild them.
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 MOST_SLICES_AT_ONCE = 16
 
 
@@ -75,7 +79,11 @@ class App(faust.App):
     def use_cluster(self, cluster: Cluster) -> None:
         """Rows built from one Kafka's changelog mean nothing to another's, so each has its own folder."""
         self.cluster = cluster
-        self.conf.tabledir = Path(f"{self.settings.prefix}{cluster.id}")
+        self.conf.tabledir = name = Path(f"{self.settings.prefix}{cluster.id}")
+        for layout in self.conf.find_old_versiondirs():
+            if (outdated := layout / name).exists():  # if kept, it would outlast the purge of what it holds
+                log.info("Rebuilding an earlier release's rows from the changelogs", folder=str(outdated))
+                shutil.rmtree(outdated)
 
     def store(self, topic: Topic) -> Store:
         return cast(Table, self.tables[topic.value]).store

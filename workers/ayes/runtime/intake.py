@@ -1,7 +1,7 @@
 """Sorts a slice's records into events for this partition, events for another, and dead letters."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from aiokafka import ConsumerRecord
@@ -57,6 +57,9 @@ class Intake:
 
     def subjects(self) -> Iterator[str]:
         return (self._job.subject_of(event) for event, _ in self._events)
+
+    def likely_reads(self) -> Iterable[bytes]:
+        return self._job.likely_reads(event for event, _ in self._events)
 
     async def apply(self, writer: Writer) -> None:
         """Commits at the end, and on the way if the job fills up: a small event can have a large effect."""

@@ -1,6 +1,6 @@
 """What the runtime asks of the code that gives one input topic its meaning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Protocol
 
 from ayes.rules import Rules
@@ -28,6 +28,9 @@ class Job(Protocol):
     @property
     def subject_of(self) -> Callable[[Any], str]:
         """From an event to its subject's id."""
+
+    def likely_reads(self, events: Iterable[Any], /) -> Iterable[bytes]:
+        """The keys of rows to read ahead. A hint, which changes no result."""
 
     def apply(self, event: Any, offset: int, log_time_ms: int) -> None:
         """Raises BadEvent, having changed nothing, if the event is a dead letter."""

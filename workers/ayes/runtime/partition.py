@@ -45,6 +45,7 @@ class Partition:
         self._new_job: Callable[[], Job] = lambda: kind(shard, settings)
         self._job = self._new_job()
         self._settings = settings
+        self._shard = shard
         self._writer = writer
         self._inbox = Inbox(shard)
         self._max_message_bytes = max_message_bytes
@@ -70,6 +71,7 @@ class Partition:
                 intake = Intake(piece, self._job, self._settings, self._max_message_bytes)
                 await intake.decode()
                 await self._catch_up(intake.subjects())
+                await self._shard.read_ahead(intake.likely_reads())
                 await intake.apply(self._writer)
                 self.position = piece.end
             self._stirred.set()

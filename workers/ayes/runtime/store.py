@@ -12,6 +12,7 @@ from faust.stores import rocksdb
 from faust.types import TP, CollectionT, EventT
 
 from ayes.runtime.halting import halt_on_error
+from ayes.runtime.pacing import Pace
 from ayes.runtime.slices import Slice
 from ayes.state import Record
 from ayes_schemas.limits import MIB
@@ -20,8 +21,20 @@ CHECKPOINT = b"\x00checkpoint"  # the changelog offset up to which every row is 
 INBOX = b"\x01"  # recovered facts that the job has yet to take in
 
 BLOCK_CACHE_BYTES = 12 * MIB  # small, as a row that is read is mostly written next, and so is in a buffer
-WRITE_BUFFER_BYTES = 16 * MIB
+WRITE_BUFFER_BYTES = 24 * MIB
 ALL_WRITE_BUFFERS_BYTES = 192 * MIB
+KEYS_PER_READ = 32  # RocksDB takes no more at once
+READ_AHEAD_BYTES = 2 * MIB
+
+
+class _ReadAhead(dict[bytes, bytes | None]):
+    """The rows that were read ahead. Any other is read when it is asked for."""
+
+    def __init__(self, db: rocksdict.Rdict) -> None:
+        self._read: Any = db.get
+
+    def __missing__(self, key: bytes) -> Any:
+        return self._read(key)
 
 
 class Shard:
@@ -29,8 +42,23 @@ class Shard:
 
     def __init__(self, db: rocksdict.Rdict) -> None:
         self._db = db
-        self.get: Any = db.get
+        self._ahead = _ReadAhead(db)
+        self.get: Any = self._ahead.__getitem__
         self.checkpoint = int(db.get(CHECKPOINT) or -1)
+
+    async def read_ahead(self, keys: Iterable[bytes]) -> None:
+        """Rows on disk cost far less when read together and in order. They are held until the next write."""
+        self._ahead.clear()
+        in_order, pace, size = sorted(set(keys)), Pace(), 0
+        for start in range(0, len(in_order), KEYS_PER_READ):
+            batch = in_order[start : start + KEYS_PER_READ]
+            rows = self._db.get(batch) or []
+            self._ahead.update(zip(batch, rows, strict=True))
+            size += sum(map(len, filter(None, rows)))
+            if size > READ_AHEAD_BYTES:
+                return
+            if pace.is_spent():
+                await pace.rest()
 
     def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Record]:
         stem = prefix.rstrip(b"\xff")
@@ -40,6 +68,7 @@ class Shard:
 
     def write(self, rows: Iterable[tuple[bytes, bytes | None]], checkpoint: int) -> None:
         """Rows and checkpoint land together, so the store is never ahead of what it claims."""
+        self._ahead.clear()
         batch = rocksdict.WriteBatch(raw_mode=True)
         put, delete = batch.put, batch.delete
         for key, value in rows:
@@ -52,6 +81,7 @@ class Shard:
         self.checkpoint = checkpoint
 
     def delete_range(self, start: bytes, end: bytes) -> None:
+        self._ahead.clear()
         self._db.delete_range(start, end)
 
     def close(self) -> None:
@@ -149,4 +179,7 @@ def open_database(path: Path) -> rocksdict.Rdict:
     writes = rocksdict.WriteOptions()
     writes.disable_wal = True  # type: ignore[method-assign, assignment]
     db.set_write_options(writes)
+    reads = rocksdict.ReadOptions()
+    reads.fill_cache(False)
+    db.set_read_options(reads)
     return db

@@ -4,7 +4,6 @@ Runs on a Kafka of its own. The last line is JSON, and the exit status is 1 if a
 """
 
 import argparse
-import inspect
 import json
 import logging
 import sys
@@ -42,8 +41,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, LocalBroker(Path(scratch, "kafka"), free_port()) as broker:
         for name, measure in parts.items():
             print(f"-- {name}")
-            found = measure(broker.address, Path(scratch))
-            figures |= uvloop.run(found) if inspect.iscoroutine(found) else found
+            figures |= uvloop.run(measure(broker.address, Path(scratch)))
     missed = [name for name, bound in AT_LEAST.items() if figures.get(name, bound) < bound]
     missed += [name for name, bound in AT_MOST.items() if figures.get(name, bound) > bound]
     if missed:

@@ -11,6 +11,7 @@ from tests.support.cluster import until
 FEW, MANY = 500_000, 5_000_000
 STEP = 500_000
 TURN, TURNS = 100_000, 5
+ROUNDS = 3  # of turns. One alone may hold every partition's compaction, or none.
 
 
 async def changelog_rows(cluster):
@@ -38,19 +39,21 @@ async def recovery_seconds(worker):
 async def measure(address, folder):
     async with running("ayes", address, folder) as large:
         many, efforts = Workload(), []
-        while many.posts < MANY - STEP // 2:
+        while many.posts < MANY - ROUNDS * TURNS * TURN // 2:
             efforts.append(await large.work_through(many, STEP))
             rate, peak = efforts[-1].rate, large.peak_megabytes()
             print(f"{many.posts:>9,} comments {rate:>7,.0f} per CPU second {peak:4.0f} MB")
 
         # A machine's speed drifts, so the two sizes take turns.
-        async with running("ayes", address, folder) as small:
-            few, large_cpu, small_cpu = Workload(), 0, 0
-            await small.work_through(few, FEW - TURN * TURNS // 2)
-            for _ in range(TURNS):
-                small_cpu += (await small.work_through(few, TURN)).cpu_seconds
-                large_cpu += (await large.work_through(many, TURN)).cpu_seconds
-                print(f"{small_cpu:.1f} CPU s to {few.posts:,} comments, {large_cpu:.1f} to {many.posts:,}")
+        large_cpu = small_cpu = 0
+        for _ in range(ROUNDS):
+            async with running("ayes", address, folder) as small:
+                few = Workload()
+                await small.work_through(few, FEW - TURN * TURNS // 2)
+                for _ in range(TURNS):
+                    small_cpu += (await small.work_through(few, TURN)).cpu_seconds
+                    large_cpu += (await large.work_through(many, TURN)).cpu_seconds
+            print(f"{small_cpu:.1f} CPU s to {few.posts:,} comments, {large_cpu:.1f} to {many.posts:,}")
 
         peak, rows = large.peak_megabytes(), await changelog_rows(large.cluster)
         ready, folded = await recovery_seconds(large.worker)

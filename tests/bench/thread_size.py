@@ -15,34 +15,37 @@ SLICES = 100
 ROUNDS = 7
 
 
-def measure(folder):
+async def measure(folder):
     shard = Shard(open_database(folder / "thread-size"))
     job = ThreadJob(shard, Rules())
 
-    def work(values):
+    async def work(values):
         """CPU seconds for one slice."""
         began = time.thread_time()
-        for value in values:
-            job.apply(job.decode(value), shard.checkpoint + 1, 0)
+        events = [job.prepare(job.decode(value))[0] for value in values]
+        await shard.read_ahead(job.likely_reads(events))
+        for event in events:
+            job.apply(event, shard.checkpoint + 1, 0)
         shard.write(job.drain().rows.items(), shard.checkpoint + 1)
         return time.thread_time() - began
 
-    def thread_of(comments, name):
+    async def thread_of(comments, name):
         """Gives a thread that many comments, and then makes its next slices."""
         events = Workload(seed=name, threads=1, name=name)
         while events.posts < comments:
-            work([value for _, value in islice(events, min(5000, comments - events.posts))])
+            await work([value for _, value in islice(events, min(5000, comments - events.posts))])
         return [
             [value for _, value in islice(events, SLICE)]
             for _ in range(ROUNDS * SLICES if name == "huge" else 1)
         ]
 
-    small = [thread_of(SMALL, f"small{number}")[0] for number in range(ROUNDS * SLICES)]
-    huge = thread_of(HUGE, "huge")
+    small = [(await thread_of(SMALL, f"small{number}"))[0] for number in range(ROUNDS * SLICES)]
+    huge = await thread_of(HUGE, "huge")
     ratios = []
     for start in range(0, ROUNDS * SLICES, SLICES):
         costs = [
-            sum(map(work, slices[start : start + SLICES])) / (SLICES * SLICE) for slices in (small, huge)
+            sum([await work(values) for values in slices[start : start + SLICES]]) / (SLICES * SLICE)
+            for slices in (small, huge)
         ]
         print(f"small thread {costs[0] * 1e6:5.1f} µs an event, huge thread {costs[1] * 1e6:5.1f} µs")
         ratios.append(costs[1] / costs[0])

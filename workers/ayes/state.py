@@ -29,9 +29,9 @@ def unwrap(value: bytes) -> bytes:
     return value[1:]
 
 
-def to_json(value: object) -> bytes:
+def to_json(value: object, option: int = 0) -> bytes:
     """For bytes that are kept a while. Copied, since each of orjson's results holds on to a 4 KiB buffer."""
-    return b"%b" % orjson.dumps(value)
+    return b"%b" % orjson.dumps(value, None, option)
 
 
 def length_prefixed(name: str) -> bytes:

@@ -30,7 +30,10 @@ class GateJob:
         self._verdicts = {route: metrics.VERDICTS.labels(route) for route in get_args(Route)}
         self._silences = {name: metrics.SILENCES.labels(name) for name in (*rules.gate_executors, "other")}
 
-    def likely_reads(self, events: Iterable[EchoEvent]) -> Iterable[bytes]:
+    def prepare(self, event: EchoEvent) -> tuple[EchoEvent, int]:
+        return event, 0
+
+    def likely_reads(self, events: Iterable[EchoEvent]) -> Iterable[list[bytes]]:
         return ()  # open gates are cached
 
     def apply(self, event: EchoEvent, offset: int, log_time_ms: int) -> None:

@@ -1,12 +1,13 @@
 """The thread agent: comments in, scores and citation rows out."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import ClassVar
 
 import orjson
 
-from ayes.consensus.book import ThreadBook
-from ayes.consensus.thread import likely_reads
+from ayes.consensus.book import Prepared, ThreadBook
+from ayes.consensus.facts import Fact
 from ayes.rules import Rules
 from ayes.runtime import metrics
 from ayes.state import Changes, Record, Rows
@@ -23,15 +24,21 @@ class ThreadJob:
     has_deadlines: ClassVar[bool] = False
     decode = staticmethod(decode_comment)
     subject_of = attrgetter("thread_id")
-    likely_reads = staticmethod(likely_reads)
 
     def __init__(self, rows: Rows, rules: Rules) -> None:
         self.book = ThreadBook(rows, rules)
         self._events = 0
 
-    def apply(self, event: CommentEvent, offset: int, log_time_ms: int) -> None:
+    def prepare(self, event: CommentEvent) -> tuple[Prepared, int]:
+        prepared = self.book.prepare(event)
+        return prepared, len(prepared.content) if isinstance(prepared, Fact) else 0
+
+    def likely_reads(self, events: Iterable[Prepared]) -> Iterable[list[bytes]]:
+        return self.book.likely_reads(events)
+
+    def apply(self, event: Prepared, offset: int, log_time_ms: int) -> None:
         self._events += 1
-        self.book.apply(event, offset)
+        self.book.apply_prepared(event, offset)
 
     def absorb(self, subject: str, facts: list[Record]) -> None:
         self.book.absorb(subject, facts)

@@ -60,7 +60,7 @@ def count_mention(space: Workspace, source: str, place: str, claim: Claim, step:
     elif claim.stance in ("oppose", "block"):
         row.opposing += step
 
-    citer = CITER + length_prefixed(claim.author_id) + name
+    citer = citer_key(claim.author_id, name)
     before = int(space.get(citer) or 0) if row.comments else 0
     after = before + step
     space.put(citer, b"%d" % after if after else None)
@@ -71,6 +71,11 @@ def count_mention(space: Workspace, source: str, place: str, claim: Claim, step:
     if not row.comments:
         space.drop(SOURCE + name)
     return bool(row.comments) - was_live
+
+
+def citer_key(author_id: str, source: bytes) -> bytes:
+    """Of the row that counts one author's mentions of one source."""
+    return CITER + length_prefixed(author_id) + source
 
 
 def current_row(space: Workspace, source: str) -> Citation:

@@ -1,20 +1,22 @@
 """All the threads of one partition."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ayes.citations.table import stored_rows
-from ayes.consensus import facts
+from ayes.consensus import facts, foresight
 from ayes.consensus.facts import Fact
 from ayes.consensus.thread import HEAD, Thread
 from ayes.consensus.voices import stored_voices
 from ayes.rules import Rules
 from ayes.state import Changes, Record, Rows, length_prefixed, split_prefixed, to_json
-from ayes_schemas import Topic
+from ayes_schemas import ThreadDeleted, Topic
 from ayes_schemas.comments import CommentEvent, ThreadRefresh
 
 CACHED_THREADS = 4096
+
+Prepared = Fact | ThreadDeleted | ThreadRefresh
 
 
 class ThreadBook:
@@ -35,11 +37,21 @@ class ThreadBook:
 
     def apply(self, event: CommentEvent, offset: int) -> None:
         """Raises BadEvent, having changed nothing, for a comment with bad or too many sources."""
-        thread = self._changed.get(event.thread_id) or self._thread(event.thread_id)
+        self.apply_prepared(self.prepare(event), offset)
+
+    def prepare(self, event: CommentEvent) -> Prepared:
+        """The half of `apply` that needs no row, and the one that can raise."""
         if event.type == "comment.posted" or event.type == "comment.edited":
-            self._record(thread, facts.fact_of_comment(event, self._rules.stance_from_text), offset)
-        elif event.type == "comment.deleted":
-            self._record(thread, facts.fact_of_delete(event), offset)
+            return facts.fact_of_comment(event, self._rules.stance_from_text)
+        return facts.fact_of_delete(event) if event.type == "comment.deleted" else event
+
+    def likely_reads(self, events: Iterable[Prepared]) -> Iterator[list[bytes]]:
+        return foresight.likely_reads(self._rows, self._cache, (e for e in events if isinstance(e, Fact)))
+
+    def apply_prepared(self, event: Prepared, offset: int) -> None:
+        thread = self._changed.get(event.thread_id) or self._thread(event.thread_id)
+        if isinstance(event, Fact):
+            self._record(thread, event, offset)
         elif isinstance(event, ThreadRefresh):
             if thread.revision >= 0:
                 thread.touched.update(dict.fromkeys(event.sources))
@@ -75,7 +87,8 @@ class ThreadBook:
                 log.append((key, None))
             else:
                 comment_id, rank = split_prefixed(key[len(thread.key) + len(facts.COMMENT) :])
-                held, mentions = thread.fold(Fact(comment_id, rank, content, facts.claim_in(content)), offset)
+                fact = Fact(thread_id, comment_id, rank, content, facts.claim_in(content))
+                held, mentions = thread.fold(fact, offset)
                 self.mentions_counted += mentions
                 if held and held != rank:
                     log.append((thread.fact_key(comment_id, min(held, rank)), None))

@@ -14,7 +14,7 @@ import orjson
 from xxhash import xxh3_64_digest
 
 from ayes.reading import read_comment
-from ayes.state import FORMAT, unwrap
+from ayes.state import FORMAT, to_json, unwrap
 from ayes_schemas import CommentDeleted, CommentEdited, CommentPosted
 
 COMMENT = b"c"
@@ -45,6 +45,7 @@ class Claim(NamedTuple):
 class Fact(NamedTuple):
     """One version of one comment. A delete has no content and no claim."""
 
+    thread_id: str
     comment_id: str
     rank: bytes
     content: bytes
@@ -57,15 +58,15 @@ def fact_of_comment(event: CommentPosted | CommentEdited, stance_from_text: bool
     updated = created if event.updated_at is None else (event.updated_at - _EPOCH) // _MICROSECOND
     weight = 1000 if event.weight is None else round(event.weight * 1000)
     claim = (event.author_id, created, event.stance or inferred, weight, event.group, bool(inferred), sources)
-    content = orjson.dumps(claim, option=orjson.OPT_SORT_KEYS)
+    content = to_json(claim, orjson.OPT_SORT_KEYS)
     is_edit = event.type == "comment.edited"
     rank = _RANK.pack(event.version or 0, False, updated + _BEFORE_ALL_TIME, is_edit, xxh3_64_digest(content))
-    return Fact(event.comment_id, rank, content, Claim._make(claim))
+    return Fact(event.thread_id, event.comment_id, rank, content, Claim._make(claim))
 
 
 def fact_of_delete(event: CommentDeleted) -> Fact:
     version = _FINAL_VERSION if event.version is None else event.version
-    return Fact(event.comment_id, _RANK.pack(version, True, 0, False, b""), b"", None)
+    return Fact(event.thread_id, event.comment_id, _RANK.pack(version, True, 0, False, b""), b"", None)
 
 
 def claim_in(content: bytes) -> Claim | None:

@@ -1,6 +1,5 @@
 """One thread: the winning fact of each comment, and all that is folded from them."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
@@ -9,24 +8,13 @@ from ayes.citations import table
 from ayes.consensus.facts import COMMENT, DELETION, RANK_BYTES, Claim, Fact, claim_in
 from ayes.consensus.places import place_of
 from ayes.consensus.score import Tally
-from ayes.consensus.voices import AUTHOR, Voices
+from ayes.consensus.voices import Voices
 from ayes.rules import Rules
 from ayes.state import Rows, Write, length_prefixed, to_json
 from ayes.workspace import Workspace
-from ayes_schemas.comments import CommentEvent
 
 HEAD = b"H"  # a thread's totals, apart from its other rows so that lists read nothing else
 DETAIL = b"T"
-
-
-def likely_reads(events: Iterable[CommentEvent]) -> Iterator[bytes]:
-    """The keys of most of the rows that these events will need."""
-    for event in events:
-        prefix = DETAIL + length_prefixed(event.thread_id)
-        if event.type == "comment.posted" or event.type == "comment.edited":
-            yield prefix + AUTHOR + event.author_id.encode()
-        if event.type == "comment.deleted" or event.type == "comment.edited":
-            yield prefix + COMMENT + event.comment_id.encode()
 
 
 class Thread:
@@ -55,15 +43,18 @@ class Thread:
     def deletion_key(self) -> bytes:
         return self.key + DELETION
 
+    def is_surely_new(self, comment_id: str) -> bool:
+        """Most platforms' ids rise, so most new comments are known as such without a read."""
+        return (len(comment_id), comment_id) > (len(self.last_id), self.last_id)
+
     def fold(self, fact: Fact, offset: int) -> tuple[bytes, int]:
         """Lets the fact count if it outranks its comment's last.
 
         Gives that one's rank, empty if there was none, and how many mentions of sources came or went.
         """
-        comment_id, rank, content, claim = fact
+        _, comment_id, rank, content, claim = fact
         key = COMMENT + comment_id.encode()
-        # Most platforms' ids rise, and one above all others is known to be new without a read.
-        if (len(comment_id), comment_id) > (len(self.last_id), self.last_id):
+        if self.is_surely_new(comment_id):
             self.last_id, held = comment_id, b""
         else:
             held = self.space.get(key) or b""

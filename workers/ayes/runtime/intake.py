@@ -19,13 +19,16 @@ from ayes.state import Record
 from ayes_schemas import BadEvent, Topic, limits
 
 _ENVELOPE_BYTES = limits.KIB  # more than a key and a batch's header add to a value
+PREPARED_BYTES = 2 * limits.MIB  # a short body can name hundreds of sources
 
 
 class Intake:
-    """One slice, to be decoded and then applied."""
+    """One slice, to be decoded and then applied, in as many parts as memory needs."""
 
     def __init__(self, piece: Slice, job: Job, settings: Settings, max_message_bytes: int) -> None:
+        self.done = False
         self._piece = piece
+        self._records = iter(piece.records)
         self._job = job
         self._settings = settings
         self._max_message_bytes = max_message_bytes
@@ -35,30 +38,40 @@ class Intake:
         self._events: list[tuple[Any, ConsumerRecord]] = []
 
     async def decode(self) -> None:
-        decode, subject_of, pace = self._job.decode, self._job.subject_of, self._pace
+        """Takes the next part."""
+        decode, subject_of, prepare = self._job.decode, self._job.subject_of, self._job.prepare
         here, partitions = self._piece.tp.partition, self._settings.partitions
-        for record in self._piece.records:
+        pace, size, self._events = self._pace, 0, []
+        for record in self._records:
             if pace.is_spent():
                 await pace.rest()
             try:
                 event = decode(record.value)
+                # The event's own id decides, whatever key and partitioner its publisher used.
+                home = partition_of(subject := subject_of(event), partitions)
+                if home != here:
+                    self._forward(record, subject, home)
+                    continue
+                event, made = prepare(event)
             except BadEvent as fault:
                 self._refuse(record, fault)
                 continue
-            # The event's own id decides, whatever key and partitioner its publisher used.
-            home = partition_of(subject_of(event), partitions)
-            if home == here:
-                self._events.append((event, record))
-            elif len(record.value) + _ENVELOPE_BYTES <= self._max_message_bytes:
-                self._misplaced[home].append((subject_of(event).encode(), record.value))
-            else:
-                reason = f"too large to forward to partition {home}: raise the topic's max.message.bytes"
-                self._refuse(record, BadEvent("too_large", reason))
+            self._events.append((event, record))
+            if (size := size + made) > PREPARED_BYTES:
+                return
+        self.done = True
+
+    def _forward(self, record: ConsumerRecord, subject: str, home: int) -> None:
+        if len(record.value) + _ENVELOPE_BYTES > self._max_message_bytes:
+            raise BadEvent(
+                "too_large", f"too large to forward to partition {home}: raise the topic's max.message.bytes"
+            )
+        self._misplaced[home].append((subject.encode(), record.value))
 
     def subjects(self) -> Iterator[str]:
         return (self._job.subject_of(event) for event, _ in self._events)
 
-    def likely_reads(self) -> Iterable[bytes]:
+    def likely_reads(self) -> Iterable[list[bytes]]:
         return self._job.likely_reads(event for event, _ in self._events)
 
     async def apply(self, writer: Writer) -> None:

@@ -27,10 +27,16 @@ class Job(Protocol):
 
     @property
     def subject_of(self) -> Callable[[Any], str]:
-        """From an event to its subject's id."""
+        """From an event, prepared or not, to its subject's id."""
 
-    def likely_reads(self, events: Iterable[Any], /) -> Iterable[bytes]:
-        """The keys of rows to read ahead. A hint, which changes no result."""
+    def prepare(self, event: Any) -> tuple[Any, int]:
+        """Does the work that needs no row. Gives the event as `apply` takes it, and the bytes that this made.
+
+        Raises BadEvent.
+        """
+
+    def likely_reads(self, events: Iterable[Any]) -> Iterable[list[bytes]]:
+        """The keys of rows that prepared events may need, in waves. One is read before the next is made."""
 
     def apply(self, event: Any, offset: int, log_time_ms: int) -> None:
         """Raises BadEvent, having changed nothing, if the event is a dead letter."""

@@ -69,10 +69,11 @@ class Partition:
                 if piece.start != self.position:
                     raise RuntimeError(f"{piece.tp}: a slice starts at {piece.start}, not at {self.position}")
                 intake = Intake(piece, self._job, self._settings, self._max_message_bytes)
-                await intake.decode()
-                await self._catch_up(intake.subjects())
-                await self._shard.read_ahead(intake.likely_reads())
-                await intake.apply(self._writer)
+                while not intake.done:
+                    await intake.decode()
+                    await self._catch_up(intake.subjects())
+                    await self._shard.read_ahead(intake.likely_reads())
+                    await intake.apply(self._writer)
                 self.position = piece.end
             self._stirred.set()
             if piece.records:

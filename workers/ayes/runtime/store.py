@@ -20,11 +20,11 @@ from ayes_schemas.limits import MIB
 CHECKPOINT = b"\x00checkpoint"  # the changelog offset up to which every row is in this store
 INBOX = b"\x01"  # recovered facts that the job has yet to take in
 
-BLOCK_CACHE_BYTES = 12 * MIB  # small, as a row that is read is mostly written next, and so is in a buffer
+BLOCK_CACHE_BYTES = 12 * MIB  # for scans alone: a row that is read is mostly written next, into a buffer
 WRITE_BUFFER_BYTES = 24 * MIB
 ALL_WRITE_BUFFERS_BYTES = 192 * MIB
 KEYS_PER_READ = 32  # RocksDB takes no more at once
-READ_AHEAD_BYTES = 2 * MIB
+READ_AHEAD_BYTES = 4 * MIB
 
 
 class _ReadAhead(dict[bytes, bytes | None]):
@@ -46,19 +46,21 @@ class Shard:
         self.get: Any = self._ahead.__getitem__
         self.checkpoint = int(db.get(CHECKPOINT) or -1)
 
-    async def read_ahead(self, keys: Iterable[bytes]) -> None:
+    async def read_ahead(self, waves: Iterable[list[bytes]]) -> None:
         """Rows on disk cost far less when read together and in order. They are held until the next write."""
         self._ahead.clear()
-        in_order, pace, size = sorted(set(keys)), Pace(), 0
-        for start in range(0, len(in_order), KEYS_PER_READ):
-            batch = in_order[start : start + KEYS_PER_READ]
-            rows = self._db.get(batch) or []
-            self._ahead.update(zip(batch, rows, strict=True))
-            size += sum(map(len, filter(None, rows)))
-            if size > READ_AHEAD_BYTES:
-                return
-            if pace.is_spent():
-                await pace.rest()
+        pace, size = Pace(), 0
+        for wave in waves:
+            keys: list[Any] = sorted(set(wave).difference(self._ahead))
+            for start in range(0, len(keys), KEYS_PER_READ):
+                batch = keys[start : start + KEYS_PER_READ]
+                rows = self._db.get(batch) or []
+                self._ahead.update(zip(batch, rows, strict=True))
+                size += sum(map(len, filter(None, rows)))
+                if size > READ_AHEAD_BYTES:
+                    return
+                if pace.is_spent():
+                    await pace.rest()
 
     def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Record]:
         stem = prefix.rstrip(b"\xff")
@@ -171,7 +173,8 @@ def open_database(path: Path) -> rocksdict.Rdict:
     options.set_level_zero_file_num_compaction_trigger(8)
     options.set_memtable_prefix_bloom_ratio(0.02)
     options.set_memtable_whole_key_filtering(True)
-    options.set_compression_type(rocksdict.DBCompressionType.none())
+    options.set_compression_type(rocksdict.DBCompressionType.lz4())
+    options.set_advise_random_on_open(False)  # rows are read in order, so the system's read-ahead helps
     options.set_keep_log_file_num(2)
     # Unless the column family is named, a store that is opened again has no filters and a cache of its own.
     db = rocksdict.Rdict(str(path), options, {"default": options})
@@ -180,6 +183,6 @@ def open_database(path: Path) -> rocksdict.Rdict:
     writes.disable_wal = True  # type: ignore[method-assign, assignment]
     db.set_write_options(writes)
     reads = rocksdict.ReadOptions()
-    reads.fill_cache(False)
+    reads.fill_cache(False)  # type: ignore[call-arg]
     db.set_read_options(reads)
     return db

@@ -1,3 +1,4 @@
+import asyncio
 import random
 
 import orjson
@@ -8,6 +9,7 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from ayes.kafka.partitioning import partition_of
 from ayes_schemas import limits
 from tests.support.cluster import until
+from tests.support.commands import run_ayes
 from tests.support.threads import comment, final_results, random_events, recompute
 
 
@@ -134,13 +136,18 @@ async def test_a_header_whose_name_is_not_utf8_is_no_obstacle(cluster):
         def encode(self, *_):
             return b"caf\xe9"
 
-    await cluster.start_worker()
+    await cluster.create_topics()
     async with AIOKafkaProducer(bootstrap_servers=cluster.address) as producer:
         batch = producer.create_batch()
         batch._builder = _DefaultRecordBatchBuilderPy(2, 0, False, -1, -1, -1, 1000)  # which calls `encode`
         batch.append(timestamp=None, key=b"t", value=orjson.dumps(comment(1)), headers=[(Latin1(), b"")])
         await (await producer.send_batch(batch, cluster.prefix + "comments", partition=partition_of("t", 2)))
     await cluster.send(orjson.dumps(comment(2, body="x")).replace(b'"x"', b'"\xe9"'), topic="comments")
+    status = await asyncio.to_thread(
+        run_ayes, "status", "--broker", cluster.address, "--prefix", cluster.prefix
+    )
+    assert "Records waiting: 2" in status.stdout
+    await cluster.start_worker()
 
     scores, _ = await results(cluster)
     assert scores["t"]["comments"] == 1

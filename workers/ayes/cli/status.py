@@ -15,6 +15,7 @@ from ayes.cli import render
 from ayes.client.kafka.cluster import RETRY_SECONDS, Cluster
 from ayes.client.kafka.goodbye import stop_consumer
 from ayes.kafka.connection import Connection
+from ayes.kafka.headers import tolerate_any_header_name
 from ayes.kafka.patience import is_passing
 from ayes_schemas import Topic
 
@@ -29,6 +30,7 @@ def status(
     timeout: Timeout = 15,
     connection: Annotated[Connection | None, Parameter(name="*")] = None,
 ) -> None:
+    tolerate_any_header_name()
     report = asyncio.run(_survey(Cluster(connection or Connection(), timeout)))
     if json:
         render.print_json(report)

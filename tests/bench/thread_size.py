@@ -6,7 +6,7 @@ from statistics import median
 
 from ayes.agents.threads import ThreadJob
 from ayes.rules import Rules
-from ayes.runtime.store import Shard, open_database
+from ayes.runtime.shard import Shard, open_database
 from tests.bench.workload import Workload
 
 HUGE, SMALL = 200_000, 100

@@ -11,8 +11,9 @@ from faust.types import TP
 from ayes.agents.threads import ThreadJob
 from ayes.consensus import book
 from ayes.kafka.partitioning import partition_of
-from ayes.runtime import intake, store
+from ayes.runtime import intake
 from ayes.runtime.partition import Partition
+from ayes.runtime.shard import KEYS_PER_READ, READ_AHEAD_BYTES, Shard, open_database
 from ayes.runtime.slices import Slice
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
@@ -24,12 +25,12 @@ from tests.support.threads import comment, deletion, final_results, random_event
 @pytest.fixture
 def database(tmp_path):
     """One whose calls are recorded."""
-    with store.open_database(tmp_path / "rows") as db:
+    with open_database(tmp_path / "rows") as db:
         yield Mock(wraps=db)
 
 
 async def test_a_row_is_read_once_and_never_outlives_a_write(database):
-    shard = store.Shard(database)
+    shard = Shard(database)
     shard.write([(b"a", b"old"), (b"b", b"old"), (b"c", b"old")], 0)
     database.reset_mock()
     await shard.read_ahead([[b"b", b"absent", b"a", b"b"], [b"a"]])
@@ -44,9 +45,9 @@ async def test_a_row_is_read_once_and_never_outlives_a_write(database):
 
 
 async def test_reading_ahead_stops_when_the_rows_are_large(database):
-    shard = store.Shard(database)
-    keys = [b"%d" % number for number in range(10 * store.KEYS_PER_READ)]
-    shard.write(((key, bytes(store.READ_AHEAD_BYTES // store.KEYS_PER_READ)) for key in keys), 0)
+    shard = Shard(database)
+    keys = [b"%d" % number for number in range(10 * KEYS_PER_READ)]
+    shard.write(((key, bytes(READ_AHEAD_BYTES // KEYS_PER_READ)) for key in keys), 0)
     database.reset_mock()
     await shard.read_ahead([keys, [b"later"]])
     assert database.get.call_count == 2
@@ -71,7 +72,7 @@ def test_the_rows_of_posts_edits_and_deletes_are_foreseen(cached_threads, monkey
 @pytest.mark.parametrize("prepared_bytes", [0, 1000, intake.PREPARED_BYTES])
 async def test_a_slice_has_the_same_results_in_any_number_of_parts(database, prepared_bytes, monkeypatch):
     monkeypatch.setattr(intake, "PREPARED_BYTES", prepared_bytes)
-    shard, settings, sent = store.Shard(database), Settings(partitions=2), []
+    shard, settings, sent = Shard(database), Settings(partitions=2), []
 
     async def deliver(*parcels):
         sent.extend((parcel.topic, value) for parcel in parcels for _, value in parcel.records)

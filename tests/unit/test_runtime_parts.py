@@ -17,8 +17,8 @@ from ayes.runtime import vitals
 from ayes.runtime.app import App
 from ayes.runtime.inbox import Inbox
 from ayes.runtime.partition import Partition, Unavailable
+from ayes.runtime.shard import BLOCK_CACHE_BYTES, INBOX, Shard, open_database
 from ayes.runtime.slices import Slice
-from ayes.runtime.store import BLOCK_CACHE_BYTES, INBOX, Shard, open_database
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
 from ayes.state import length_prefixed

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from ayes.runtime.store import INBOX, Shard
+from ayes.runtime.shard import INBOX, Shard
 from ayes.state import Record, length_prefixed, split_prefixed
 
 CHUNK = 100  # facts that a job is given at once

@@ -11,8 +11,8 @@ from ayes.runtime.halting import halt_on_error
 from ayes.runtime.inbox import Inbox
 from ayes.runtime.intake import Intake
 from ayes.runtime.job import Job
+from ayes.runtime.shard import Shard
 from ayes.runtime.slices import Slice
-from ayes.runtime.store import Shard
 from ayes.runtime.writer import LateWriter, Writer
 from ayes.settings import Settings
 

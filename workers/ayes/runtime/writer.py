@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ayes.kafka.topics import changelog_of
 from ayes.runtime.delivery import Parcel, Producer
 from ayes.runtime.job import Job
-from ayes.runtime.store import Shard
+from ayes.runtime.shard import Shard
 from ayes.settings import Settings
 from ayes.state import Changes, Record, Write
 from ayes_schemas import Topic

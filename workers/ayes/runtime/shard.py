@@ -1,0 +1,117 @@
+"""One partition's rows, in a RocksDB of their own."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import rocksdict
+
+from ayes.runtime.pacing import Pace
+from ayes.state import Record
+from ayes_schemas.limits import MIB
+
+CHECKPOINT = b"\x00checkpoint"  # the changelog offset up to which every row is in this store
+INBOX = b"\x01"  # recovered facts that the job has yet to take in
+
+BLOCK_CACHE_BYTES = 12 * MIB  # for scans alone: a row that is read is mostly written next, into a buffer
+WRITE_BUFFER_BYTES = 24 * MIB
+ALL_WRITE_BUFFERS_BYTES = 192 * MIB
+KEYS_PER_READ = 32  # RocksDB takes no more at once
+READ_AHEAD_BYTES = 4 * MIB
+
+
+class _ReadAhead(dict[bytes, bytes | None]):
+    """The rows that were read ahead. Any other is read when it is asked for."""
+
+    def __init__(self, db: rocksdict.Rdict) -> None:
+        self._read: Any = db.get
+
+    def __missing__(self, key: bytes) -> Any:
+        return self._read(key)
+
+
+class Shard:
+    def __init__(self, db: rocksdict.Rdict) -> None:
+        self._db = db
+        self._ahead = _ReadAhead(db)
+        self.get: Any = self._ahead.__getitem__
+        self.checkpoint = int(db.get(CHECKPOINT) or -1)
+
+    async def read_ahead(self, waves: Iterable[list[bytes]]) -> None:
+        """Rows on disk cost far less when read together and in order. They are held until the next write."""
+        self._ahead.clear()
+        pace, size = Pace(), 0
+        for wave in waves:
+            keys: list[Any] = sorted(set(wave).difference(self._ahead))
+            for start in range(0, len(keys), KEYS_PER_READ):
+                batch = keys[start : start + KEYS_PER_READ]
+                rows = self._db.get(batch) or []
+                self._ahead.update(zip(batch, rows, strict=True))
+                size += sum(map(len, filter(None, rows)))
+                if size > READ_AHEAD_BYTES:
+                    return
+                if pace.is_spent():
+                    await pace.rest()
+
+    def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Record]:
+        stem = prefix.rstrip(b"\xff")
+        bound = rocksdict.ReadOptions()
+        bound.set_iterate_upper_bound(stem[:-1] + bytes([stem[-1] + 1]))
+        yield from self._db.items(from_key=prefix + start, read_opt=bound)
+
+    def write(self, rows: Iterable[tuple[bytes, bytes | None]], checkpoint: int) -> None:
+        """Rows and checkpoint land together, so the store is never ahead of what it claims."""
+        self._ahead.clear()
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        put, delete = batch.put, batch.delete
+        for key, value in rows:
+            if value is None:
+                delete(key)
+            else:
+                put(key, value)
+        put(CHECKPOINT, b"%d" % checkpoint)
+        self._db.write(batch)
+        self.checkpoint = checkpoint
+
+    def delete_range(self, start: bytes, end: bytes) -> None:
+        self._ahead.clear()
+        self._db.delete_range(start, end)
+
+    def close(self) -> None:
+        self._db.close()
+
+
+@cache
+def _shared_memory() -> tuple[rocksdict.Cache, rocksdict.WriteBufferManager]:
+    """One budget for the process. Faust's default is a cache of 2 GiB for each partition."""
+    return rocksdict.Cache(BLOCK_CACHE_BYTES), rocksdict.WriteBufferManager(ALL_WRITE_BUFFERS_BYTES, False)
+
+
+def open_database(path: Path) -> rocksdict.Rdict:
+    block_cache, write_buffers = _shared_memory()
+    blocks = rocksdict.BlockBasedOptions()
+    blocks.set_block_cache(block_cache)
+    blocks.set_bloom_filter(12, False)  # most reads ask for a comment or an author that is new
+    options = rocksdict.Options(raw_mode=True)
+    options.create_if_missing(True)
+    options.set_block_based_table_factory(blocks)
+    options.set_write_buffer_size(WRITE_BUFFER_BYTES)
+    options.set_write_buffer_manager(write_buffers)
+    # Keys are scattered, so each compaction rewrites most of the store. Let files gather first.
+    options.set_level_zero_file_num_compaction_trigger(8)
+    options.set_memtable_prefix_bloom_ratio(0.02)
+    options.set_memtable_whole_key_filtering(True)
+    options.set_compression_type(rocksdict.DBCompressionType.lz4())
+    options.set_advise_random_on_open(False)  # rows are read in order, so the system's read-ahead helps
+    options.set_keep_log_file_num(2)
+    # Unless the column family is named, a store that is opened again has no filters and a cache of its own.
+    db = rocksdict.Rdict(str(path), options, {"default": options})
+    # The changelog is the write-ahead log. A crash loses the last writes whole, checkpoint and all.
+    writes = rocksdict.WriteOptions()
+    writes.disable_wal = True  # type: ignore[method-assign, assignment]
+    db.set_write_options(writes)
+    reads = rocksdict.ReadOptions()
+    reads.fill_cache(False)  # type: ignore[call-arg]
+    db.set_read_options(reads)
+    return db

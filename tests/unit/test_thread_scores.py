@@ -134,6 +134,20 @@ def test_an_event_reads_only_a_few_more_rows_in_a_thread_a_hundred_times_the_siz
     assert rows_read(5000) <= 2.5 * rows_read(50)
 
 
+def test_deleting_a_first_citer_hands_its_rows_to_the_next_with_one_read_of_that_comment():
+    driver = ThreadDriver()
+    for number, site in enumerate(["http://www.example.org", "https://example.org"]):
+        driver.feed(comment(number, cites=[f"{site}/{page}" for page in range(50)]))
+    keys, get = [], driver.rows.get
+    driver.rows.get = lambda key: keys.append(key) or get(key)
+    _, *rows = driver.feed(deletion(0))
+
+    assert {(row["first_comment_id"], row["url"]) for row in rows} == {
+        ("1", f"https://example.org/{page}") for page in range(50)
+    }
+    assert len(keys) == len(set(keys))
+
+
 RELEASED_FACT = (
     bytes.fromhex("0001746300026337000000000000000000800000003b9aca0000d7e548b7ddd9df19"),
     b"\x01\x00\x00\x00\x00\x00\x00\x00\x00"

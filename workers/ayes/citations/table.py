@@ -42,19 +42,36 @@ class Citation:
         }
 
 
-def count_mention(space: Workspace, source: str, place: str, claim: Claim, step: int) -> int:
-    """Adds a comment's mention if `step` is 1, and takes it back if -1. Gives the change in live rows."""
-    name = source.encode()
-    row = space.edit(SOURCE + name, Citation)
-    if step > 0:
+def add_mentions(space: Workspace, place: str, claim: Claim) -> int:
+    """Gives the change in live rows."""
+    change = 0
+    for source, url in claim.sources.items():
+        row = space.edit(SOURCE + (name := source.encode()), Citation)
         ordered.add(space, row.mentions, place)
         if row.first is None or place < row.first:
-            row.first, row.url = place, claim.sources[source]
-    else:
+            row.first, row.url = place, url
+        change += _count(space, row, name, claim, 1)
+    return change
+
+
+def remove_mentions(space: Workspace, place: str, claim: Claim) -> int:
+    """Gives the change in live rows."""
+    change = 0
+    heirs: dict[str, dict[str, Citation]] = {}  # so that a comment is read once for all that it inherits
+    for source in claim.sources:
+        row = space.edit(SOURCE + (name := source.encode()), Citation)
         ordered.remove(space, row.mentions, place)
-        if place == row.first:
-            row.first = next(ordered.ascending(space, row.mentions), None)
-            row.url = row.first and claim_at(space, row.first).sources[source]
+        if place == row.first and row.mentions:
+            heirs.setdefault(next(ordered.ascending(space, row.mentions)), {})[source] = row
+        change += _count(space, row, name, claim, -1)
+    for heir, rows in heirs.items():
+        urls = claim_at(space, heir).sources
+        for source, row in rows.items():
+            row.first, row.url = heir, urls[source]
+    return change
+
+
+def _count(space: Workspace, row: Citation, name: bytes, claim: Claim, step: int) -> int:
     if claim.stance == "support":
         row.supporting += step
     elif claim.stance in ("oppose", "block"):

@@ -72,9 +72,11 @@ class Thread:
     def _count(self, comment_id: str, claim: Claim, step: int) -> int:
         place = place_of(claim.created_us, comment_id)
         self.voices.count(self.space, place, claim, step)
-        for source in claim.sources:
-            self.sources += table.count_mention(self.space, source, place, claim, step)
-            self.touched[source] = None
+        if claim.sources:
+            self.sources += (table.add_mentions if step > 0 else table.remove_mentions)(
+                self.space, place, claim
+            )
+            self.touched.update(dict.fromkeys(claim.sources))
         return len(claim.sources)
 
     def purge(self, offset: int) -> list[Write]:

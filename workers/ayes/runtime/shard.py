@@ -92,7 +92,7 @@ def open_database(path: Path) -> rocksdict.Rdict:
     block_cache, write_buffers = _shared_memory()
     blocks = rocksdict.BlockBasedOptions()
     blocks.set_block_cache(block_cache)
-    blocks.set_bloom_filter(12, False)  # most reads ask for a comment or an author that is new
+    blocks.set_bloom_filter(12, False)  # half of all reads ask for a row that is new
     options = rocksdict.Options(raw_mode=True)
     options.create_if_missing(True)
     options.set_block_based_table_factory(blocks)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import time
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
@@ -11,6 +12,7 @@ from tests.chaos.events import READING, message_of
 from tests.chaos.publishers import client_options
 
 MOODS = {"right": 40, "wrong": 1, "error": 1, "empty": 1, "silent": 1, "late": 2, "torn": 1, "stranger": 1}
+RECONNECT_SECONDS = 20
 MISREADING = READING | {"parsed_negative_hypothesis_ids": ["N2"]}
 
 
@@ -24,9 +26,17 @@ class Gates:
         self._answered = []  # openings that are known to be in the log
         self._openings = {}
         self._late = []
-        options = {"group.id": "executors", "enable.auto.commit": False}
-        self._consumer = Consumer(client_options(cluster.address) | options)
-        self._consumer.assign([TopicPartition(*at, OFFSET_BEGINNING) for at in cluster.partitions("gates")])
+        self._options = client_options(cluster.address) | {
+            "group.id": "executors",
+            "enable.auto.commit": False,
+        }
+        self._positions = dict.fromkeys(cluster.partitions("gates"), OFFSET_BEGINNING)
+        self._connect()
+
+    def _connect(self):
+        self._consumer = Consumer(self._options)
+        self._consumer.assign([TopicPartition(*at, offset) for at, offset in self._positions.items()])
+        self._heard_at = dict.fromkeys(self._positions, time.monotonic())
 
     def open(self):
         draw = self._random
@@ -49,9 +59,15 @@ class Gates:
         return [message_of(echo | {"gate_id": name}) for name in ("aborted", f"plan-{self._count}")]
 
     def listen(self):
+        # Now and then librdkafka never fetches again once a broker is back (confluentinc/librdkafka#5153).
+        if time.monotonic() > min(self._heard_at.values()) + RECONNECT_SECONDS:
+            self._consumer.close()
+            self._connect()
         for record in self._consumer.consume(1000, 0):
             if record.error():
                 continue
+            at = record.topic(), record.partition()
+            self._positions[at], self._heard_at[at] = record.offset() + 1, time.monotonic()
             message = json.loads(record.value())
             if opening := self._openings.pop(message["gate_id"], None):
                 self._answered.append(opening)

@@ -1,6 +1,7 @@
 import os
 import secrets
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent / "browser" in item.path.parents:
             item.add_marker(pytest.mark.system)
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would every command that a test means to interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,7 @@
 Rows name comments by their places, so a row that lists many is still quick to read and to write.
 """
 
-import orjson
-
-from ayes.consensus.facts import COMMENT, RANK_BYTES, Claim
+from ayes.consensus.facts import COMMENT, RANK_BYTES, Claim, claim_in
 from ayes.workspace import Workspace
 
 _TIME_DIGITS = 15
@@ -21,6 +19,7 @@ def comment_at(place: str) -> str:
 
 
 def claim_at(space: Workspace, place: str) -> Claim:
-    """The comment must be live."""
     row = space.get(COMMENT + comment_at(place).encode()) or b""
-    return Claim._make(orjson.loads(row[RANK_BYTES:]))
+    claim = claim_in(row[RANK_BYTES:])
+    assert claim, "rows hold the places of live comments alone"
+    return claim

@@ -34,18 +34,18 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 # Quix Streams, a peer in the benchmarks, needs versions of its own.
-.venv-quix/installed: tests/bench/peers/quix-requirements.txt
+.venv-quix/installed: benchmarks/peers/quix-requirements.txt
 	$(PYTHON) -m venv .venv-quix
 	.venv-quix/bin/pip install --quiet --requirement $<
 	touch $@
 
 bench: install .venv-quix/installed
-	$(BIN)/python -m tests.bench.extraction
-	$(BIN)/python -m tests.bench.sse
-	$(BIN)/python -m tests.bench
+	$(BIN)/python -m benchmarks.extraction
+	$(BIN)/python -m benchmarks.sse
+	$(BIN)/python -m benchmarks
 
 bench-quick: install .venv-quix/installed
-	@$(BIN)/python -m tests.bench --quick
+	@$(BIN)/python -m benchmarks --quick
 
 format: install
 	$(BIN)/ruff check --fix .

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ayes.cli.broker import LocalBroker
+from ayes.local.broker import LocalBroker
 from tests.support.broker import RunningBroker, free_port
 from tests.support.cluster import Cluster
 

@@ -4,9 +4,9 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.support.cluster import PATIENCE_SECONDS
+from tests.support.cluster import WAIT_SECONDS
 
-expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+expect.set_options(timeout=WAIT_SECONDS * 1000)
 
 
 @pytest.fixture

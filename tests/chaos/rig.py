@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import structlog
 
-from ayes.agents.threads import ThreadJob
-from ayes.runtime import reader
-from ayes.runtime.consumer import Consumer
-from ayes.runtime.store import Store
+from ayes.runtime.faust import reader
+from ayes.runtime.faust.consumer import Consumer
+from ayes.runtime.faust.store import Store
+from ayes.runtime.thread_job import ThreadJob
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
 from ayes.worker import run_worker

@@ -7,7 +7,7 @@ import time
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from ayes.cli.broker import LocalBroker
+from ayes.local.broker import LocalBroker
 from tests.chaos.checker.gates import DEFAULT_TIMEOUT_SECONDS
 from tests.chaos.publishers import client_options
 from tests.chaos.workers import RiggedWorker
@@ -16,7 +16,7 @@ from tests.support.cluster import Cluster
 
 WORKERS = 3
 PARTITIONS = 6
-PATIENCE_SECONDS = 180
+WAIT_SECONDS = 180
 POLL_SECONDS = 0.2
 
 
@@ -46,7 +46,7 @@ class Stage:
 
     async def until(self, what, condition):
         """Polls a function, plain or async. Meanwhile no worker may end of its own accord."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + WAIT_SECONDS
         while True:
             result = condition()
             result = await result if inspect.isawaitable(result) else result
@@ -58,7 +58,7 @@ class Stage:
             if result:
                 return result
             if time.monotonic() > deadline:
-                raise Stuck(f"waited {PATIENCE_SECONDS} s until {what}")
+                raise Stuck(f"waited {WAIT_SECONDS} s until {what}")
             await asyncio.sleep(POLL_SECONDS)
 
     async def until_said(self, worker, text):

@@ -7,9 +7,9 @@ import psutil
 import pytest
 from aiokafka import AIOKafkaProducer
 
-from ayes.cli.broker import LocalBroker
 from ayes.client import Client, Connection, Unavailable
-from ayes.client.kafka.goodbye import GOODBYE_SECONDS
+from ayes.kafka.shutdown import SHUTDOWN_SECONDS
+from ayes.local.broker import LocalBroker
 from ayes_schemas import GateOpened, Topic
 from tests.support.broker import free_port
 from tests.support.clients import World, comment, repeat_the_plan, score_with, soon
@@ -121,7 +121,7 @@ async def test_calls_raise_while_kafka_is_down_and_every_role_carries_on_after(t
         worker.kill()
         (java,) = (child for child in psutil.Process().children(recursive=True) if runs_in(child, broker))
         java.suspend()
-        await asyncio.wait_for(closing.close(), 4 * GOODBYE_SECONDS)
+        await asyncio.wait_for(closing.close(), 4 * SHUTDOWN_SECONDS)
         broker.kill()
         calls = hasty.publish(comment("t", 2)), hasty.open_gate("during", **TERMS)
         results = await soon(asyncio.gather(*calls, return_exceptions=True))

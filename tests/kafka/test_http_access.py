@@ -8,7 +8,7 @@ import pytest
 from ayes.errors import SetupError
 from ayes.settings import Settings
 from ayes.web.access import check_settings
-from ayes.web.operations import PUBLIC
+from ayes.web.routes import PUBLIC
 from tests.support.http import bearer, call, comment, post, read
 
 EVENT = orjson.dumps(comment("t", 1))

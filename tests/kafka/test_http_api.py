@@ -9,7 +9,7 @@ import aiohttp
 import orjson
 
 from ayes.kafka.partitioning import partition_of
-from ayes.web.looks import MOST_SCANNED
+from ayes.web.queries import MOST_SCANNED
 from ayes_schemas import limits
 from tests.support.broker import free_port
 from tests.support.cluster import until

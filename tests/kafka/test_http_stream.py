@@ -7,8 +7,8 @@ from itertools import count
 import orjson
 import psutil
 
-from ayes.cli.broker import LocalBroker
 from ayes.kafka.partitioning import partition_of
+from ayes.local.broker import LocalBroker
 from ayes_schemas import limits
 from tests.support.broker import free_port
 from tests.support.cluster import Cluster, until

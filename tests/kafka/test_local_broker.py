@@ -10,9 +10,9 @@ import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-from ayes.cli.broker import LocalBroker, jars, probe, server
-from ayes.cli.ports import is_free
 from ayes.errors import AyesError, SetupError
+from ayes.local.broker import LocalBroker, jars, probe, server
+from ayes.local.ports import is_free
 from tests.support.broker import free_port
 from tests.support.commands import alive, wait_until
 
@@ -129,7 +129,7 @@ async def test_a_transaction_survives_a_crash_and_a_stop_leaves_nothing(tmp_path
 
 def test_a_child_dies_with_a_parent_that_is_killed():
     script = (
-        "from ayes.cli.child import Child; child = Child(['sleep', '600']); print(flush=True); child.wait()"
+        "from ayes.local.child import Child; child = Child(['sleep', '600']); print(flush=True); child.wait()"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         parent.stdout.readline()

@@ -10,7 +10,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from ayes.errors import SetupError
 from ayes.kafka.partitioning import partition_of
-from ayes.kafka.patience import patiently
+from ayes.kafka.retry import retrying
 from ayes.kafka.topics import ensure_topics
 from ayes.settings import Settings
 from tests.support.cluster import until
@@ -173,7 +173,7 @@ async def test_a_wrong_topic_is_refused_with_its_fix(cluster, topic, partitions,
 
 async def test_workers_that_start_together_agree_on_the_topics(cluster):
     settings = Settings(**cluster.settings)
-    first, second = await asyncio.gather(*(patiently(lambda: ensure_topics(settings)) for _ in range(2)))
+    first, second = await asyncio.gather(*(retrying(lambda: ensure_topics(settings)) for _ in range(2)))
     assert first == second and len(first.max_message_bytes) == 8
 
 

@@ -13,8 +13,8 @@ from confluent_kafka.admin import (
 )
 from cryptography.hazmat.primitives import serialization
 
-from ayes.cli.broker import LocalBroker
 from ayes.client import AyesError, Client, Connection, SetupError
+from ayes.local.broker import LocalBroker
 from tests.support.broker import free_port
 from tests.support.clients import World, comment, repeat_the_plan, score_with, soon
 from tests.support.cluster import Cluster

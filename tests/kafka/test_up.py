@@ -8,7 +8,7 @@ import psutil
 import pytest
 from confluent_kafka import Consumer, Producer
 
-from ayes.cli.supervisor import worker_environment
+from ayes.local.supervisor import worker_environment
 from ayes.settings import Settings
 from tests.support.broker import free_port
 from tests.support.commands import AYES, alive, environment, run_ayes, wait_until

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from ayes.runtime.app import LAYOUT_VERSION
+from ayes.runtime.faust.app import LAYOUT_VERSION
 from tests.support.deployment import ROOT, output_of, program
 from tests.support.gate_topics import decided, history
 from tests.support.gates import ROSTER, echoes, opening, story

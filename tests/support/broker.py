@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from ayes.cli.ports import is_free
+from ayes.local.ports import is_free
 
 # Above the product's spare ports, and below those that the system gives to outgoing connections.
 TEST_PORTS = range(20_000, 32_000)

@@ -5,9 +5,10 @@ import secrets
 from contextlib import aclosing
 
 from ayes.client import Client
-from ayes.client.log import Batch, Outgoing, Query
+from ayes.client.log import Batch, Query
 from ayes.client.testing import MemoryClient
-from tests.support.cluster import PATIENCE_SECONDS
+from ayes.kafka.records import Outgoing
+from tests.support.cluster import WAIT_SECONDS
 
 
 def comment(thread, number, **fields):
@@ -16,12 +17,12 @@ def comment(thread, number, **fields):
 
 
 async def soon(awaitable):
-    return await asyncio.wait_for(awaitable, PATIENCE_SECONDS)
+    return await asyncio.wait_for(awaitable, WAIT_SECONDS)
 
 
 async def score_with(client, thread, comments):
     """The thread's first score that counts this many comments."""
-    async with asyncio.timeout(PATIENCE_SECONDS), aclosing(client.scores(thread)) as scores:
+    async with asyncio.timeout(WAIT_SECONDS), aclosing(client.scores(thread)) as scores:
         return await anext(score async for score in scores if score.comments >= comments)
 
 
@@ -71,7 +72,7 @@ class World:
         """The first `count` such values of a key."""
         values = []
         reader = await self.client._log.read(Query(topic, "earliest", keys=[key]))
-        async with asyncio.timeout(PATIENCE_SECONDS), aclosing(reader):
+        async with asyncio.timeout(WAIT_SECONDS), aclosing(reader):
             while len(values) < count:
                 if isinstance(news := await reader.poll(), Batch):
                     values += [

@@ -14,17 +14,17 @@ import orjson
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
-from ayes.kafka.patience import patiently
+from ayes.kafka.retry import retrying
 from ayes.kafka.topics import ensure_topics
 from ayes.settings import Settings
 from ayes_schemas import limits
 from tests.support.broker import free_port
 
 ROOT = Path(__file__).resolve().parents[2]
-PATIENCE_SECONDS = 90
+WAIT_SECONDS = 90
 
 
-async def until(condition, timeout=PATIENCE_SECONDS):
+async def until(condition, timeout=WAIT_SECONDS):
     """Polls a function, plain or async, and gives its first true result."""
     async with asyncio.timeout(timeout):
         while True:
@@ -128,14 +128,14 @@ class Tail:
 
     async def until(self, condition):
         """Reads on until `condition(tail)` is true, and gives its result."""
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(WAIT_SECONDS):
             while not (result := condition(self)):
                 await self.poll()
         return result
 
     async def to_end(self):
         """Reads all that the topic holds now."""
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(WAIT_SECONDS):
             for partition, end in (await self._consumer.end_offsets(self._partitions)).items():
                 while await self._consumer.position(partition) < end:
                     await self.poll()
@@ -170,7 +170,7 @@ class Cluster:
         return await self.worker(**settings).start(*faults)
 
     async def create_topics(self):
-        await patiently(lambda: ensure_topics(Settings(**self.settings)))
+        await retrying(lambda: ensure_topics(Settings(**self.settings)))
 
     async def send(self, *events, topic=None, **options):
         """Publishes dicts under their own key, or bytes to the topic named. Gives Kafka's receipts."""
@@ -222,7 +222,7 @@ class Cluster:
             ends = await consumer.end_offsets(inputs)
             return all(max(committed[partition].offset, 0) >= end for partition, end in ends.items())
 
-        await until(lambda: patiently(is_committed))
+        await until(lambda: retrying(is_committed))
 
     async def admin(self):
         return await self._started(AIOKafkaAdminClient(bootstrap_servers=self.address))

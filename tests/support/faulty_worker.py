@@ -29,16 +29,16 @@ def die_after(step, skip, topic, purging):
         if point == step and writer in doomed:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    async def faulty_commit(self, job, parcels=()):
+    async def faulty_commit(self, job, batches=()):
         changes = job.drain()
         deletes = any(value is None for _, value in changes.facts)
         wanted = changes.facts and topic in (None, self._topic.value) and (deletes or not purging)
         if wanted and next(commits) >= skip:
             doomed.add(self)
-        await commit(self, SimpleNamespace(drain=lambda: changes, refreshes=job.refreshes), parcels)
+        await commit(self, SimpleNamespace(drain=lambda: changes, refreshes=job.refreshes), batches)
 
-    async def faulty_publish(self, changes, parcels):
-        await publish(self, changes, parcels)
+    async def faulty_publish(self, changes, batches):
+        await publish(self, changes, batches)
         reach(self, "outputs")
 
     async def faulty_append(self, records):
@@ -70,10 +70,10 @@ def without_checkpoint_guard():
 def without_commit_order():
     """The changelog comes before the outputs."""
 
-    async def commit(self, job, parcels=()):
+    async def commit(self, job, batches=()):
         changes = job.drain()
         checkpoint = await self.log(job, changes)
-        await self.publish(changes, parcels)
+        await self.publish(changes, batches)
         await self.append(changes.appends)
         self.store(changes, checkpoint)
 

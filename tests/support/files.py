@@ -3,7 +3,8 @@
 import csv
 from collections import Counter
 
-from ayes.cli.formats import EventFiles, FileOptions
+from ayes.cli.files import EventFiles
+from ayes.ingest.formats.options import FileOptions
 from ayes_schemas import BadEvent, decode_event
 
 CONVERSATIONS = ["15-per-hour-seattle", "brexit-consensus", "vtaiwan.uberx"]

@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator
 from yarl import URL
 
 from ayes.web.openapi import document
-from tests.support.cluster import PATIENCE_SECONDS, until
+from tests.support.cluster import WAIT_SECONDS, until
 
 DOCUMENT = document()
 
@@ -99,7 +99,7 @@ class Listener:
 
     async def follow(self, url, query):
         validator = _validator("/v1/stream", "GET", 200, "text/event-stream", "x-itemSchema")
-        timeout = aiohttp.ClientTimeout(sock_read=PATIENCE_SECONDS)
+        timeout = aiohttp.ClientTimeout(sock_read=WAIT_SECONDS)
         while True:
             try:
                 async with aiohttp.request("GET", f"{url}/v1/stream", params=query, timeout=timeout) as reply:

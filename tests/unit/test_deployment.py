@@ -12,7 +12,7 @@ import yaml
 from ayes.errors import SetupError
 from ayes.settings import Settings
 from ayes.web.access import check_settings
-from ayes.web.operations import PUBLIC
+from ayes.web.routes import PUBLIC
 from ayes.worker import EXIT_DEADLINE_SECONDS
 from tests.support.deployment import DEPLOY, ROOT, dockerfile, image_variables, load, output_of, program
 

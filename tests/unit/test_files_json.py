@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ayes.cli.formats.options import FileOptions, read_records
+from ayes.ingest.formats.options import FileOptions, read_records
 from tests.support.files import read_events
 
 EVENTS = [

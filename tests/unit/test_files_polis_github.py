@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from ayes.cli.formats import FileOptions
 from ayes.errors import AyesError
+from ayes.ingest.formats.options import FileOptions
 from tests.support.files import read_events
 
 POLIS = "timestamp,datetime,comment-id,voter-id,vote\n"

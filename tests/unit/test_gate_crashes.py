@@ -8,10 +8,12 @@ from random import Random
 
 import pytest
 
-from ayes.gate import alarms, shelf
-from ayes.gate.book import GateBook
+from ayes.gate import store
+from ayes.gate.processor import GateProcessor
 from ayes.rules import Rules
-from ayes.state import MemoryRows, length_prefixed, split_prefixed
+from ayes.state import timers
+from ayes.state.encoding import length_prefixed, split_prefixed
+from ayes.state.rows import MemoryRows
 from ayes_schemas import BadEvent, Topic
 from ayes_schemas.decoding import decode_echo
 from tests.support.gates import random_event
@@ -39,23 +41,23 @@ class Worker:
 
     def __init__(self, kafka, disk, rules, random):
         self.kafka, self.disk, self.rules, self.random = kafka, disk, rules, random
-        self.book, self.position = None, kafka.committed
+        self.processor, self.position = None, kafka.committed
         self.steps = self._run()
 
     def is_idle(self):
-        return self.book and self.position == len(self.kafka.log) and self.book.next_due() is None
+        return self.processor and self.position == len(self.kafka.log) and self.processor.next_due() is None
 
     def _run(self):
         yield from self._recover()
-        self.book = GateBook(self.disk, self.rules)
+        self.processor = GateProcessor(self.disk, self.rules)
         while True:
-            for _, tick in self.book.ring(self.kafka.now + self.random.choice([0, 0, 300, -300])):
+            for _, tick in self.processor.ring(self.kafka.now + self.random.choice([0, 0, 300, -300])):
                 yield
                 self.kafka.append(tick)
-            self.book.census(self.kafka.now + 5500)
+            self.processor.census(self.kafka.now + 5500)
             end = min(self.position + self.random.choice([1, 2, 5, 50]), len(self.kafka.log))
-            dead_letters = apply(self.book, self.kafka.log, range(self.position, end))
-            yield from self._carry_out(self.book.drain(), dead_letters)
+            dead_letters = apply(self.processor, self.kafka.log, range(self.position, end))
+            yield from self._carry_out(self.processor.drain(), dead_letters)
             self.position = end
             if self.random.random() < 0.2:
                 self.kafka.committed = end
@@ -65,12 +67,12 @@ class Worker:
         end = len(self.kafka.changelog)
         rows = dict(filter(None, self.kafka.changelog[self.disk.checkpoint :]))
         facts = sorted((key, value) for key, value in rows.items() if value is not None)
-        book, size = GateBook(self.disk, self.rules), self.random.choice([1, 3, 100])
+        processor, size = GateProcessor(self.disk, self.rules), self.random.choice([1, 3, 100])
         for gate_id, group in groupby(facts, lambda fact: split_prefixed(fact[0])[0]):
             group = list(group)
             for start in range(0, len(group), size):
-                book.absorb(gate_id, group[start : start + size])
-                changes = book.drain()
+                processor.restore(gate_id, group[start : start + size])
+                changes = processor.drain()
                 assert not changes.outputs and not changes.appends
                 yield from self._carry_out(changes, [])
         self.disk.checkpoint = end
@@ -93,11 +95,11 @@ class Worker:
         yield
 
 
-def apply(book, log, offsets):
+def apply(processor, log, offsets):
     dead_letters = []
     for offset in offsets:
         try:
-            book.apply(decode_echo(log[offset][0]), offset, log[offset][1])
+            processor.apply(decode_echo(log[offset][0]), offset, log[offset][1])
         except BadEvent as refusal:
             dead_letters.append((offset, str(refusal)))
     return dead_letters
@@ -131,28 +133,28 @@ def run_with_faults(random, rules):
     raise AssertionError("the gates never came to rest")
 
 
-def state(book):
-    summaries = list(book.page(None, None))
-    return summaries, [book.view(gate["gate_id"]) for gate in summaries], book.census(10**9)
+def state(processor):
+    summaries = list(processor.page(None, None))
+    return summaries, [processor.view(gate["gate_id"]) for gate in summaries], processor.census(10**9)
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_faults_repeat_outputs_but_never_lose_or_contradict_one(seed, monkeypatch):
-    monkeypatch.setattr(alarms, "WINDOW", 1 if seed % 2 else 100)
-    monkeypatch.setattr(shelf, "CACHE_BYTES", 1 if seed % 3 else 10**6)
+    monkeypatch.setattr(timers, "WINDOW", 1 if seed % 2 else 100)
+    monkeypatch.setattr(store, "CACHE_BYTES", 1 if seed % 3 else 10**6)
     random = Random(seed)
     rules = Rules(gate_timeout_seconds=1, gate_retention_seconds=2, require_opening=seed % 5 == 0)
     kafka, survivor = run_with_faults(random, rules)
 
     rows = MemoryRows()
-    undisturbed = GateBook(rows, rules)
+    undisturbed = GateProcessor(rows, rules)
     dead_letters = apply(undisturbed, kafka.log, range(len(kafka.log)))
     changes = undisturbed.drain()
     rows.write(changes.rows)
     due = Counter(changes.outputs[Topic.GATES] + dead_letters)
     assert set(kafka.outputs) == set(due)
     assert Counter(kafka.outputs) >= due
-    assert state(survivor.book) == state(undisturbed)
+    assert state(survivor.processor) == state(undisturbed)
 
     written = {row for row in kafka.changelog if row and row[1]}
     assert len(written) == len(dict(written)), "two facts share a key"
@@ -160,7 +162,7 @@ def test_faults_repeat_outputs_but_never_lose_or_contradict_one(seed, monkeypatc
     from_nothing = Worker(kafka, Disk(), rules, random)
     while next(from_nothing.steps) != "between slices" or not from_nothing.is_idle():
         pass
-    assert state(from_nothing.book) == state(undisturbed)
+    assert state(from_nothing.processor) == state(undisturbed)
     live = [key for key, value in dict(filter(None, kafka.changelog)).items() if value]
     for view in state(undisturbed)[1]:
         if view["terms"] or view["verdict"]:

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ayes.settings import Settings
-from ayes.state import length_prefixed
+from ayes.state.encoding import length_prefixed
 from ayes.web import install_routes
 from ayes.web.body import split_events
-from ayes.web.models import StreamQuery
+from ayes.web.models import StreamParameters
 from ayes.web.openapi import document
 from ayes.web.reads import merge_pages
 from ayes.web.stream.ledger import Ledger, update_of
@@ -101,7 +101,7 @@ def test_the_ledger_answers_an_old_row_with_the_newest_and_forgets_the_least_rec
 
 
 def test_a_mailbox_merges_updates_of_one_row_and_overflows_with_many_rows():
-    mailbox = Mailbox(StreamQuery(), capacity=1000)
+    mailbox = Mailbox(StreamParameters(), capacity=1000)
     assert all(mailbox.put(bundles_of([score("t", revision)])) for revision in range(1000))
     assert mailbox.take() == [score("t", 999).frame]
     assert not all(mailbox.put(bundles_of([score(str(number), 1)])) for number in range(30))
@@ -123,7 +123,7 @@ async def test_an_ailment_fails_the_health_probe_and_a_bug_is_a_problem_that_tel
     def owners():
         raise RuntimeError("private")
 
-    app = app_of(ailment=lambda: "the comments agent has stopped", owners=owners)
+    app = app_of(problem=lambda: "the comments agent has stopped", owners=owners)
     async with TestClient(TestServer(app)) as client:
         health, threads = await client.get("/healthz"), await client.get("/v1/threads")
         assert health.status == 503 and "the comments agent has stopped" in await health.text()

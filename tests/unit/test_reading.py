@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ayes.reading import read_comment
+from ayes.extract.comment import read_comment
 from ayes_schemas import BadEvent, CommentPosted, limits
 
 

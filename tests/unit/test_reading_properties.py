@@ -7,13 +7,13 @@ from ada_url import URL
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ayes.citations.sources import sources_in_cite, sources_in_prose
-from ayes.citations.urls import ALREADY_NORMAL, parse_link
-from ayes.consensus.markers import stance_in_prose
-from ayes.reading import read_comment
-from ayes.text.markdown import from_markdown
-from ayes.text.prose import to_prose
-from ayes.text.simple_markdown import from_simple_markdown
+from ayes.extract.comment import read_comment
+from ayes.extract.prose.body import to_prose
+from ayes.extract.prose.markdown import from_markdown
+from ayes.extract.prose.simple_markdown import from_simple_markdown
+from ayes.extract.sources.search import sources_in_cite, sources_in_prose
+from ayes.extract.sources.urls import ALREADY_NORMAL, parse_link
+from ayes.extract.stance import stance_in_prose
 from ayes_schemas import CommentPosted, limits
 
 FORMATS = ("markdown", "text", "html")
@@ -125,5 +125,5 @@ def test_a_panic_of_the_markdown_parser_keeps_what_came_before(monkeypatch):
         yield {"Text": "RFC 1"}, {"start": 0, "end": 5}
         raise PanicException
 
-    monkeypatch.setattr("ayes.text.markdown._parse", parse)
+    monkeypatch.setattr("ayes.extract.prose.markdown._parse", parse)
     assert from_markdown("RFC 1 and more") == "RFC 1"

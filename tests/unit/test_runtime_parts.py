@@ -11,17 +11,17 @@ import pytest
 from faust.tables.recovery import RebalanceAgain
 from faust.types import TP
 
-from ayes.agents.gates import GateJob
-from ayes.agents.threads import ThreadJob
-from ayes.runtime import vitals
-from ayes.runtime.app import App
+from ayes.runtime.faust import health
+from ayes.runtime.faust.app import App
+from ayes.runtime.gate_job import GateJob
 from ayes.runtime.inbox import Inbox
 from ayes.runtime.partition import Partition, Unavailable
 from ayes.runtime.shard import BLOCK_CACHE_BYTES, INBOX, Shard, open_database
 from ayes.runtime.slices import Slice
+from ayes.runtime.thread_job import ThreadJob
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
-from ayes.state import length_prefixed
+from ayes.state.encoding import length_prefixed
 from tests.support.broker import free_port
 from tests.support.cluster import until
 from tests.support.commands import environment
@@ -46,12 +46,12 @@ def shard(tmp_path):
 
 
 def gate_partition(shard):
-    """A partition, and the parcels that it sends."""
+    """A partition, and the batches that it sends."""
     sent = []
 
-    async def deliver(*parcels):
-        sent.extend(parcels)
-        return shard.checkpoint + len(parcels[-1].records)
+    async def deliver(*batches):
+        sent.extend(batches)
+        return shard.checkpoint + len(batches[-1].records)
 
     settings = Settings(partitions=1)
     writer = Writer(settings, SimpleNamespace(deliver=deliver), GateJob.topic, 0, shard)
@@ -114,7 +114,7 @@ async def test_a_slice_past_a_hole_is_not_processed(shard):
 
 async def test_only_the_current_owner_of_a_partition_times_its_gates(shard):
     def ticks(sent):
-        return [parcel for parcel in sent if parcel.topic == HERE.topic]
+        return [batch for batch in sent if batch.topic == HERE.topic]
 
     first, sent_by_first = gate_partition(shard)
     await first.process(old_echo())
@@ -125,32 +125,32 @@ async def test_only_the_current_owner_of_a_partition_times_its_gates(shard):
 
     assert ticks(sent_by_first) == []
     with pytest.raises(Unavailable):
-        await first.read("g", lambda book: book.view("g"))
+        await first.read("g", lambda processor: processor.view("g"))
 
 
 async def test_a_slice_that_stands_still_is_unhealthy_unless_it_waits_for_kafka(app, monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: now, time=lambda: now)
-    monkeypatch.setattr(vitals, "time", clock)
+    monkeypatch.setattr(health, "time", clock)
     now, app.consumer.round = 0, [Slice(HERE, 0, 1, [])]
-    watch = vitals.Vitals(app)
+    watch = health.Health(app)
     found = []
-    for app.producer.waiting in (1, 1, 0):
-        now += vitals.STUCK_AFTER_SECONDS + 1
+    for app.sender.waiting in (1, 1, 0):
+        now += health.STUCK_AFTER_SECONDS + 1
         watch.check()
-        found.append(watch.ailment())
+        found.append(watch.problem())
     assert found == [None, None, "a slice has made no progress for 60 seconds"]
 
 
 async def test_a_recovery_that_stands_still_is_started_again(app, monkeypatch):
-    monkeypatch.setattr(vitals, "STUCK_AFTER_SECONDS", -1)
+    monkeypatch.setattr(health, "STUCK_AFTER_SECONDS", -1)
     app.consumer.assignment, app.consumer.rejoin = lambda: {HERE}, Mock()
-    vitals.Vitals(app).check()
+    health.Health(app).check()
     app.consumer.rejoin.assert_called_once_with("recovery has stalled")
 
 
 async def test_a_dead_agent_is_unhealthy(app):
     app.agents["comments"]._crash(RuntimeError())
-    assert vitals.Vitals(app).ailment() == "the comments agent has stopped"
+    assert health.Health(app).problem() == "the comments agent has stopped"
 
 
 def test_a_store_has_its_filters_and_the_small_shared_cache_however_often_it_is_opened(tmp_path):

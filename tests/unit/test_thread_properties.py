@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from ayes import ordered, tree
-from ayes.consensus import book
-from ayes.state import MemoryRows
-from ayes.workspace import Workspace
+from ayes.state import ordered, tree
+from ayes.state.rows import MemoryRows
+from ayes.state.workspace import Workspace
+from ayes.threads import processor
 from ayes_schemas import SourceCited, ThreadScored
 from tests.support.thread_driver import ThreadDriver
 from tests.support.threads import comment, deletion, final_results, random_events, recompute
@@ -26,7 +26,7 @@ def in_slices(rng, events):
 
 @pytest.mark.parametrize("seed", range(45))
 def test_any_order_and_repetition_gives_the_recomputed_scores_and_citation_rows(seed, monkeypatch):
-    monkeypatch.setattr(book, "CACHED_THREADS", seed % 2)
+    monkeypatch.setattr(processor, "CACHED_THREADS", seed % 2)
     rng = random.Random(seed)
     events = random_events(rng, **SHAPES[seed % 3])
     log = events + rng.choices(events, k=len(events) // 2)
@@ -36,7 +36,11 @@ def test_any_order_and_repetition_gives_the_recomputed_scores_and_citation_rows(
         driver.feed(*piece)
 
     assert final_results(driver.outputs) == recompute(events)
-    stored = [*driver.book.page(None, None), *driver.book.citations("t0"), *driver.book.citations("t1")]
+    stored = [
+        *driver.processor.page(None, None),
+        *driver.processor.citations("t0"),
+        *driver.processor.citations("t1"),
+    ]
     assert final_results(stored) == recompute(events)
     for event in stored:
         assert (SourceCited if "source" in event else ThreadScored)(**event).model_dump() == event
@@ -60,7 +64,7 @@ def test_comments_are_ordered_by_time_over_the_whole_calendar():
     driver = ThreadDriver()
     driver.feed(*(comment(9 - n, "a", created_at=time) for n, time in enumerate(times)))
     for latest in "6789":
-        assert [voice["comment_id"] for voice in driver.book.voices("t")] == [latest]
+        assert [voice["comment_id"] for voice in driver.processor.voices("t")] == [latest]
         driver.feed(deletion(latest))
 
 
@@ -119,8 +123,8 @@ def test_a_late_writers_facts_change_nothing(seed):
     owner.feed(*log)
     frozen.feed(*log[:50])
     heir.recover(owner.changelog + frozen.changelog)
-    assert list(heir.book.page(None, None)) == list(owner.book.page(None, None))
-    assert list(heir.book.citations("t0")) == list(owner.book.citations("t0"))
+    assert list(heir.processor.page(None, None)) == list(owner.processor.page(None, None))
+    assert list(heir.processor.citations("t0")) == list(owner.processor.citations("t0"))
 
 
 @pytest.mark.parametrize("seed", range(5))

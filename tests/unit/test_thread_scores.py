@@ -1,7 +1,7 @@
 import pytest
 
 from ayes.rules import Rules
-from ayes.state import UnknownFormat
+from ayes.state.encoding import UnknownFormat
 from ayes_schemas import BadEvent
 from tests.support.thread_driver import ThreadDriver
 from tests.support.threads import comment, deletion
@@ -49,9 +49,9 @@ def test_voices_of_no_weight_are_counted_but_decide_nothing():
 def test_deleting_an_authors_latest_stance_brings_back_the_one_before():
     driver = ThreadDriver()
     driver.feed(comment(1, "a", "oppose", group="x"), comment(2, "a", "withdraw", created_at=2000))
-    assert list(driver.book.voices("t")) == []
+    assert list(driver.processor.voices("t")) == []
     driver.feed(deletion(2))
-    assert list(driver.book.voices("t")) == [
+    assert list(driver.processor.voices("t")) == [
         {
             "author_id": "a",
             "stance": "oppose",
@@ -114,12 +114,12 @@ def test_a_refresh_publishes_the_current_rows_again():
 def test_ids_that_run_together_stay_apart():
     driver = ThreadDriver()
     driver.feed(comment("bc", thread_id="a"), comment("c", thread_id="ab"), comment("\0", thread_id="a\0"))
-    assert [(s["thread_id"], s["comments"]) for s in driver.book.page(None, None)] == [
+    assert [(s["thread_id"], s["comments"]) for s in driver.processor.page(None, None)] == [
         ("a", 1),
         ("a\0", 1),
         ("ab", 1),
     ]
-    assert [s["thread_id"] for s in driver.book.page("a\0", None)] == ["ab"]
+    assert [s["thread_id"] for s in driver.processor.page("a\0", None)] == ["ab"]
 
 
 def test_an_event_reads_only_a_few_more_rows_in_a_thread_a_hundred_times_the_size():

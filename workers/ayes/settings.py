@@ -5,22 +5,14 @@ from pathlib import Path
 
 from pydantic import Field, SecretStr
 
-from ayes.kafka.connection import Connection
+from ayes.kafka.topics import TopicSettings
 from ayes.rules import Rules
 
 
-class Settings(Connection, Rules):
+class Settings(TopicSettings, Rules):
     """Flags first, then AYES_* variables."""
 
     data_dir: Path = Field(Path("ayes-data"), description="Where state is kept. One folder per worker.")
-    partitions: int = Field(
-        8, ge=1, le=1024, description="Of every topic. The most workers that can share the load."
-    )
-    replication: int | None = Field(
-        None,
-        ge=1,
-        description="Of the topics that Ayes creates. Default: 3, or all brokers if there are fewer.",
-    )
     session_timeout_seconds: float = Field(
         10, ge=1, le=300, description="How long a silent worker keeps its partitions."
     )

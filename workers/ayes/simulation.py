@@ -2,10 +2,11 @@
 
 from itertools import count
 
-from ayes.consensus.book import ThreadBook
-from ayes.gate.book import GateBook
+from ayes.gate.processor import GateProcessor
 from ayes.rules import Rules
-from ayes.state import Changes, MemoryRows, Record
+from ayes.state.changes import Changes
+from ayes.state.rows import MemoryRows, Record
+from ayes.threads.processor import ThreadProcessor
 from ayes_schemas import Topic
 from ayes_schemas.comments import CommentEvent
 from ayes_schemas.decoding import decode_echo
@@ -15,13 +16,13 @@ Outputs = list[tuple[Topic, bytes]]
 
 
 class Simulation:
-    """Runs the same books as a worker. The clock starts at 0 and never goes back."""
+    """Runs the same processors as a worker. The clock starts at 0 and never goes back."""
 
     def __init__(self, rules: Rules) -> None:
         self._thread_rows, self._gate_rows = MemoryRows(), MemoryRows()
         self._comment_offsets, self._echo_offsets = count(), count()
-        self.threads = ThreadBook(self._thread_rows, rules)
-        self.gates = GateBook(self._gate_rows, rules)
+        self.threads = ThreadProcessor(self._thread_rows, rules)
+        self.gates = GateProcessor(self._gate_rows, rules)
         self.now_ms = 0
 
     def feed(self, event: CommentEvent | EchoEvent) -> Outputs:

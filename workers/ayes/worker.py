@@ -9,12 +9,12 @@ from contextlib import suppress
 
 import uvloop
 
-from ayes.agents.gates import GateJob
-from ayes.agents.threads import ThreadJob
-from ayes.folders import locked
-from ayes.logs import configure_logs
+from ayes.runtime.faust.node import Node
+from ayes.runtime.folders import locked
+from ayes.runtime.gate_job import GateJob
 from ayes.runtime.halting import halt
-from ayes.runtime.node import Node
+from ayes.runtime.logs import configure_logs
+from ayes.runtime.thread_job import ThreadJob
 from ayes.settings import Settings
 from ayes.web import install_routes
 

@@ -14,7 +14,7 @@ from yarl import URL
 from ayes.errors import AyesError, SetupError
 
 DEFAULT_URL = "http://127.0.0.1:6066"
-PATIENCE_SECONDS = 20  # long enough for a dead worker's partitions to move
+TIMEOUT_SECONDS = 20  # long enough for a dead worker's partitions to move
 PAGE_SIZE = 200
 
 Url = Annotated[str, Parameter(env_var="AYES_URL", show_env_var=False, help="Any worker's address.")]
@@ -46,7 +46,7 @@ class Api:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def get(self, path: str, **query: str | int) -> dict[str, Any]:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while True:
             status, answer = self._request(path, query)
             if status == HTTPStatus.OK:
@@ -70,7 +70,7 @@ class Api:
         url = (self._url / path).with_query(query)
         connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
         try:
-            with closing(connect(str(url.raw_host), url.port, timeout=PATIENCE_SECONDS)) as connection:
+            with closing(connect(str(url.raw_host), url.port, timeout=TIMEOUT_SECONDS)) as connection:
                 connection.request("GET", url.raw_path_qs, headers=self._headers)
                 response = connection.getresponse()
                 status, kind, body = response.status, response.headers.get_content_type(), response.read()

@@ -12,13 +12,14 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from ayes.cli import render
-from ayes.cli.letters import Letter, read_export
 from ayes.cli.status import Timeout
 from ayes.client import Unavailable
 from ayes.client.kafka import KafkaLog
-from ayes.client.log import Assigned, Outgoing, Query
+from ayes.client.log import Assigned, Query
 from ayes.errors import AyesError, SetupError
+from ayes.ingest.letters import Letter, read_export
 from ayes.kafka.connection import Connection
+from ayes.kafka.records import Outgoing
 from ayes_schemas import BadEvent, Topic
 from ayes_schemas.decoding import Cause
 

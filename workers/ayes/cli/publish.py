@@ -9,12 +9,13 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ayes.cli.formats import EventFiles, FileOptions, FilePaths
+from ayes.cli.files import EventFiles
 from ayes.client import Unavailable
 from ayes.client.kafka import KafkaLog
-from ayes.client.log import Outgoing
-from ayes.consensus.facts import fact_of_comment
+from ayes.ingest.formats.options import FileOptions, FilePaths
 from ayes.kafka.connection import Connection
+from ayes.kafka.records import Outgoing
+from ayes.threads.facts import fact_of_comment
 from ayes_schemas import BadEvent, CommentEdited, CommentPosted, decode_event
 from ayes_schemas.decoding import destination
 

@@ -12,7 +12,8 @@ from pydantic_settings import BaseSettings
 from rich.table import Table
 
 from ayes.cli import render
-from ayes.cli.formats import EventFiles, FileOptions, FilePaths
+from ayes.cli.files import EventFiles
+from ayes.ingest.formats.options import FileOptions, FilePaths
 from ayes.kafka.connection import Connection
 from ayes.rules import Rules
 from ayes.simulation import Outputs, Simulation

@@ -13,10 +13,10 @@ from cyclopts import Parameter, validators
 
 from ayes.cli import render
 from ayes.client.kafka.cluster import RETRY_SECONDS, Cluster
-from ayes.client.kafka.goodbye import stop_consumer
 from ayes.kafka.connection import Connection
 from ayes.kafka.headers import tolerate_any_header_name
-from ayes.kafka.patience import is_passing
+from ayes.kafka.retry import is_transient
+from ayes.kafka.shutdown import stop_consumer
 from ayes_schemas import Topic
 
 Row = dict[str, Any]
@@ -53,7 +53,7 @@ async def _survey(cluster: Cluster) -> Row:
         )
         clients.push_async_callback(cluster.close)
         clients.push_async_callback(admin.close)
-        clients.callback(lambda: cluster.say_goodbye(stop_consumer(consumer)))
+        clients.callback(lambda: cluster.shut_down(stop_consumer(consumer)))
         await admin.start()
         await consumer.start()
         # In this order, no commit can seem to lie outside the log.
@@ -105,7 +105,7 @@ async def _group(
             if described["error_code"]:
                 raise errors.for_code(described["error_code"])(group)
         except errors.KafkaError as error:
-            if not is_passing(error):
+            if not is_transient(error):
                 raise
             await asyncio.sleep(RETRY_SECONDS)
         else:

@@ -4,8 +4,19 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ayes.cli.stack import KAFKA_PORT, MavenMirror, Stack, until_stopped
+from ayes.cli.render import plain
+from ayes.local.stack import KAFKA_PORT, Stack, until_stopped
 from ayes.settings import Settings
+
+MavenMirror = Annotated[
+    str | None,
+    Parameter(
+        env_var="AYES_MAVEN_MIRROR",
+        show_env_var=False,
+        metavar="URL",
+        help="Where to download the local Kafka from, if not Maven Central.",
+    ),
+]
 
 KafkaPort = Annotated[
     int,
@@ -27,5 +38,10 @@ def up(
     settings = settings or Settings()
     with until_stopped(), Stack(settings, kafka_port, maven_mirror) as stack:
         stack.await_ready()
-        stack.announce()
+        announce(stack)
         stack.keep_running()
+
+
+def announce(stack: Stack) -> None:
+    lines = (f"  {name:<10} {plain(address)}" for name, address in stack.addresses().items())
+    print("Ayes is up. Ctrl-C stops it.", *lines, sep="\n", flush=True)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json
 
 from ayes.client.errors import InvalidEvent
-from ayes.client.log import Outgoing
+from ayes.kafka.records import Outgoing
 from ayes_schemas import (
     BadEvent,
     CommentDeleted,

@@ -12,10 +12,11 @@ from functools import partial
 from typing import TypeVar
 
 from ayes.client.errors import Unavailable
-from ayes.client.log import Assigned, Batch, Log, Outgoing, Query, Record
+from ayes.client.log import Assigned, Batch, Log, Query
 from ayes.client.outputs import GATE_EVENT, parse
 from ayes.client.readings import Read, echo_of
 from ayes.client.rounds import OpenRounds, Round
+from ayes.kafka.records import Outgoing, Record
 from ayes_schemas import BadEvent, ExecutorEchoed, GateAsked, Topic
 from ayes_schemas.decoding import decode_echo
 

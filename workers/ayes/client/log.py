@@ -2,28 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, Protocol
 
+from ayes.kafka.records import Outgoing, Position, Record
 from ayes_schemas import Topic
-
-
-class Outgoing(NamedTuple):
-    topic: Topic
-    key: str
-    value: bytes
-
-
-class Position(NamedTuple):
-    partition: int
-    offset: int
-
-
-class Record(Protocol):
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: Sequence[tuple[str, bytes]]
 
 
 @dataclass(frozen=True)

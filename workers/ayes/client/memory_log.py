@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ayes.client.log import Assigned, Batch, Outgoing, Position, Query, Reader
+from ayes.client.log import Assigned, Batch, Query, Reader
 from ayes.client.outputs import GATE_EVENT
 from ayes.errors import AyesError
+from ayes.kafka.records import Outgoing, Position
 from ayes.rules import Rules
 from ayes.simulation import Outputs, Simulation
 from ayes_schemas import BadEvent, Topic, decode_event

@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from ayes.client.log import Record
+from ayes.kafka.records import Record
 from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadScored
 from ayes_schemas.decoding import explain
 

@@ -7,9 +7,10 @@ from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
 
 from ayes.client.errors import InvalidEvent, TermsConflict, Unavailable
-from ayes.client.log import Batch, Log, Outgoing, Query, Reader, Record
+from ayes.client.log import Batch, Log, Query, Reader
 from ayes.client.outputs import GATE_EVENT, parse
 from ayes.errors import AyesError
+from ayes.kafka.records import Outgoing, Record
 from ayes_schemas import GateAsked, GateDecided, GateOpened, Topic, terms_hash
 from ayes_schemas.decoding import decode_echo
 

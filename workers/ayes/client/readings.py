@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ayes.client.encoding import encode
-from ayes.client.log import Outgoing
+from ayes.kafka.records import Outgoing
 from ayes_schemas import BadEvent, ExecutorEchoed, GateAsked
 from ayes_schemas.decoding import decode_echo
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ayes.client.log import Outgoing, Record
 from ayes.client.outputs import GATE_EVENT, Recent, parse
+from ayes.kafka.records import Outgoing, Record
 from ayes_schemas import GateAsked, GateDecided, limits
 
 # Past this, a waiting request is left in Kafka and read again when its turn comes. Reading never pauses,

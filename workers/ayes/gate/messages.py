@@ -3,7 +3,7 @@
 from ayes.gate.history import Gate
 from ayes.gate.inputs import Terms
 from ayes.gate.judging import NO_OBJECTION, Judgement
-from ayes.state import Record
+from ayes.state.rows import Record
 from ayes_schemas.echoes import ClockStarted, ClockTicked
 from ayes_schemas.gates import GateAsked, GateDecided, Route
 

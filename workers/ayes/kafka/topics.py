@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from pydantic import Field
 
 from ayes.errors import SetupError
 from ayes.kafka.connection import Connection
-from ayes.settings import Settings
 from ayes_schemas import Topic, limits
 
 CHANGELOGS = {Topic.COMMENTS: "threads-changelog", Topic.ECHOES: "gates-changelog"}
@@ -22,6 +22,17 @@ _DAY_MS = 24 * 60 * 60 * 1000
 def changelog_of(connection: Connection, topic: Topic) -> str:
     """The name of the topic that holds the facts drawn from an input topic."""
     return connection.prefix + CHANGELOGS[topic]
+
+
+class TopicSettings(Connection):
+    partitions: int = Field(
+        8, ge=1, le=1024, description="Of every topic. The most workers that can share the load."
+    )
+    replication: int | None = Field(
+        None,
+        ge=1,
+        description="Of the topics that Ayes creates. Default: 3, or all brokers if there are fewer.",
+    )
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ def _specs(connection: Connection) -> dict[str, _Spec]:
     return specs
 
 
-async def ensure_topics(settings: Settings) -> Cluster:
+async def ensure_topics(settings: TopicSettings) -> Cluster:
     """Raises SetupError, naming the fix, if a topic is wrong or cannot be made."""
     specs = _specs(settings)
     admin = AIOKafkaAdminClient(**settings.client_options())

@@ -1,1 +1,1 @@
-"""Adapts Faust so that it handles slices and loses nothing. No other package touches its internals."""
+"""Runs the processors on Kafka: slices, the order of a commit, the store and timers."""

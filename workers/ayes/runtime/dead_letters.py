@@ -2,7 +2,7 @@
 
 from aiokafka import ConsumerRecord
 
-from ayes.runtime.delivery import Headers
+from ayes.kafka.producer import Headers
 from ayes_schemas import BadEvent, limits
 
 KEY_BYTES = 64 * limits.KIB

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ayes.runtime.shard import INBOX, Shard
-from ayes.state import Record, length_prefixed, split_prefixed
+from ayes.state.encoding import length_prefixed, split_prefixed
+from ayes.state.rows import Record
 
 CHUNK = 100  # facts that a job is given at once
 _PAST_ITS_FACTS = b"\xff" * 16

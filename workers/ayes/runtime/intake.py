@@ -7,15 +7,15 @@ from typing import Any
 from aiokafka import ConsumerRecord
 
 from ayes.kafka.partitioning import partition_of
+from ayes.kafka.producer import ProducerBatch
 from ayes.runtime import metrics
 from ayes.runtime.dead_letters import dead_letters
-from ayes.runtime.delivery import Parcel
 from ayes.runtime.job import Job
 from ayes.runtime.pacing import Pace
 from ayes.runtime.slices import Slice
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
-from ayes.state import Record
+from ayes.state.rows import Record
 from ayes_schemas import BadEvent, Topic, limits
 
 _ENVELOPE_BYTES = limits.KIB  # more than a key and a batch's header add to a value
@@ -71,8 +71,8 @@ class Intake:
     def subjects(self) -> Iterator[str]:
         return (self._job.subject_of(event) for event, _ in self._events)
 
-    def likely_reads(self) -> Iterable[list[bytes]]:
-        return self._job.likely_reads(event for event, _ in self._events)
+    def prefetch_keys(self) -> Iterable[list[bytes]]:
+        return self._job.prefetch_keys(event for event, _ in self._events)
 
     async def apply(self, writer: Writer) -> None:
         """Commits at the end, and on the way if the job fills up: a small event can have a large effect."""
@@ -97,12 +97,14 @@ class Intake:
     async def _commit(self, writer: Writer) -> None:
         """Dead letters go out with the outputs, since a gate skips what lies before its last stored fact."""
         topic, partition = self._piece.tp
-        parcels = [Parcel(topic, home, records) for home, records in self._misplaced.items()]
+        batches = [ProducerBatch(topic, home, records) for home, records in self._misplaced.items()]
         if self._refused:
-            parcels.append(
-                Parcel(self._settings.topic(Topic.DEAD_LETTERS), partition, *dead_letters(self._refused))
+            batches.append(
+                ProducerBatch(
+                    self._settings.topic(Topic.DEAD_LETTERS), partition, *dead_letters(self._refused)
+                )
             )
-        await writer.commit(self._job, parcels)
+        await writer.commit(self._job, batches)
 
         name = self._job.topic.value
         while self._misplaced:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Protocol
 
 from ayes.rules import Rules
-from ayes.state import Changes, Record, Rows
+from ayes.state.changes import Changes
+from ayes.state.rows import Record, Rows
 from ayes_schemas import Topic
 
 
@@ -18,7 +19,7 @@ class Job(Protocol):
     def __init__(self, rows: Rows, rules: Rules) -> None: ...
 
     @property
-    def book(self) -> Any:
+    def processor(self) -> Any:
         """What readers are shown."""
 
     @property
@@ -35,13 +36,13 @@ class Job(Protocol):
         Raises BadEvent.
         """
 
-    def likely_reads(self, events: Iterable[Any]) -> Iterable[list[bytes]]:
+    def prefetch_keys(self, events: Iterable[Any]) -> Iterable[list[bytes]]:
         """The keys of rows that prepared events may need, in waves. One is read before the next is made."""
 
     def apply(self, event: Any, offset: int, log_time_ms: int) -> None:
         """Raises BadEvent, having changed nothing, if the event is a dead letter."""
 
-    def absorb(self, subject: str, facts: list[Record]) -> None:
+    def restore(self, subject: str, facts: list[Record]) -> None:
         """Takes in facts recovered from the changelog."""
 
     def is_full(self) -> bool:

@@ -41,7 +41,7 @@ class Partition:
     ) -> None:
         self.position = position  # the offset after the last finished slice
         self.census = (0, 0)
-        self.absorbed = 0  # recovered facts taken in
+        self.restored = 0  # recovered facts taken in
         self._new_job: Callable[[], Job] = lambda: kind(shard, settings)
         self._job = self._new_job()
         self._settings = settings
@@ -72,21 +72,21 @@ class Partition:
                 while not intake.done:
                     await intake.decode()
                     await self._catch_up(intake.subjects())
-                    await self._shard.read_ahead(intake.likely_reads())
+                    await self._shard.prefetch(intake.prefetch_keys())
                     await intake.apply(self._writer)
                 self.position = piece.end
             self._stirred.set()
             if piece.records:
                 self._latency.observe(max(0, time.time() - piece.records[0].timestamp / 1000))
 
-    async def read(self, subject: str | None, look: Callable[[Any], T]) -> T:
-        """Shows `look` the job's book, up to date for one subject or, given None, for all."""
+    async def read(self, subject: str | None, query: Callable[[Any], T]) -> T:
+        """Shows `query` the job's processor, up to date for one subject or, given None, for all."""
         if subject is None or self._job.has_deadlines:
             await self._caught_up.wait()
         async with self._turn():
             with halt_on_error("taking in recovered facts", LateWriter, Unavailable):
                 await self._catch_up([subject] if subject else [])
-            return look(self._job.book)
+            return query(self._job.processor)
 
     async def close(self) -> None:
         """Returns once the slice in hand, if any, is finished."""
@@ -117,9 +117,9 @@ class Partition:
         unsaved, has_committed = 0, False
         for subject in subjects:
             for facts in self._inbox.take(subject):
-                self._job.absorb(subject, facts)
+                self._job.restore(subject, facts)
                 unsaved += len(facts)
-                self.absorbed += len(facts)
+                self.restored += len(facts)
                 if unsaved >= FACTS_PER_COMMIT or self._job.is_full():
                     await self._writer.commit(self._job)
                     await asyncio.sleep(0)  # heartbeats and HTTP share the loop

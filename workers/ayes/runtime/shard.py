@@ -8,7 +8,7 @@ from typing import Any
 import rocksdict
 
 from ayes.runtime.pacing import Pace
-from ayes.state import Record
+from ayes.state.rows import Record
 from ayes_schemas.limits import MIB
 
 CHECKPOINT = b"\x00checkpoint"  # the changelog offset up to which every row is in this store
@@ -18,10 +18,10 @@ BLOCK_CACHE_BYTES = 12 * MIB  # for scans alone: a row that is read is mostly wr
 WRITE_BUFFER_BYTES = 24 * MIB
 ALL_WRITE_BUFFERS_BYTES = 192 * MIB
 KEYS_PER_READ = 32  # RocksDB takes no more at once
-READ_AHEAD_BYTES = 4 * MIB
+PREFETCH_BYTES = 4 * MIB
 
 
-class _ReadAhead(dict[bytes, bytes | None]):
+class _Prefetched(dict[bytes, bytes | None]):
     """The rows that were read ahead. Any other is read when it is asked for."""
 
     def __init__(self, db: rocksdict.Rdict) -> None:
@@ -34,11 +34,11 @@ class _ReadAhead(dict[bytes, bytes | None]):
 class Shard:
     def __init__(self, db: rocksdict.Rdict) -> None:
         self._db = db
-        self._ahead = _ReadAhead(db)
+        self._ahead = _Prefetched(db)
         self.get: Any = self._ahead.__getitem__
         self.checkpoint = int(db.get(CHECKPOINT) or -1)
 
-    async def read_ahead(self, waves: Iterable[list[bytes]]) -> None:
+    async def prefetch(self, waves: Iterable[list[bytes]]) -> None:
         """Rows on disk cost far less when read together and in order. They are held until the next write."""
         self._ahead.clear()
         pace, size = Pace(), 0
@@ -49,7 +49,7 @@ class Shard:
                 rows = self._db.get(batch) or []
                 self._ahead.update(zip(batch, rows, strict=True))
                 size += sum(map(len, filter(None, rows)))
-                if size > READ_AHEAD_BYTES:
+                if size > PREFETCH_BYTES:
                     return
                 if pace.is_spent():
                     await pace.rest()

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from ayes.kafka.producer import Producer, ProducerBatch
 from ayes.kafka.topics import changelog_of
-from ayes.runtime.delivery import Parcel, Producer
 from ayes.runtime.job import Job
 from ayes.runtime.shard import Shard
 from ayes.settings import Settings
-from ayes.state import Changes, Record, Write
+from ayes.state.changes import Changes
+from ayes.state.rows import Record, Write
 from ayes_schemas import Topic
 
 # A tombstone for a key that no fact has. It shows where the changelog ends.
@@ -30,11 +31,11 @@ class Writer:
         self._partition = partition
         self._shard = shard
 
-    async def commit(self, job: Job, parcels: Sequence[Parcel] = ()) -> None:
+    async def commit(self, job: Job, batches: Sequence[ProducerBatch] = ()) -> None:
         """A crash between any two steps repeats outputs, and never loses one."""
         changes = job.drain()
         # 1. Outputs. A stored fact is then proof that its outputs were delivered.
-        await self.publish(changes, parcels)
+        await self.publish(changes, batches)
         # 2. Records for this partition's own input. A round's clock starts once its request is out.
         await self.append(changes.appends)
         # 3. Facts, in log order, so that whatever part of them is stored is a prefix of the log.
@@ -43,17 +44,19 @@ class Writer:
         self.store(changes, checkpoint)
         # 5. The offset, which the caller may move only now.
 
-    async def publish(self, changes: Changes, parcels: Sequence[Parcel]) -> None:
+    async def publish(self, changes: Changes, batches: Sequence[ProducerBatch]) -> None:
         outputs = [
-            Parcel(self._settings.topic(topic), self._partition, records)
+            ProducerBatch(self._settings.topic(topic), self._partition, records)
             for topic, records in changes.outputs.items()
         ]
-        if outputs or parcels:
-            await self._producer.deliver(*outputs, *parcels)
+        if outputs or batches:
+            await self._producer.deliver(*outputs, *batches)
 
     async def append(self, records: list[Record]) -> None:
         if records:
-            await self._producer.deliver(Parcel(self._settings.topic(self._topic), self._partition, records))
+            await self._producer.deliver(
+                ProducerBatch(self._settings.topic(self._topic), self._partition, records)
+            )
 
     async def log(self, job: Job, changes: Changes) -> int:
         """Gives the new checkpoint. If the facts did not land right after the old one, there is none."""
@@ -61,7 +64,7 @@ class Writer:
         if not facts:
             return self._shard.checkpoint
         last = await self._producer.deliver(
-            Parcel(changelog_of(self._settings, self._topic), self._partition, facts)
+            ProducerBatch(changelog_of(self._settings, self._topic), self._partition, facts)
         )
         if not self.follows_checkpoint(last - len(facts) + 1):
             # What was just published may now lie over newer rows, so the owner is asked to say it again.

@@ -7,16 +7,16 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from ayes.runtime import metrics
-from ayes.runtime.node import Node
+from ayes.runtime.faust.node import Node
 from ayes.runtime.partition import Unavailable
 from ayes.web.access import Access
-from ayes.web.operations import OPERATIONS
 from ayes.web.owners import Owners
 from ayes.web.pages import Pages
 from ayes.web.probes import Probes
 from ayes.web.publishing import Publishing
 from ayes.web.reads import Reads
 from ayes.web.replies import Refused
+from ayes.web.routes import OPERATIONS
 from ayes.web.stream.route import Streaming
 
 log = structlog.get_logger()

@@ -10,8 +10,8 @@ from yarl import URL
 
 from ayes.errors import SetupError
 from ayes.settings import Settings
-from ayes.web.operations import Right
 from ayes.web.replies import Refused
+from ayes.web.routes import Right
 
 RIGHTS: tuple[Right, ...] = get_args(Right)
 

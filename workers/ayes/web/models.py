@@ -17,34 +17,34 @@ MOST_FAULTS = 1000
 StreamTopic = Literal["scores", "citations", "gates"]
 
 
-class Query(BaseModel):
+class Parameters(BaseModel):
     """A misspelt filter is refused, or it would quietly widen the answer."""
 
     model_config = {"extra": "forbid"}
 
 
-class SubjectQuery(Query):
+class SubjectParameters(Parameters):
     id: Id = Field(description="Replaces the id in the path. Browsers cannot send . or .. there.")
 
 
-class PageQuery(Query):
+class PageParameters(Parameters):
     limit: int = Field(50, ge=1, le=MOST_ITEMS, description="The most items on the page.")
     cursor: str | None = Field(None, description="The `next` of the page before.")
 
 
-class RowsQuery(PageQuery, SubjectQuery):
+class RowsParameters(PageParameters, SubjectParameters):
     pass
 
 
-class ThreadsQuery(PageQuery):
+class ThreadsParameters(PageParameters):
     status: Status | None = Field(None, description="Only threads with this status.")
 
 
-class GatesQuery(PageQuery):
+class GatesParameters(PageParameters):
     status: GateStatus | None = Field(None, description="Only gates with this status.")
 
 
-class StreamQuery(Query):
+class StreamParameters(Parameters):
     thread_id: list[Id] = Field([], max_length=MOST_FOLLOWED, description="These threads and their gates.")
     gate_id: list[Id] = Field([], max_length=MOST_FOLLOWED, description="These gates.")
     topic: list[StreamTopic] = Field(["scores", "citations", "gates"], description="Only these kinds.")

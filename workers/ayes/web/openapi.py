@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from ayes.web.models import Problem, Query, StreamReady
-from ayes.web.operations import PUBLIC, Operation
+from ayes.web.models import Parameters, Problem, StreamReady
+from ayes.web.routes import PUBLIC, Operation
 from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadScored, limits
 from ayes_schemas.decoding import COMMENT_TYPES, ECHO_TYPES, INTERNAL_EVENTS
 
@@ -66,7 +66,7 @@ def _operation(name: str, operation: Operation) -> Json:
     return described | {"responses": responses}
 
 
-def _parameters(query: type[Query]) -> Iterator[Json]:
+def _parameters(query: type[Parameters]) -> Iterator[Json]:
     for name, schema in query.model_json_schema()["properties"].items():
         if name == "id":
             encoding = "Percent-encoded, with / as %2F."

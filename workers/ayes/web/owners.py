@@ -1,4 +1,4 @@
-"""Puts a question to whichever worker owns the partition."""
+"""Puts a query to whichever worker owns the partition."""
 
 import asyncio
 from collections import defaultdict
@@ -12,21 +12,21 @@ import structlog
 from pydantic import BaseModel
 
 from ayes.kafka.partitioning import partition_of
-from ayes.runtime.node import READ_TIMEOUT_SECONDS, Node
+from ayes.runtime.faust.node import READ_TIMEOUT_SECONDS, Node
 from ayes.runtime.partition import Unavailable
 from ayes.web.access import token_of
-from ayes.web.looks import Json, Question
-from ayes.web.operations import INTERNAL, Operation
+from ayes.web.queries import Json, Query
+from ayes.web.routes import INTERNAL, Operation
 
 log = structlog.get_logger()
 
 
-class Inquiry(BaseModel):
-    """One worker's question to another, which answers for itself or not at all, so none can loop."""
+class RemoteQuery(BaseModel):
+    """One worker's query to another, which answers for itself or not at all, so none can loop."""
 
     group: str  # A stale address may now be that of another installation, which knows none of our ids.
     partitions: list[int]
-    question: Question
+    query: Query
 
 
 class Owners:
@@ -37,14 +37,14 @@ class Owners:
         self._settings = node.settings
         self._unreachable: set[str] = set()
 
-    async def ask(self, question: Question, partition: int | None = None) -> Json | None:
-        """Asks one partition: by default, that of the question's subject."""
+    async def ask(self, query: Query, partition: int | None = None) -> Json | None:
+        """Asks one partition: by default, that of the query's subject."""
         if partition is None:
-            partition = partition_of(str(question.subject), self._settings.partitions)
-        return (await self._ask(question, [partition]))[0]
+            partition = partition_of(str(query.subject), self._settings.partitions)
+        return (await self._ask(query, [partition]))[0]
 
-    async def ask_all(self, question: Question) -> list[Json]:
-        return [page for page in await self._ask(question, range(self._settings.partitions)) if page]
+    async def ask_all(self, query: Query) -> list[Json]:
+        return [page for page in await self._ask(query, range(self._settings.partitions)) if page]
 
     def by_worker(self, partitions: Iterable[int]) -> dict[str | None, list[int]]:
         """The partitions under their owners' URLs, with None for this worker."""
@@ -55,14 +55,14 @@ class Owners:
             shares[owners[partition]].append(partition)
         return shares
 
-    async def answer(self, inquiry: Inquiry) -> list[Json | None]:
+    async def answer(self, remote: RemoteQuery) -> list[Json | None]:
         """From this worker's own partitions."""
-        if inquiry.group != self._settings.worker_group:
+        if remote.group != self._settings.worker_group:
             raise Unavailable
-        question = inquiry.question
+        query = remote.query
         reads = (
-            self._node.read(question.topic, partition, question.subject, question.answer)
-            for partition in set(inquiry.partitions)
+            self._node.read(query.topic, partition, query.subject, query.answer)
+            for partition in set(remote.partitions)
         )
         return await asyncio.gather(*reads)
 
@@ -87,12 +87,12 @@ class Owners:
         self._unreachable.discard(url)
         return answer
 
-    async def _ask(self, question: Question, partitions: Iterable[int]) -> list[Json | None]:
+    async def _ask(self, query: Query, partitions: Iterable[int]) -> list[Json | None]:
         async def ask_worker(url: str | None, share: list[int]) -> list[Json | None]:
-            inquiry = Inquiry(group=self._settings.worker_group, partitions=share, question=question)
+            remote = RemoteQuery(group=self._settings.worker_group, partitions=share, query=query)
             if url is None:
-                return await self.answer(inquiry)
-            return list(await self.call(url, INTERNAL["answers"], inquiry.model_dump_json()))
+                return await self.answer(remote)
+            return list(await self.call(url, INTERNAL["answers"], remote.model_dump_json()))
 
         shares = await asyncio.gather(*(ask_worker(*share) for share in self.by_worker(partitions).items()))
         return [answer for share in shares for answer in share]

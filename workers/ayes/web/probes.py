@@ -6,12 +6,12 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, generate_latest
 
 from ayes.runtime import metrics
-from ayes.runtime.node import Node
+from ayes.runtime.faust.node import Node
 from ayes.runtime.partition import Unavailable
 from ayes.web.models import ClusterStatus, Figures, Probe, WorkerStatus
-from ayes.web.operations import INTERNAL
 from ayes.web.owners import Owners
 from ayes.web.replies import Refused, reply
+from ayes.web.routes import INTERNAL
 
 
 class Probes:
@@ -20,8 +20,8 @@ class Probes:
         self._owners = owners
 
     async def healthz(self, _: web.Request) -> web.Response:
-        if ailment := self._node.ailment():
-            raise Refused(503, f"Restart this worker: {ailment}.")
+        if problem := self._node.problem():
+            raise Refused(503, f"Restart this worker: {problem}.")
         return reply(Probe())
 
     async def readyz(self, _: web.Request) -> web.Response:

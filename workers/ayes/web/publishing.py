@@ -8,12 +8,12 @@ from aiohttp import web
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
+from ayes.extract.comment import read_comment
 from ayes.gate.inputs import check_expected, default_terms, terms_of
 from ayes.kafka.connection import PRODUCER_OPTIONS
 from ayes.kafka.partitioning import partition_of
-from ayes.kafka.patience import is_passing, pace_metadata, patiently
+from ayes.kafka.retry import is_transient, pace_metadata, retrying
 from ayes.kafka.topics import ensure_topics
-from ayes.reading import read_comment
 from ayes.runtime import metrics
 from ayes.settings import Settings
 from ayes.web.body import split_events
@@ -47,7 +47,7 @@ class Publishing:
                 async with asyncio.timeout(KAFKA_TIMEOUT_SECONDS):
                     await self._send(records[start : start + RECORDS_AT_ONCE])
         except (KafkaError, TimeoutError) as error:
-            if isinstance(error, KafkaError) and not is_passing(error):
+            if isinstance(error, KafkaError) and not is_transient(error):
                 raise Refused(502, f"Kafka refused: {error}. It may have some of the events.") from None
             raise Refused(503, "Kafka is away. It may have some of the events: send all again.") from None
         return reply(Accepted(accepted=len(records)), 202)
@@ -103,7 +103,7 @@ class Publishing:
 
     async def _connect(self) -> AIOKafkaProducer:
         # A broker may create a topic that it is asked about, and would do so with the wrong settings.
-        await patiently(lambda: ensure_topics(self._settings))
+        await retrying(lambda: ensure_topics(self._settings))
         # An idempotent producer would hoard records while Kafka is away. A repeated event is harmless.
         options = self._settings.client_options() | PRODUCER_OPTIONS | {"enable_idempotence": False}
         producer = AIOKafkaProducer(
@@ -113,7 +113,7 @@ class Publishing:
             request_timeout_ms=KAFKA_TIMEOUT_SECONDS * 1000,
         )
         pace_metadata(producer.client)
-        await patiently(producer.start)
+        await retrying(producer.start)
         return producer
 
 

@@ -7,11 +7,17 @@ import orjson
 from aiohttp import web
 from pydantic import ValidationError
 
-from ayes.state import length_prefixed
-from ayes.web.looks import Json, Look, Question
-from ayes.web.models import GatesQuery, PageQuery, RowsQuery, SubjectQuery, ThreadsQuery
-from ayes.web.owners import Inquiry, Owners
-from ayes.web.replies import Refused, query_of, reply
+from ayes.state.encoding import length_prefixed
+from ayes.web.models import (
+    GatesParameters,
+    PageParameters,
+    RowsParameters,
+    SubjectParameters,
+    ThreadsParameters,
+)
+from ayes.web.owners import Owners, RemoteQuery
+from ayes.web.queries import Json, Kind, Query
+from ayes.web.replies import Refused, parameters_of, reply
 from ayes_schemas import Topic
 from ayes_schemas.decoding import explain
 
@@ -21,43 +27,49 @@ class Reads:
         self._owners = owners
 
     async def threads(self, request: web.Request) -> web.Response:
-        return await self._list("threads", "thread_id", query_of(request, ThreadsQuery))
+        return await self._list("threads", "thread_id", parameters_of(request, ThreadsParameters))
 
     async def gates(self, request: web.Request) -> web.Response:
-        return await self._list("gates", "gate_id", query_of(request, GatesQuery))
+        return await self._list("gates", "gate_id", parameters_of(request, GatesParameters))
 
     async def thread(self, request: web.Request) -> web.Response:
-        return reply(await self._find(Question(look="score", subject=query_of(request, SubjectQuery).id)))
+        return reply(
+            await self._find(Query(kind="score", subject=parameters_of(request, SubjectParameters).id))
+        )
 
     async def gate(self, request: web.Request) -> web.Response:
-        return reply(await self._find(Question(look="gate", subject=query_of(request, SubjectQuery).id)))
+        return reply(
+            await self._find(Query(kind="gate", subject=parameters_of(request, SubjectParameters).id))
+        )
 
     async def citations(self, request: web.Request) -> web.Response:
-        return await self._rows("citations", query_of(request, RowsQuery))
+        return await self._rows("citations", parameters_of(request, RowsParameters))
 
     async def voices(self, request: web.Request) -> web.Response:
-        return await self._rows("voices", query_of(request, RowsQuery))
+        return await self._rows("voices", parameters_of(request, RowsParameters))
 
     async def answers(self, request: web.Request) -> web.Response:
         try:
-            inquiry = Inquiry.model_validate_json(await request.read())
+            remote = RemoteQuery.model_validate_json(await request.read())
         except ValidationError as error:
             raise Refused(400, explain(error)) from None
-        return reply(await self._owners.answer(inquiry))
+        return reply(await self._owners.answer(remote))
 
-    async def _find(self, question: Question) -> Json:
-        if (answer := await self._owners.ask(question)) is None:
-            kind = "gate" if question.topic is Topic.ECHOES else "thread"
-            raise Refused(404, f"No {kind} has the id {question.subject}.")
+    async def _find(self, query: Query) -> Json:
+        if (answer := await self._owners.ask(query)) is None:
+            kind = "gate" if query.topic is Topic.ECHOES else "thread"
+            raise Refused(404, f"No {kind} has the id {query.subject}.")
         return answer
 
-    async def _rows(self, look: Look, query: RowsQuery) -> web.Response:
-        page = await self._find(_paged(look, query, subject=query.id))
+    async def _rows(self, kind: Kind, parameters: RowsParameters) -> web.Response:
+        page = await self._find(_paged(kind, parameters, subject=parameters.id))
         return _reply_page(page["items"], page["next"])
 
-    async def _list(self, look: Look, id_field: str, query: ThreadsQuery | GatesQuery) -> web.Response:
-        pages = await self._owners.ask_all(_paged(look, query, status=query.status))
-        return _reply_page(*merge_pages(pages, id_field, query.limit))
+    async def _list(
+        self, kind: Kind, id_field: str, parameters: ThreadsParameters | GatesParameters
+    ) -> web.Response:
+        pages = await self._owners.ask_all(_paged(kind, parameters, status=parameters.status))
+        return _reply_page(*merge_pages(pages, id_field, parameters.limit))
 
 
 def merge_pages(pages: list[Json], id_field: str, limit: int) -> tuple[list[Json], str | None]:
@@ -71,11 +83,11 @@ def merge_pages(pages: list[Json], id_field: str, limit: int) -> tuple[list[Json
     return items[:limit], items[limit - 1][id_field] if len(items) > limit else stop
 
 
-def _paged(look: Look, query: PageQuery, **fields: Any) -> Question:
+def _paged(kind: Kind, parameters: PageParameters, **fields: Any) -> Query:
     try:
-        position = orjson.loads(urlsafe_b64decode(query.cursor + "==")) if query.cursor else None
-        fields["after_rank" if look == "citations" else "after"] = position
-        return Question(look=look, limit=query.limit, **fields)
+        position = orjson.loads(urlsafe_b64decode(parameters.cursor + "==")) if parameters.cursor else None
+        fields["after_rank" if kind == "citations" else "after"] = position
+        return Query(kind=kind, limit=parameters.limit, **fields)
     except ValueError:
         raise Refused(400, "cursor: must be the `next` of a page of this list") from None
 

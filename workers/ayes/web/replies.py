@@ -8,10 +8,10 @@ import orjson
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
-from ayes.web.models import Problem, Query, Refusal
+from ayes.web.models import Parameters, Problem, Refusal
 from ayes_schemas.decoding import explain
 
-Q = TypeVar("Q", bound=Query)
+Q = TypeVar("Q", bound=Parameters)
 
 _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
@@ -34,7 +34,7 @@ class Refused(Exception):
         )
 
 
-def query_of(request: web.Request, model: type[Q]) -> Q:
+def parameters_of(request: web.Request, model: type[Q]) -> Q:
     """The path's parameters and then the query's. Raises Refused."""
     lists = {name for name, field in model.model_fields.items() if get_origin(field.annotation) is list}
     fields: dict[str, object] = dict(request.match_info)

@@ -13,9 +13,9 @@ from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
 from ayes.client.errors import Unavailable
-from ayes.client.kafka.goodbye import Step, take_steps
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
+from ayes.kafka.shutdown import Step, take_steps
 from ayes_schemas import Topic
 
 logger = logging.getLogger("ayes.client")
@@ -42,7 +42,7 @@ class Cluster:
         self.closed = False
         self._loop: asyncio.AbstractEventLoop | None = None
         self._partitions: dict[Topic, int] = {}
-        self._goodbyes: set[asyncio.Task[None]] = set()
+        self._shutdowns: set[asyncio.Task[None]] = set()
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -130,17 +130,17 @@ class Cluster:
             raise refusal(name)
         return len(partitions)
 
-    def say_goodbye(self, steps: Iterator[Step]) -> asyncio.Task[None]:
+    def shut_down(self, steps: Iterator[Step]) -> asyncio.Task[None]:
         """Disconnects on the side, so that a dead broker delays nobody and a cancellation leaks nothing."""
         task = asyncio.create_task(take_steps(steps))
-        self._goodbyes.add(task)
-        task.add_done_callback(self._goodbyes.discard)
+        self._shutdowns.add(task)
+        task.add_done_callback(self._shutdowns.discard)
         return task
 
     async def close(self) -> None:
         self.closed = True
-        if self._goodbyes:
-            await asyncio.wait(self._goodbyes)
+        if self._shutdowns:
+            await asyncio.wait(self._shutdowns)
 
 
 async def keep_trying(start: Callable[[], Awaitable[None]]) -> None:

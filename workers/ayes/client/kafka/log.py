@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from ayes.client.kafka.cluster import Cluster, keep_trying
-from ayes.client.kafka.goodbye import stop_consumer
 from ayes.client.kafka.reader import KafkaReader
 from ayes.client.kafka.writer import Writer
-from ayes.client.log import Outgoing, Position, Query, Reader
+from ayes.client.log import Query, Reader
 from ayes.kafka.connection import Connection
+from ayes.kafka.records import Outgoing, Position
+from ayes.kafka.shutdown import stop_consumer
 from ayes_schemas import Topic
 
 # How long Kafka gets to tell the workers' position. The caller has already waited for its timeout.
@@ -57,7 +58,7 @@ class KafkaLog:
                     try:
                         await keep_trying(onlooker.start)
                     except BaseException:
-                        self._cluster.say_goodbye(stop_consumer(onlooker))
+                        self._cluster.shut_down(stop_consumer(onlooker))
                         raise
                     self._onlooker = onlooker
             partition = TopicPartition(connection.topic(Topic.ECHOES), position.partition)
@@ -69,6 +70,6 @@ class KafkaLog:
         for reader in self._readers:
             reader.abandon()
         if self._onlooker:
-            self._cluster.say_goodbye(stop_consumer(self._onlooker))
+            self._cluster.shut_down(stop_consumer(self._onlooker))
             self._onlooker = None
         await self._cluster.close()

@@ -11,10 +11,10 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import ConsumerStoppedError, IllegalStateError
 
 from ayes.client.kafka.cluster import FAILURES, REFUSALS, RETRY_SECONDS, Cluster, keep_trying
-from ayes.client.kafka.goodbye import Step, stop_consumer
 from ayes.client.log import Assigned, Batch, Query
 from ayes.kafka.partitioning import partition_of
-from ayes.kafka.patience import pace_metadata
+from ayes.kafka.retry import pace_metadata
+from ayes.kafka.shutdown import Step, stop_consumer
 
 logger = logging.getLogger("ayes.client")
 
@@ -47,7 +47,7 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._marks: dict[TopicPartition, int] = {}
         self._committing = asyncio.Lock()
         self._committer: asyncio.Task[None] | None = None
-        self._goodbye: asyncio.Task[None] | None = None
+        self._shutdown: asyncio.Task[None] | None = None
 
     async def start(self, partitions: int) -> None:
         await keep_trying(self._consumer.start)
@@ -143,8 +143,8 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         await asyncio.wait([self.abandon()])
 
     def abandon(self) -> asyncio.Task[None]:
-        self._goodbye = self._goodbye or self._cluster.say_goodbye(self._leave())
-        return self._goodbye
+        self._shutdown = self._shutdown or self._cluster.shut_down(self._leave())
+        return self._shutdown
 
     def _leave(self) -> Iterator[Step]:
         if self._committer:

@@ -8,12 +8,12 @@ from typing import Any
 from aiokafka import AIOKafkaProducer
 
 from ayes.client.kafka.cluster import Cluster, keep_trying
-from ayes.client.kafka.goodbye import abort_producer
-from ayes.client.log import Outgoing, Position
 from ayes.errors import AyesError
 from ayes.kafka.connection import PRODUCER_OPTIONS
 from ayes.kafka.partitioning import partition_of
-from ayes.kafka.patience import pace_metadata
+from ayes.kafka.records import Outgoing, Position
+from ayes.kafka.retry import pace_metadata
+from ayes.kafka.shutdown import abort_producer
 from ayes_schemas import Topic
 
 BATCH_BYTES = 256 * 1024
@@ -80,14 +80,14 @@ class Writer:
                     await keep_trying(producer.start)
                     self._cluster.check_open()
                 except BaseException:
-                    self._cluster.say_goodbye(abort_producer(producer))
+                    self._cluster.shut_down(abort_producer(producer))
                     raise
                 self._producer = producer
             return self._producer
 
     def close(self) -> None:
         if self._producer:
-            self._cluster.say_goodbye(abort_producer(self._producer))
+            self._cluster.shut_down(abort_producer(self._producer))
             self._producer = None
 
 

@@ -9,9 +9,9 @@ import orjson
 import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from ayes.kafka.patience import RETRY_SECONDS, pace_metadata, patiently
+from ayes.kafka.retry import RETRY_SECONDS, pace_metadata, retrying
 from ayes.runtime import metrics
-from ayes.runtime.node import Node
+from ayes.runtime.faust.node import Node
 from ayes.web.models import StreamTopic
 from ayes.web.stream.ledger import Ledger, Update, update_of
 from ayes.web.stream.mailbox import Mailbox, bundles_of
@@ -54,10 +54,10 @@ class Feed:
         settings = self._node.settings
         while not self._node.ready:  # noqa: ASYNC110 - until then the topics may not exist
             await asyncio.sleep(RETRY_SECONDS / 5)
-        await patiently(consumer.start)
+        await retrying(consumer.start)
         names = [settings.topic(Topic(topic)) for topic in get_args(StreamTopic)]
         partitions = [TopicPartition(name, number) for name in names for number in range(settings.partitions)]
-        ends = await patiently(lambda: consumer.end_offsets(partitions))
+        ends = await retrying(lambda: consumer.end_offsets(partitions))
         consumer.assign(partitions)
         for partition, end in ends.items():
             consumer.seek(partition, end)

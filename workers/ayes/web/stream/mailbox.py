@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ayes.web.models import StreamQuery
+from ayes.web.models import StreamParameters
 from ayes.web.stream.ledger import Key, Update
 from ayes_schemas import limits
 
@@ -36,7 +36,7 @@ def bundles_of(updates: Iterable[Update]) -> dict[Label, Bundle]:
 class Mailbox:
     """A newer update takes the place of an older one with the same key."""
 
-    def __init__(self, query: StreamQuery, capacity: int = MAILBOX_BYTES) -> None:
+    def __init__(self, query: StreamParameters, capacity: int = MAILBOX_BYTES) -> None:
         followed = [("thread", name) for name in query.thread_id] + [("gate", name) for name in query.gate_id]
         self.labels = {(topic, *name) for topic in query.topic for name in followed or [("all", "")]}
         self.filled = asyncio.Event()

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from aiohttp import web
 
 from ayes.runtime import metrics
-from ayes.runtime.node import Node
-from ayes.web.models import StreamQuery, StreamReady
+from ayes.runtime.faust.node import Node
+from ayes.web.models import StreamParameters, StreamReady
 from ayes.web.owners import Owners
-from ayes.web.replies import Refused, query_of
+from ayes.web.replies import Refused, parameters_of
 from ayes.web.stream.feed import Feed
 from ayes.web.stream.ledger import frame_of, update_of
 from ayes.web.stream.mailbox import Mailbox
@@ -37,7 +37,7 @@ class Streaming:
         self._most_readers = _room_for_readers()
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
-        query = query_of(request, StreamQuery)
+        query = parameters_of(request, StreamParameters)
         if self._feed and len(self._feed.readers) >= self._most_readers:
             raise Refused(503, f"This worker has its {self._most_readers:,} readers. Try another.")
         response, mailbox = web.StreamResponse(headers=_HEADERS), Mailbox(query)
@@ -58,7 +58,7 @@ class Streaming:
         return response
 
     async def _serve(
-        self, response: web.StreamResponse, feed: Feed, mailbox: Mailbox, query: StreamQuery
+        self, response: web.StreamResponse, feed: Feed, mailbox: Mailbox, query: StreamParameters
     ) -> None:
         # A browser's EventSource gives up for good on a 503, so the stream waits for the worker instead.
         await _write(response, [b"retry: 1000\n\n"])

@@ -3,53 +3,53 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from ayes.kafka.patience import RETRY_SECONDS
+from ayes.kafka.retry import RETRY_SECONDS
 from ayes.runtime.partition import Unavailable
-from ayes.web.looks import MOST_ROWS, Json, Question
-from ayes.web.models import StreamQuery
+from ayes.web.models import StreamParameters
 from ayes.web.owners import Owners
+from ayes.web.queries import MOST_ROWS, Json, Query
 
 GATES_AT_ONCE = 25  # each is folded from its facts
 
 Pages = AsyncIterator[list[Json]]
 
 
-async def current_state(owners: Owners, partitions: int, query: StreamQuery) -> Pages:
+async def current_state(owners: Owners, partitions: int, parameters: StreamParameters) -> Pages:
     """Waits out a rebalance, giving an empty page at each try."""
-    for question, partition in _questions(partitions, query):
-        async for page in _pages(owners, question, partition):
-            is_scores = question.look in ("score", "threads")
-            yield [] if is_scores and "scores" not in query.topic else page
-            for score in page if is_scores and "citations" in query.topic else ():
+    for query, partition in _queries(partitions, parameters):
+        async for page in _pages(owners, query, partition):
+            is_scores = query.kind in ("score", "threads")
+            yield [] if is_scores and "scores" not in parameters.topic else page
+            for score in page if is_scores and "citations" in parameters.topic else ():
                 if score["sources"]:
-                    rows = Question(look="citations", subject=score["thread_id"], limit=MOST_ROWS)
+                    rows = Query(kind="citations", subject=score["thread_id"], limit=MOST_ROWS)
                     async for more in _pages(owners, rows, None):
                         yield more
 
 
-def _questions(partitions: int, query: StreamQuery) -> list[tuple[Question, int | None]]:
-    threads, gates = dict.fromkeys(query.thread_id), dict.fromkeys(query.gate_id)
+def _queries(partitions: int, parameters: StreamParameters) -> list[tuple[Query, int | None]]:
+    threads, gates = dict.fromkeys(parameters.thread_id), dict.fromkeys(parameters.gate_id)
     everything = not threads and not gates
-    about_one: list[Question] = []
-    about_all: list[Question] = []
-    if "scores" in query.topic or "citations" in query.topic:
-        about_one += [Question(look="score", subject=name) for name in threads]
-        about_all += [Question(look="threads")] if everything else []
-    if "gates" in query.topic:
-        about_one += [Question(look="gate_event", subject=name) for name in gates]
+    about_one: list[Query] = []
+    about_all: list[Query] = []
+    if "scores" in parameters.topic or "citations" in parameters.topic:
+        about_one += [Query(kind="score", subject=name) for name in threads]
+        about_all += [Query(kind="threads")] if everything else []
+    if "gates" in parameters.topic:
+        about_one += [Query(kind="gate_event", subject=name) for name in gates]
         if everything or threads:
             of_threads = frozenset(threads) or None
-            about_all.append(Question(look="gate_events", of_threads=of_threads, limit=GATES_AT_ONCE))
+            about_all.append(Query(kind="gate_events", of_threads=of_threads, limit=GATES_AT_ONCE))
     return [
-        *((question, None) for question in about_one),
-        *((question, partition) for question in about_all for partition in range(partitions)),
+        *((query, None) for query in about_one),
+        *((query, partition) for query in about_all for partition in range(partitions)),
     ]
 
 
-async def _pages(owners: Owners, question: Question, partition: int | None) -> Pages:
+async def _pages(owners: Owners, query: Query, partition: int | None) -> Pages:
     while True:
         try:
-            answer = await owners.ask(question, partition)
+            answer = await owners.ask(query, partition)
         except Unavailable:
             yield []
             await asyncio.sleep(RETRY_SECONDS)
@@ -59,5 +59,5 @@ async def _pages(owners: Owners, question: Question, partition: int | None) -> P
         yield answer.get("items", [answer])
         if not (position := answer.get("next")):
             return
-        place = {"after_rank": tuple(position)} if question.look == "citations" else {"after": position}
-        question = question.model_copy(update=place)
+        place = {"after_rank": tuple(position)} if query.kind == "citations" else {"after": position}
+        query = query.model_copy(update=place)

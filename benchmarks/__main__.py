@@ -1,0 +1,54 @@
+"""python -m benchmarks [--quick] [PART ...]
+
+Runs on a Kafka of its own. The last line is JSON, and the exit status is 1 if a figure misses its bound.
+"""
+
+import argparse
+import json
+import logging
+import sys
+import tempfile
+from pathlib import Path
+
+import uvloop
+
+from ayes.local.broker import LocalBroker
+from benchmarks import deadlines, latency, scale, thread_size, throughput
+from tests.support.broker import free_port
+
+PARTS = {
+    "throughput": lambda address, folder: throughput.measure(address, folder, 100_000, 10_000, rounds=3),
+    "latency": latency.measure,
+    "thread-size": lambda address, folder: thread_size.measure(folder),
+    "deadlines": deadlines.measure,
+    "scale": scale.measure,
+}
+QUICK = {"throughput": lambda address, folder: throughput.measure(address, folder, 50_000, 5_000, rounds=1)}
+
+AT_LEAST = {"vs_quix": 3, "vs_stock_faust": 15, "throughput_kept": 0.8, "recovery_vs_processing": 3}
+AT_MOST = {"p99_vs_relay": 3, "peak_megabytes": 700, "huge_vs_small_thread": 1.5, "lateness_vs_few": 2}
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    options = parser.parse_args()
+    parts = QUICK if options.quick else {name: PARTS[name] for name in options.parts or PARTS}
+    sys.stdout.reconfigure(line_buffering=True)
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)  # it warns of each retry on a new topic
+    figures = {}
+    with tempfile.TemporaryDirectory() as scratch, LocalBroker(Path(scratch, "kafka"), free_port()) as broker:
+        for name, measure in parts.items():
+            print(f"-- {name}")
+            figures |= uvloop.run(measure(broker.address, Path(scratch)))
+    missed = [name for name, bound in AT_LEAST.items() if figures.get(name, bound) < bound]
+    missed += [name for name, bound in AT_MOST.items() if figures.get(name, bound) > bound]
+    if missed:
+        print("Missed:", ", ".join(missed))
+    print(json.dumps({name: round(figure, 2) for name, figure in figures.items()}))
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,100 @@
+"""A slice's rows are read together before it is applied. That may save time, and must change nothing."""
+
+import random
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import orjson
+import pytest
+from faust.types import TP
+
+from ayes.kafka.partitioning import partition_of
+from ayes.runtime import intake
+from ayes.runtime.partition import Partition
+from ayes.runtime.shard import KEYS_PER_READ, PREFETCH_BYTES, Shard, open_database
+from ayes.runtime.slices import Slice
+from ayes.runtime.thread_job import ThreadJob
+from ayes.runtime.writer import Writer
+from ayes.settings import Settings
+from ayes.threads import processor
+from ayes_schemas.decoding import decode_comment
+from tests.support.thread_driver import ThreadDriver
+from tests.support.threads import comment, deletion, final_results, random_events, recompute
+
+
+@pytest.fixture
+def database(tmp_path):
+    """One whose calls are recorded."""
+    with open_database(tmp_path / "rows") as db:
+        yield Mock(wraps=db)
+
+
+async def test_a_row_is_read_once_and_never_outlives_a_write(database):
+    shard = Shard(database)
+    shard.write([(b"a", b"old"), (b"b", b"old"), (b"c", b"old")], 0)
+    database.reset_mock()
+    await shard.prefetch([[b"b", b"absent", b"a", b"b"], [b"a"]])
+    assert [shard.get(key) for key in (b"a", b"absent", b"c")] == [b"old", None, b"old"]
+    assert [call.args[0] for call in database.get.mock_calls] == [[b"a", b"absent", b"b"], b"c"]
+
+    shard.write([(b"a", None), (b"absent", b"new")], 1)
+    assert [shard.get(key) for key in (b"a", b"absent")] == [None, b"new"]
+    await shard.prefetch([[b"b"]])
+    shard.delete_range(b"b", b"c")
+    assert shard.get(b"b") is None
+
+
+async def test_reading_ahead_stops_when_the_rows_are_large(database):
+    shard = Shard(database)
+    keys = [b"%d" % number for number in range(10 * KEYS_PER_READ)]
+    shard.write(((key, bytes(PREFETCH_BYTES // KEYS_PER_READ)) for key in keys), 0)
+    database.reset_mock()
+    await shard.prefetch([keys, [b"later"]])
+    assert database.get.call_count == 2
+
+
+@pytest.mark.parametrize("cached_threads", [0, 1])
+def test_the_rows_of_posts_edits_and_deletes_are_foreseen(cached_threads, monkeypatch):
+    monkeypatch.setattr(processor, "CACHED_THREADS", cached_threads)
+    driver = ThreadDriver()
+    driver.feed(*(comment(number, cites=[f"rfc:{number}"]) for number in (1, 3, 4, 5)))
+    events = [deletion(1), comment(2), comment(3, "other", version=1, cites=["rfc:4"]), comment(10, "5")]
+    prepared = [driver.processor.prepare(decode_comment(orjson.dumps(event))) for event in events]
+    foreseen = {key for wave in driver.processor.prefetch_keys(prepared) for key in wave}
+
+    driver.rows.get = Mock(wraps=driver.rows.get)
+    driver.feed(*events)
+    read = {call.args[0] for call in driver.rows.get.mock_calls}
+    assert read <= foreseen
+    assert not any(key.endswith(b"c10") for key in read)  # its id is above all others
+
+
+@pytest.mark.parametrize("prepared_bytes", [0, 1000, intake.PREPARED_BYTES])
+async def test_a_slice_has_the_same_results_in_any_number_of_parts(database, prepared_bytes, monkeypatch):
+    monkeypatch.setattr(intake, "PREPARED_BYTES", prepared_bytes)
+    shard, settings, sent = Shard(database), Settings(partitions=2), []
+
+    async def deliver(*batches):
+        sent.extend((batch.topic, value) for batch in batches for _, value in batch.records)
+        return shard.checkpoint + len(batches[-1].records)
+
+    def values_on(topic):
+        return [orjson.loads(value) for name, value in sent if name == f"ayes.{topic}"]
+
+    events = random_events(random.Random(0), 600, threads=6)
+    misplaced = [event for event in events if partition_of(event["thread_id"], 2)]
+    here = [event for event in events if event not in misplaced]
+    bad = [comment(number, thread_id=here[0]["thread_id"], cites=["no source"]) for number in (1, 2)]
+    records = [
+        SimpleNamespace(topic="ayes.comments", partition=0, offset=offset, timestamp=1, key=None, value=value)
+        for offset, value in enumerate(map(orjson.dumps, [bad[0], *events, bad[1]]))
+    ]
+    writer = Writer(settings, SimpleNamespace(deliver=deliver), ThreadJob.topic, 0, shard)
+    partition = Partition(ThreadJob, settings, shard, writer, 0, 2**20, Mock())
+    for start, end in ((0, 300), (300, len(records))):
+        await partition.process(Slice(TP("ayes.comments", 0), start, end, records[start:end]))
+    await partition.close()
+
+    assert final_results(values_on("scores") + values_on("citations")) == recompute(here)
+    assert (values_on("comments"), values_on("dead-letters")) == (misplaced, bad)
+    assert misplaced and (database.write.call_count == 2) == (prepared_bytes > 1000)

@@ -1,1 +1,0 @@
-"""The sources that comments cite, each in one spelling, and their table."""

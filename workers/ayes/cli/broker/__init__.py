@@ -1,5 +1,0 @@
-"""Apache Kafka as a child process, for a machine that has neither Docker nor Java."""
-
-from ayes.cli.broker.server import LocalBroker
-
-__all__ = ["LocalBroker"]

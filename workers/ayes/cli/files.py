@@ -1,0 +1,92 @@
+"""Opens the files that a command was given, shows how far it is, and reports what it refuses."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self, TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from ayes.cli.render import plain
+from ayes.errors import AyesError
+from ayes.ingest.formats.options import FileOptions, read_records
+from ayes.ingest.formats.records import Place, Problem, Record
+
+_STANDARD_INPUT = Path("-")
+_RECORDS_PER_UPDATE = 250
+
+
+class EventFiles:
+    """The records of some files, in order. All are opened on entry, so a wrong name stops a command early."""
+
+    def __init__(self, paths: Sequence[Path], options: FileOptions) -> None:
+        self.refused = 0
+        self._paths, self._options = paths, options
+        self._current = ""
+        self._stack = ExitStack()
+        self._progress = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.fields[events]:,} events"),
+            TimeElapsedColumn(),
+            console=Console(stderr=True, highlight=False, soft_wrap=True),
+            transient=True,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty() or (_STANDARD_INPUT in paths and sys.stdin.isatty()),
+        )
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._files = [(path, self._open(path, stack)) for path in self._paths]
+            stack.enter_context(self._progress)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def __iter__(self) -> Iterator[Record]:
+        for path, file in self._files:
+            self._current = "stdin" if path == _STANDARD_INPUT else str(path)
+            try:
+                yield from self._read(path, file)
+            except OSError as error:
+                raise AyesError(f"cannot read {self._current}: {error.strerror}") from None
+            except UnicodeError as error:
+                raise AyesError(f"{self._current} is not {self._options.encoding} text: {error}") from None
+
+    def refuse(self, place: Place, reason: str) -> None:
+        """Reports a bad line of the file that is being read."""
+        self.refused += 1
+        reason = reason.replace(" at line 1 column ", " at column ")  # The parser saw the event alone.
+        self._progress.console.print(plain(f"{self._current}: {place}: {reason}"))
+
+    def _read(self, path: Path, file: TextIO) -> Iterator[Record]:
+        size = path.stat().st_size if path != _STANDARD_INPUT and file.seekable() else None
+        task = self._progress.add_task(plain(Path(self._current).name).plain, total=size, events=0)
+        for count, record in enumerate(read_records(file, path.suffix, self._options), 1):
+            if count % _RECORDS_PER_UPDATE == 0:
+                self._progress.update(task, completed=size and file.buffer.tell(), events=count)
+            if isinstance(record, Problem):
+                self.refuse(*record)
+            else:
+                yield record
+        self._progress.remove_task(task)
+
+    def _open(self, path: Path, stack: ExitStack) -> TextIO:
+        """Bytes that are not text become surrogates, so that they cost only their own line."""
+        named = path != _STANDARD_INPUT
+        source = path if named else sys.stdin.fileno()
+        try:
+            file = open(  # noqa: SIM115
+                source, encoding=self._options.encoding, errors="surrogateescape", newline="", closefd=named
+            )
+        except LookupError:
+            raise AyesError(f"--encoding: {self._options.encoding} is not a text encoding") from None
+        except OSError as error:
+            raise AyesError(f"cannot read {path}: {error.strerror}") from None
+        # Closing standard input would wait for a thread that is still reading it.
+        return stack.enter_context(file) if named else file

@@ -1,1 +1,0 @@
-"""Threads: from comment events to scores."""

@@ -1,0 +1,54 @@
+"""From a body in any format to its prose."""
+
+import re
+
+from ayes.extract.prose.clues import clue
+from ayes.extract.prose.entities import decode_entities
+from ayes.extract.prose.html import from_html
+from ayes.extract.prose.markdown import from_markdown
+from ayes.extract.prose.marks import HIDDEN, SPACE
+from ayes.extract.prose.simple_markdown import MARKUP, from_simple_markdown
+from ayes_schemas.comments import BodyFormat
+
+_CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
+_has_controls = clue(_CONTROL)
+_needs_work = clue(_CONTROL, rf"(?m:^){SPACE}*>", *MARKUP)
+_CONTROLS = re.compile(_CONTROL)
+_QUOTED_LINE = re.compile(rf"^{SPACE}*+>.*", re.MULTILINE)
+
+
+def well_formed(text: str) -> str:
+    """The text with U+FFFD for each lone surrogate, which no parser accepts."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
+
+
+def searchable(body: str) -> str:
+    """A text that holds every word of the body's prose, escaped or not. Clues are sought in it."""
+    if ("&" in body and ";" in body) or "\\" in body:
+        body += "\n" + decode_entities(body.replace("\\", ""))
+    return body if body.isascii() else well_formed(body)
+
+
+def to_prose(body: str, body_format: BodyFormat | None) -> str:
+    """The part of a body that counts, with the marks of `ayes.extract.prose.marks`. Never raises."""
+    if not body.isascii():
+        body = well_formed(body).removeprefix("\ufeff")
+    if "\r" in body:
+        body = body.replace("\r\n", "\n").replace("\r", "\n")
+    if body_format != "html" and not _needs_work(body):
+        return body
+    if _has_controls(body):
+        body = _CONTROLS.sub(HIDDEN, body)
+    if body_format == "text":
+        return _without_quoted_lines(body)
+    if body_format == "html":
+        return _without_quoted_lines(from_html(body))  # how Hacker News and mail archives quote
+    return from_simple_markdown(body) or from_markdown(body)
+
+
+def _without_quoted_lines(text: str) -> str:
+    return _QUOTED_LINE.sub(HIDDEN, text) if ">" in text else text

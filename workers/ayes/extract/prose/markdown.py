@@ -1,0 +1,105 @@
+"""Prose from Markdown: CommonMark with GitHub's tables, footnotes and struck text."""
+
+from typing import Any
+
+from pyromark import Markdown, Options
+
+from ayes.extract.prose.html import Page
+from ayes.extract.prose.marks import BREAK, HIDDEN
+
+_parse = Markdown(
+    options=Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES | Options.ENABLE_STRIKETHROUGH
+).events_with_range
+
+_INLINE = {"Emphasis": "em", "Strong": "b", "Strikethrough": "s"}
+_ELEMENTS = {"BlockQuote": "blockquote", "CodeBlock": "pre", "Item": "li", "TableCell": "td"}
+_LEAVES = {"SoftBreak": "\n", "HardBreak": "\n", "Rule": BREAK + HIDDEN + BREAK}
+_LONGEST_WORD = 256
+
+
+def from_markdown(body: str) -> str:
+    reader = _Reader(body.encode())
+    events: Any = _parse(body)
+    try:
+        for event, span in events:  # streamed: a list of all the events takes more than linear time
+            reader.read(event, span)
+    except BaseException as error:
+        # Releases of the parser have panicked on odd texts, and no text may stop the worker.
+        if type(error).__name__ != "PanicException":  # PyO3 gives no way to import it
+            raise
+    return reader.page.prose()
+
+
+class _Reader:
+    """Writes each of the parser's events to a page, as the HTML that it stands for."""
+
+    def __init__(self, source: bytes) -> None:
+        self.page = Page()
+        self._source = source  # spans count bytes
+        self._html_block: list[str] = []
+        self._delimiters: list[str] = []  # of each open emphasis: its own characters if they are only text
+
+    def read(self, event: Any, span: dict[str, int]) -> None:
+        if isinstance(event, str):
+            self.page.write(_LEAVES[event])
+            return
+        [(kind, value)] = event.items()
+        if kind == "Text":
+            self.page.write(value if value >= "\t" else HIDDEN)  # &#3; must not pass for a mark
+        elif kind == "Start":
+            self._start(value, span["start"])
+        elif kind == "End":
+            self._end(value if isinstance(value, str) else next(iter(value)))
+        elif kind == "Html":
+            self._html_block.append(value)  # comes line by line, and a tag may span lines
+        elif kind == "InlineHtml":
+            self.page.write_html(value)
+        else:
+            self.page.write(HIDDEN)
+
+    def _start(self, tag: Any, offset: int) -> None:
+        name = tag if isinstance(tag, str) else next(iter(tag))
+        if name in _INLINE:
+            delimiter = self._delimiter_in_path(name, offset)
+            self._delimiters.append(delimiter)
+            if delimiter:
+                self.page.write(delimiter)
+            else:
+                self.page.open(_INLINE[name])
+        elif name == "Link":
+            self.page.write(HIDDEN)
+            if tag[name]["link_type"] != "Autolink" or "//" in tag[name]["dest_url"]:  # <doi:10.…> is text
+                self.page.open_link(tag[name]["dest_url"])
+        elif name == "Image":
+            self.page.open("template")  # hides the description
+        elif name == "FootnoteDefinition":
+            self.page.write(BREAK + HIDDEN)
+        elif name in _ELEMENTS:
+            self.page.open(_ELEMENTS[name])
+        elif name in ("Heading", "Table", "HtmlBlock"):
+            self.page.write(BREAK)
+
+    def _end(self, name: str) -> None:
+        if name in _INLINE:
+            if delimiter := self._delimiters.pop():
+                self.page.write(delimiter)
+            else:
+                self.page.close(_INLINE[name])
+        elif name == "Link":
+            self.page.close("a")
+        elif name == "Image":
+            self.page.close("template")
+        elif name == "HtmlBlock":
+            self.page.write_html("".join(self._html_block))
+            self._html_block.clear()
+            self.page.write(BREAK)
+        else:
+            self.page.close(_ELEMENTS.get(name, "p"))
+
+    def _delimiter_in_path(self, name: str, offset: int) -> str:
+        """The parser knows no bare links, so it takes the underscores of `/__init__.py` for bold."""
+        before = self._source[max(0, offset - _LONGEST_WORD) : offset]
+        if not before or before[-1:].isspace() or b"/" not in before.rsplit(None, 1)[-1].rpartition(b">")[2]:
+            return ""
+        doubled = name == "Strong" or self._source.startswith(b"~~", offset)
+        return chr(self._source[offset]) * (2 if doubled else 1)

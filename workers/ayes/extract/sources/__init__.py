@@ -1,0 +1,1 @@
+"""The sources that comments cite, each in one spelling."""

@@ -1,0 +1,67 @@
+"""Finds the sources in a body's prose and in an entry of `cites`. Nothing here raises, on any text."""
+
+import re
+from collections.abc import Iterator
+
+from ayes.extract.prose.body import to_prose, well_formed
+from ayes.extract.prose.clues import clue
+from ayes.extract.prose.marks import END_LINK, HIDDEN, LINK
+from ayes.extract.sources.boundaries import CREDENTIALS, HOST_AND_PATH, trim
+from ayes.extract.sources.identifiers import Citation, identifiers_in_text, identify, may_hold_identifier
+from ayes.extract.sources.schemes import SCHEMES
+from ayes.extract.sources.urls import cite_link
+from ayes_schemas import limits
+
+# A body with none of these has no source.
+SOURCE_CLUES = ("//", r"www\.", "href", *(scheme.clue for scheme in SCHEMES))
+
+# Each pattern starts with a punctuation mark, which `re` skips to quickly, and looks back from there.
+# An empty group is named after the letters that it found.
+_AFTER_SCHEME = (
+    r"://(?:(?:(?<=(?<![a-z+])https://)(?P<https>)|(?<=(?<![a-z+])http://)(?P<http>))"
+    rf"{CREDENTIALS}{HOST_AND_PATH}"
+    r"|[\w./~%?#=&+:@-]*+)"  # another scheme: skipped, with whatever it holds
+)
+_AFTER_WWW = rf"\.(?<=(?<![a-z0-9./@-])www\.)(?=[\w-]++\.[a-z0-9])(?P<www>){HOST_AND_PATH}"
+_TARGET = rf"{LINK}(?P<target>[^{LINK}{END_LINK}]*+){END_LINK}"
+_ANY_LINK = re.compile(f"{_TARGET}|{_AFTER_SCHEME}|{_AFTER_WWW}", re.ASCII | re.IGNORECASE)
+_BARE_LINK = re.compile(_AFTER_SCHEME, re.ASCII | re.IGNORECASE)  # several times faster
+_may_hold_other_links = clue(LINK, r"(^|[^/])www\.")
+
+
+def sources_in_prose(prose: str) -> Iterator[Citation]:
+    """Every citation, repeats included. Links come in the order of the text."""
+    pattern = _ANY_LINK if _may_hold_other_links(prose) else _BARE_LINK
+    between_links = []
+    position = 0
+    while match := pattern.search(prose, position):
+        start, end = match.span()
+        kind = match.lastgroup
+        link = None
+        if kind == "target":
+            link = match["target"].strip()
+        elif kind:
+            start -= len(kind)
+            link = trim(prose[start:end])
+            if start and prose[start - 1] == "_":
+                link = trim(link.rstrip("_"))
+        between_links.append(prose[position:start])
+        position = end
+        if link and (citation := cite_link(link)):
+            yield citation
+    between_links.append(prose[position:])
+    if may_hold_identifier(text := HIDDEN.join(between_links)):
+        yield from identifiers_in_text(text)
+
+
+def sources_in_cite(entry: str) -> list[Citation]:
+    """What an entry of `cites` names: a reference, a source, a whole link, or else what its text holds."""
+    entry = well_formed(entry)
+    name, _, rest = entry.lstrip().partition(":")
+    name = name.lower()
+    if name in ("comment", "thread"):
+        return [(f"{name}:{rest}", None)] if 0 < len(rest.encode()) <= limits.ID_BYTES else []
+    link = (rest if name == "url" else entry).strip()
+    is_one_word = link.isprintable() and " " not in link
+    citation = identify(name, rest.strip()) or (cite_link(link) if is_one_word else None)
+    return [citation] if citation else list(sources_in_prose(to_prose(entry, "text")))

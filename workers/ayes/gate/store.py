@@ -1,0 +1,138 @@
+"""One partition's gates in the local rows, with the most recent ones folded in memory.
+
+Key                         Value
+f, a fact's key             the fact
+s, status, gate id          the gate's summary
+d, deadline, gate id        a timer for a round that is running
+p, time of verdict, gate id a timer for a gate that is yet to be purged
+n                           the number of open gates
+"""
+
+import heapq
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ayes.gate import facts, views
+from ayes.gate.history import Gate
+from ayes.state.encoding import length_prefixed
+from ayes.state.rows import Rows
+from ayes.state.timers import Timers
+
+CACHE_BYTES = 16 * 1024 * 1024
+
+_FACTS = b"f"
+_OPEN_COUNT = b"n"
+_SUMMARIES = {"open": b"so", "pass": b"sp", "replan": b"sr", "cancelled": b"sc"}
+
+
+@dataclass(slots=True)
+class Entry:
+    """A gate, its facts, and the keys that list it as of the last drain."""
+
+    gate: Gate
+    facts: dict[bytes, bytes]
+    summary_key: bytes | None = None
+    timer_key: bytes | None = None
+    weight: int = 0
+
+
+class GateStore:
+    def __init__(self, rows: Rows, retention_ms: int) -> None:
+        self.deadlines = Timers(rows, b"d", delay_ms=1)  # An echo logged on the deadline is in time.
+        self.purges = Timers(rows, b"p", delay_ms=retention_ms)
+        self.open_count = int(rows.get(_OPEN_COUNT) or 0)
+        self._rows = rows
+        self._cache: OrderedDict[str, Entry] = OrderedDict()
+        self._cache_weight = 0
+        self._changed: dict[str, Entry] = {}  # Never evicted: the rows do not have them yet.
+        self._writes: dict[bytes, bytes | None] = {}
+
+    def find(self, gate_id: str) -> Entry:
+        """The entry of an unknown gate has no facts."""
+        if entry := self._changed.get(gate_id):
+            return entry
+        if entry := self._cache.get(gate_id):
+            self._cache.move_to_end(gate_id)
+            return entry
+        rows = self._rows.scan(_FACTS + length_prefixed(gate_id))
+        stored = {key.removeprefix(_FACTS): value for key, value in rows}
+        entry = Entry(facts.fold(gate_id, stored), stored)
+        if stored:
+            entry.summary_key, entry.timer_key = self._listings(entry.gate)
+            self._remember(entry)
+        return entry
+
+    def write(self, entry: Entry, key: bytes, value: bytes | None) -> None:
+        """Stores a fact, or deletes it."""
+        if self._cache.pop(entry.gate.id, None):
+            self._cache_weight -= entry.weight
+        self._changed[entry.gate.id] = entry
+        self._writes[_FACTS + key] = value
+        if value is None:
+            del entry.facts[key]
+        else:
+            entry.facts[key] = value
+
+    def drain(self) -> dict[bytes, bytes | None]:
+        """The facts written since the last drain, with the rows derived from them."""
+        open_before = self.open_count
+        for entry in self._changed.values():
+            summary_key, timer_key = self._listings(entry.gate)
+            self._move_summary(entry, summary_key)
+            self._move_timer(entry, timer_key)
+            self._remember(entry)
+        if self.open_count != open_before:
+            self._writes[_OPEN_COUNT] = b"%d" % self.open_count
+        writes, self._writes, self._changed = self._writes, {}, {}
+        return writes
+
+    def snooze(self, entry: Entry, stamped_ms: int) -> None:
+        """Makes sure that a tick which ended nothing is not the gate's last."""
+        if entry.timer_key:
+            self._timers(entry.timer_key).snooze(entry.timer_key, stamped_ms)
+
+    def summaries(self, after: str | None, status: str | None) -> Iterator[bytes]:
+        start = b"" if after is None else length_prefixed(after) + b"\x00"
+        lists = [
+            self._rows.scan(prefix, start) for name, prefix in _SUMMARIES.items() if status in (None, name)
+        ]
+        return (summary for _, summary in heapq.merge(*lists, key=lambda row: row[0][2:]))
+
+    def _listings(self, gate: Gate) -> tuple[bytes, bytes | None]:
+        timer_key = None
+        if gate.deadline is not None:
+            timer_key = self.deadlines.key(gate.deadline, gate.id)
+        elif gate.verdict and not gate.purged:
+            timer_key = self.purges.key(gate.verdict.decided_at, gate.id)
+        return _SUMMARIES[gate.status] + length_prefixed(gate.id), timer_key
+
+    def _move_summary(self, entry: Entry, key: bytes) -> None:
+        if entry.summary_key:
+            self._writes[entry.summary_key] = None
+            self.open_count -= entry.summary_key.startswith(_SUMMARIES["open"])
+        self._writes[key] = views.summary(entry.gate).model_dump_json().encode()
+        self.open_count += key.startswith(_SUMMARIES["open"])
+        entry.summary_key = key
+
+    def _move_timer(self, entry: Entry, key: bytes | None) -> None:
+        if key == entry.timer_key:
+            return
+        if entry.timer_key:
+            self._writes[entry.timer_key] = None
+            self._timers(entry.timer_key).removed(entry.timer_key)
+        if key:
+            self._writes[key] = b"\x01"
+            self._timers(key).added(key)
+        entry.timer_key = key
+
+    def _timers(self, key: bytes) -> Timers:
+        return self.deadlines if key.startswith(self.deadlines.prefix) else self.purges
+
+    def _remember(self, entry: Entry) -> None:
+        # Roughly what a fact and the objects folded from it take in memory.
+        entry.weight = sum(1024 + 4 * len(value) for value in entry.facts.values())
+        self._cache[entry.gate.id] = entry
+        self._cache_weight += entry.weight
+        while self._cache_weight > CACHE_BYTES and len(self._cache) > 1:
+            self._cache_weight -= self._cache.popitem(last=False)[1].weight

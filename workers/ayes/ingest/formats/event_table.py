@@ -1,0 +1,63 @@
+"""Tables whose columns are the fields of events."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from ayes.ingest.formats import cells
+from ayes.ingest.formats.records import Problem, Record
+from ayes.ingest.formats.table import Columns, Row, read_table
+from ayes.ingest.formats.times import DateOrder, read_time
+from ayes.rules import Rules
+
+Convert = Callable[[str], Any]
+
+_GATE_IDS = {"gate_id", "plan_id"}
+_PROSE = ("body", "plan", "error")
+_TIMES = ("created_at", "updated_at", "log_time")
+_FIELDS: dict[str, Convert] = {
+    **dict.fromkeys(("type", "format"), str.lower),
+    **dict.fromkeys(("thread_id", "comment_id", "author_id", "parent_id", "group"), cells.identifier),
+    **dict.fromkeys(("executor_id", "branch_name", *_GATE_IDS), cells.identifier),
+    **dict.fromkeys(("stance", "weight", "version"), cells.number),
+    **dict.fromkeys(("round", "timeout_seconds", "max_clarify_iterations"), cells.number),
+    **dict.fromkeys(("executors", "keys"), cells.names),
+    "cites": cells.sources,
+    "expected": cells.structure,
+}
+
+EVENT_COLUMNS = Columns(
+    known=(*_FIELDS, *_PROSE, *_TIMES, *Rules().gate_keys),
+    is_header=lambda names: len(names) > 1 and not names.isdisjoint({"thread_id", *_GATE_IDS}),
+    needed="name the columns as fields, such as thread_id and comment_id. Polis's votes need --format polis",
+)
+
+
+def read_event_table(lines: Iterator[str], dates: DateOrder | None) -> Iterator[Record | Problem]:
+    """An event for each row. An empty cell is an absent field."""
+    converters = _FIELDS | dict.fromkeys(_TIMES, partial(read_time, order=dates))
+    converters["log_time"] = partial(read_time, order=dates, from_zero=True)
+    return read_table(lines, EVENT_COLUMNS, partial(_to_event, converters))
+
+
+def _to_event(converters: dict[str, Convert], row: Row) -> dict[str, Any]:
+    # Any column may be a gate's key. Beside a comment it is someone's own data, and stays out of Kafka.
+    keep_others = not _GATE_IDS.isdisjoint(row)
+    event: dict[str, Any] = {}
+    for name, cell in row.items():
+        if name in _PROSE:
+            event[name] = cell
+        elif name in converters:
+            event[name] = cells.read_cell(name, cell, converters[name])
+        elif keep_others:
+            event[name] = cells.read_cell(name, cell, partial(_echoed_value, name))
+    if dotted := [name for name in event if name.startswith("expected.")]:
+        if "expected" in event:
+            raise ValueError(f"expected and {dotted[0]} are both filled: use one or the other")
+        event["expected"] = {name.removeprefix("expected."): event.pop(name) for name in dotted}
+    return event
+
+
+def _echoed_value(name: str, cell: str) -> Any:
+    is_list = name.lower().endswith("_ids") or (cell.startswith("[") and cell.endswith("]"))
+    return cells.names(cell) if is_list else cells.identifier(cell)

@@ -1,0 +1,121 @@
+"""Rows of CSV or TSV, as spreadsheets and scripts save them."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from ayes.ingest.formats.records import UNDECODABLE, Place, Problem, Record, quoted, record_of
+from ayes_schemas import limits
+
+HEADER_WITHIN = 50
+Row = dict[str, str]
+
+# Above every limit of an event, so that a large cell is refused by the name of its field.
+csv.field_size_limit(limits.REQUEST_BYTES)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names that a kind of table knows, and the test that tells its header from a title."""
+
+    known: Collection[str]
+    is_header: Callable[[set[str]], bool]
+    needed: str
+
+    def header_in(self, line: str) -> tuple[str, list[str]] | None:
+        """The separator and the column names, if this line is the header."""
+        known = {_letters(name): name for name in self.known}
+        for separator in ",;\t|":
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            except csv.Error:
+                continue
+            names = [known.get(_letters(cell), cell.strip()) for cell in cells]
+            if self.is_header(set(names).intersection(self.known)):
+                return separator, names
+        return None
+
+
+def _letters(name: str) -> str:
+    """What "Thread ID", "threadId" and "thread_id" have in common."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def read_table(
+    lines: Iterator[str], columns: Columns, to_event: Callable[[Row], dict[str, Any]]
+) -> Iterator[Record | Problem]:
+    """`to_event` gets each row's filled cells by column name, and refuses a row with ValueError."""
+    above = ""
+    for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
+        if _is_text(line) and (header := columns.header_in(line)):
+            yield from _read_body(lines, number, *header, to_event)
+            return
+        above += line
+    if not _is_text(above):
+        yield Problem(Place(1), UNDECODABLE)
+    elif above.strip():
+        yield Problem(Place(1), f"no header in the first {HEADER_WITHIN} lines: {columns.needed}")
+
+
+def _is_text(line: str) -> bool:
+    return isinstance(record_of(Place(1), line), Record) and "\0" not in line
+
+
+def _read_body(
+    lines: Iterator[str],
+    header: int,
+    separator: str,
+    names: list[str],
+    to_event: Callable[[Row], dict[str, Any]],
+) -> Iterator[Record | Problem]:
+    if repeated := [name for index, name in enumerate(names) if name and name in names[:index]]:
+        yield Problem(Place(header), f"two columns are named {quoted(repeated[0])}: remove or rename one")
+        return
+    header_again = [_letters(name) for name in names]
+    width = 0
+    for place, cells in _split(lines, header + 1, separator):
+        if cells is None:
+            yield Problem(place, 'a quote is left open, or text follows it: write a " in a quoted cell as ""')
+            continue
+        row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
+        surplus = any(cell.strip() for cell in cells[len(names) :])
+        if not (row or surplus) or all(_letters(a) == b for a, b in zip(cells, header_again, strict=False)):
+            continue
+        # Some programs end every row with a separator. In one row alone, it means that cells have shifted.
+        width = width or (0 if surplus else max(len(cells), len(names)))
+        if surplus or len(cells) > width:
+            counts = f"{len(cells)} cells under {len(names)} columns"
+            yield Problem(place, f"{counts}: put quotes round a cell that holds {separator!r}")
+            continue
+        try:
+            yield record_of(place, to_event(row))
+        except ValueError as error:
+            yield Problem(place, str(error))
+
+
+def _split(lines: Iterator[str], number: int, separator: str) -> Iterator[tuple[Place, list[str] | None]]:
+    """Each row's cells, or None if its quotes are broken. The lines that it swallowed are then read again."""
+    taken: list[str] = []
+    again: deque[str] = deque()
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
+                yield Place(number), cells
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error:
+            yield Place(number), None
+            number += 1
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()

@@ -1,0 +1,25 @@
+"""Records on their way to Kafka and from it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from ayes_schemas import Topic
+
+
+class Outgoing(NamedTuple):
+    topic: Topic
+    key: str
+    value: bytes
+
+
+class Position(NamedTuple):
+    partition: int
+    offset: int
+
+
+class Record(Protocol):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes]]

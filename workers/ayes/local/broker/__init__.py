@@ -1,0 +1,5 @@
+"""Apache Kafka as a child process, for a machine that has neither Docker nor Java."""
+
+from ayes.local.broker.server import LocalBroker
+
+__all__ = ["LocalBroker"]

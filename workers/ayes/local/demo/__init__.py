@@ -1,0 +1,1 @@
+"""What ayes demo plays, and how it reads the results."""

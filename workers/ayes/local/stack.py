@@ -1,0 +1,97 @@
+"""What `up` and `demo` run: a supervised worker, and a local Kafka unless a broker is given."""
+
+import math
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
+from typing import Self
+
+from yarl import URL
+
+from ayes.errors import AyesError, SetupError
+from ayes.local.broker import LocalBroker
+from ayes.local.ports import LOOPBACK, require_free
+from ayes.local.supervisor import Supervisor
+from ayes.settings import Settings
+
+KAFKA_PORT = 9092
+
+
+class Stack:
+    """Keeps its data in two folders of the settings' data_dir: kafka and worker."""
+
+    def __init__(self, settings: Settings, kafka_port: int, maven_mirror: str | None) -> None:
+        self._data_dir = settings.data_dir.absolute()
+        self._broker: LocalBroker | None = None
+        self.settings = settings.model_copy(update={"data_dir": self._data_dir / "worker"})
+        if "broker" not in settings.model_fields_set:
+            _check_local(settings, kafka_port)
+            self._broker = LocalBroker(self._data_dir / "kafka", kafka_port, maven_mirror=maven_mirror)
+            self.settings.broker = self._broker.address
+        self._host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(settings.host, settings.host)
+
+    def __enter__(self) -> Self:
+        if self._host == LOOPBACK:
+            require_free(self.settings.port, "--port")  # The worker would tell, but only after Kafka's start.
+        with ExitStack() as running:
+            if self._broker:
+                running.enter_context(self._broker)
+            self._supervisor = Supervisor(self.settings)
+            running.callback(self._supervisor.stop)
+            self._running = running.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """The worker stops first, while it still has a Kafka to commit to."""
+        self._running.close()
+
+    def await_ready(self, seconds: float = math.inf) -> None:
+        deadline = time.monotonic() + seconds
+        while not self._worker_is_ready():
+            if time.monotonic() > deadline:
+                raise AyesError(f"The worker was not ready within {seconds:g} seconds.")
+            self._tend(0.1)
+
+    def addresses(self) -> dict[str, object]:
+        return {
+            "Dashboard": URL.build(scheme="http", host=self._host, port=self.settings.port, path="/"),
+            "Kafka": f"{self.settings.broker}, topics {self.settings.prefix}*",
+            "Data": self._data_dir,
+        }
+
+    def keep_running(self) -> None:
+        while True:
+            self._tend(1)
+
+    def _tend(self, seconds: float) -> None:
+        self._supervisor.tend(seconds)
+        if self._broker and not self._broker.running:
+            print(f"Kafka stopped: see {str(self._broker.log_file)!r}. Restarting it.", file=sys.stderr)
+            self._broker.start()
+
+    def _worker_is_ready(self) -> bool:
+        try:
+            with closing(HTTPConnection(self._host, self.settings.port, timeout=1)) as connection:
+                connection.request("GET", "/readyz")
+                return connection.getresponse().status == HTTPStatus.OK
+        except (OSError, HTTPException):
+            return False
+
+
+def _check_local(settings: Settings, kafka_port: int) -> None:
+    if settings.tls or settings.tls_ca or settings.tls_cert or settings.sasl_mechanism:
+        raise SetupError("The local Kafka has no TLS or login. Name the Kafka that has them with --broker.")
+    if kafka_port == settings.port:
+        raise SetupError(f"--port and --kafka-port are both {kafka_port}. Give each its own.")
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """Ctrl-C and SIGTERM both unwind the block, and neither is a failure."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield

@@ -1,0 +1,199 @@
+"""Faust's consumer, on the main loop, handing out slices in rounds.
+
+A round is at most one slice of each partition. They are worked on together, and the next round is cut when
+all are finished. So slices grow under load, shrink to one record when idle, and never queue up.
+"""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+import structlog
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import KafkaError, OffsetOutOfRangeError
+from faust.transport import consumer as base
+from faust.types import TP
+
+from ayes.kafka.headers import tolerate_any_header_name
+from ayes.kafka.retry import RETRY_SECONDS, is_transient, pace_metadata, retrying
+from ayes.runtime.faust.reader import Reader
+from ayes.runtime.faust.schema import as_message
+from ayes.runtime.halting import halt_on_error
+from ayes.runtime.slices import Slice
+from ayes.settings import Settings
+
+log = structlog.get_logger()
+
+COMMIT_TIMEOUT_SECONDS = 5
+_NEVER_MS = 2**31 - 1
+
+
+class Owner(Protocol):
+    """Whoever works on the partitions that the consumer is given."""
+
+    async def take_up(self) -> None: ...
+
+    async def release(self) -> None: ...
+
+    def finished_offsets(self) -> dict[TP, int]: ...
+
+
+class Consumer(base.Consumer):
+    def __init__(self, settings: Settings, owner: Owner, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._owner = owner
+        self._last_commit: dict[TP, int] = {}
+        self.round: list[Slice] = []
+        self.rounds = 0
+        session_ms = int(settings.session_timeout_seconds * 1000)
+        self.kafka = AIOKafkaConsumer(
+            **settings.client_options(),
+            client_id="ayes-worker",
+            group_id=settings.worker_group,
+            partition_assignment_strategy=[self.app.assignor],
+            enable_auto_commit=False,
+            auto_offset_reset="none",  # a reset would skip records in silence
+            isolation_level="read_committed",
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(session_ms // 4, 1000),
+            rebalance_timeout_ms=30_000,
+            max_poll_interval_ms=_NEVER_MS,  # a slice waits as long as Kafka is away
+            fetch_max_wait_ms=100,  # a resumed partition waits for the fetch in flight
+        )
+        pace_metadata(self.kafka._client)
+        tolerate_any_header_name()
+        self.reader = Reader(self.kafka)
+
+    async def on_start(self) -> None:
+        await retrying(self.kafka.start)
+
+    async def subscribe(self, topics: Iterable[str]) -> None:
+        self.kafka.subscribe(list(topics), listener=_Listener(self))
+        await self.app._fetcher.maybe_start()  # type: ignore[attr-defined]
+
+    # Fetching
+
+    async def _drain_messages(self, fetcher: Any) -> None:
+        with halt_on_error("fetching"):
+            while not self.should_stop:
+                self.round = await self._next_round()
+                if self.round:
+                    await self._hand_out(self.round)
+                    self.round = []
+
+    async def _next_round(self) -> list[Slice]:
+        try:
+            return await self.reader.next_slices()
+        except OffsetOutOfRangeError as error:
+            self.rejoin(f"the log no longer holds {error.args[0]}")
+        except KafkaError as error:
+            if not is_transient(error):
+                raise
+            self.rejoin(f"a fetch failed: {error}")  # it may have taken records with it
+            await asyncio.sleep(RETRY_SECONDS)
+        return []
+
+    async def _hand_out(self, slices: list[Slice]) -> None:
+        self.rounds += 1
+        # Faust empties its queues just before it resumes the flow, so nothing may enter them until then.
+        while not self.flow_active:
+            await self.can_resume_flow.wait()
+        for piece in slices:
+            if not piece.abandoned:
+                await self.callback(as_message(piece, self.app.consumer_generation_id))
+        await asyncio.wait([piece.outcome for piece in slices])
+
+    def stop_reading(self) -> None:
+        """Abandons the round. Whatever is read next starts from a checkpoint or a committed offset."""
+        self.stop_flow()
+        self.reader.read_nothing()
+        for piece in self.round:
+            piece.outcome.cancel()
+
+    # Rebalancing
+
+    def rejoin(self, reason: str) -> None:
+        """Starts over as after any rebalance: recovers, and reads on from the committed offsets."""
+        log.warning("Rejoining the group", reason=reason)
+        self.stop_reading()
+        self.kafka._coordinator.request_rejoin()
+
+    async def revoked(self, partitions: set[TP]) -> None:
+        # Counted here, since Kafka's own generation stays the same when one member rejoins.
+        self.app.consumer_generation_id += 1
+        self.app.on_rebalance_start()
+        self.stop_reading()
+        await self._owner.release()
+        await self.on_partitions_revoked(partitions)
+
+    async def assigned(self, partitions: set[TP]) -> None:
+        self.reader.read_from(dict.fromkeys(partitions, 0))  # or aiokafka looks for positions by itself
+        self.stop_reading()
+        self._last_commit = {}
+        await self.on_partitions_assigned(partitions, self.app.consumer_generation_id)
+
+    async def leave(self) -> None:
+        await self.revoked(self.assignment())
+        await self.kafka._coordinator.close()
+
+    async def seek_wait(self, partitions: Mapping[TP, int]) -> None:
+        """Faust's recovery begins: the changelogs are read, and nothing else."""
+        self.stop_reading()
+        self.reader.read_from(partitions)
+
+    async def perform_seek(self) -> None:
+        """Faust's recovery is over: the inputs are read, and nothing else."""
+        self.stop_reading()
+        await self._owner.take_up()
+
+    # Offsets
+
+    async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
+        """Commits finished slices alone. A commit that fails only means that some are read again."""
+        offsets = self._owner.finished_offsets()
+        if not offsets or offsets == self._last_commit:
+            return False
+        try:
+            async with asyncio.timeout(COMMIT_TIMEOUT_SECONDS):
+                await self.kafka.commit({TopicPartition(*tp): offset for tp, offset in offsets.items()})
+        except (KafkaError, TimeoutError) as error:
+            log.warning("Offsets were not committed", error=type(error).__name__)
+            return False
+        self._last_commit = offsets
+        return True
+
+    async def committed(self, tp: TP) -> int:
+        return await retrying(lambda: self.kafka.committed(TopicPartition(*tp))) or 0
+
+    async def earliest_offsets(self, *partitions: TP) -> Mapping[TP, int]:
+        return await _ask_offsets(self.kafka.beginning_offsets, partitions)
+
+    async def highwaters(self, *partitions: TP) -> Mapping[TP, int]:
+        return await _ask_offsets(self.kafka.end_offsets, partitions)
+
+    def assignment(self) -> set[TP]:
+        return {TP(*partition) for partition in self.kafka.assignment()}
+
+
+# The rest of Faust's interface serves its message-at-a-time path, transactions and topic creation.
+Consumer.__abstractmethods__ = frozenset()
+
+
+async def _ask_offsets(ask: Any, partitions: Iterable[TP]) -> Mapping[TP, int]:
+    offsets = await retrying(lambda: ask([TopicPartition(*tp) for tp in partitions]))
+    return {TP(*partition): offset for partition, offset in offsets.items()}
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    """aiokafka would log an error from either call, and carry on."""
+
+    def __init__(self, consumer: Consumer) -> None:
+        self._consumer = consumer
+
+    async def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
+        with halt_on_error("giving up partitions"):
+            await self._consumer.revoked({TP(*partition) for partition in revoked})
+
+    async def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
+        with halt_on_error("taking partitions"):
+            await self._consumer.assigned({TP(*partition) for partition in assigned})

@@ -1,0 +1,114 @@
+"""A worker as the rest of Ayes sees it, with nothing of Faust showing."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast, get_args
+
+from aiohttp import web
+from faust.types import TP
+from faust.web.drivers.aiohttp import Web
+
+from ayes.errors import SetupError
+from ayes.kafka.retry import retrying
+from ayes.kafka.topics import ensure_topics
+from ayes.runtime import metrics
+from ayes.runtime.faust.app import App
+from ayes.runtime.faust.health import Health, is_ready
+from ayes.runtime.halting import halt, halt_on_error
+from ayes.runtime.job import Job
+from ayes.runtime.partition import Unavailable
+from ayes.settings import Settings
+from ayes_schemas import Topic
+from ayes_schemas.decoding import Cause
+
+T = TypeVar("T")
+
+READ_TIMEOUT_SECONDS = 3
+
+
+class Node:
+    """Must be made inside the running event loop."""
+
+    def __init__(self, settings: Settings, jobs: Iterable[type[Job]]) -> None:
+        self.settings = settings
+        self._app = App(settings)
+        self._health = Health(self._app)
+        self._web = cast(Web, self._app.web)
+        for kind in jobs:
+            self._app.add_agent(kind)
+            metrics.LOST_RECORDS.labels(
+                kind.topic.value
+            )  # a series must start at 0 for its first rise to show
+        for cause in get_args(Cause):
+            metrics.DEAD_LETTERS.labels(cause)
+
+    @property
+    def web_app(self) -> web.Application:
+        """Faust's web application, with no routes. Add them before `run`."""
+        return self._web.web_app
+
+    @property
+    def ready(self) -> bool:
+        """Joined and recovered."""
+        return is_ready(self._app)
+
+    def problem(self) -> str | None:
+        """Why the worker should be restarted, if it should."""
+        return self._health.problem()
+
+    def owners(self) -> dict[int, str | None]:
+        """For each partition, the URL of its worker, or None if it is this one. Raises Unavailable."""
+        if not self._app.ownership.settled:
+            raise Unavailable
+        name = self.settings.topic(Topic.COMMENTS)  # a partition's number has one owner on all topics
+        return {
+            number: None if TP(name, number) in self._app.ownership.partitions else url
+            for url, topics in self._app.assignor.external_topics_metadata().items()
+            for number in topics.get(name, ())
+        }
+
+    async def read(self, topic: Topic, number: int, subject: str | None, query: Callable[[Any], T]) -> T:
+        """Runs a query on a partition of this worker's, between two slices. Raises Unavailable.
+
+        The processor is up to date for the one thread or gate named or, given None, for all.
+        """
+        partition = self._app.ownership.partitions.get(TP(self.settings.topic(topic), number))
+        if partition is None:
+            raise Unavailable
+        try:
+            async with asyncio.timeout(READ_TIMEOUT_SECONDS):
+                return await asyncio.shield(
+                    partition.read(subject, query)
+                )  # it may be in the middle of a write
+        except TimeoutError:
+            raise Unavailable from None
+
+    async def run(self) -> None:
+        """Works until it is cancelled. Raises SetupError. Any other fault ends the process."""
+        app, settings = self._app, self.settings
+        try:
+            await self._web.start_server()
+        except OSError as error:
+            address = f"{settings.host}:{settings.port}"
+            raise SetupError(
+                f"Cannot serve HTTP on {address}: {error.strerror}. Pass another --port."
+            ) from None
+        app.use_cluster(await retrying(lambda: ensure_topics(settings)))
+        self._starting = asyncio.create_task(self._start())
+        with halt_on_error("watching over the agents"):
+            while not app.crashed:
+                await asyncio.sleep(1)
+                self._health.check()
+        halt("a service of Faust's crashed", app.crash_reason)
+
+    async def _start(self) -> None:
+        """Ends with the first recovery, which the watchdog must already cover."""
+        with halt_on_error("starting"):
+            await self._app.start()
+
+    async def leave(self) -> None:
+        """Finishes the slices in hand, commits them, and hands the partitions to the others at once."""
+        if self._app.tables.started:
+            await self._app.consumer.leave()
+            for kind in self._app.ownership.jobs.values():
+                self._app.store(kind.topic).close()

@@ -1,0 +1,78 @@
+"""One thread's local rows while a slice works on them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import orjson
+
+from ayes.state.encoding import to_json
+from ayes.state.rows import Record, Rows
+
+R = TypeVar("R")
+
+
+class Workspace:
+    """Each row is read and parsed at most once a slice, changed in place, and written once at the end."""
+
+    __slots__ = ("_edited", "_loaded", "_prefix", "_rows", "_written")
+
+    def __init__(self, rows: Rows, prefix: bytes) -> None:
+        self._rows = rows
+        self._prefix = prefix
+        self._loaded: dict[bytes, Any] = {}
+        self._edited: dict[bytes, Any] = {}
+        self._written: dict[bytes, bytes | None] = {}
+
+    def get(self, key: bytes) -> bytes | None:
+        """A row that is kept as bytes."""
+        key = self._prefix + key
+        return self._written[key] if key in self._written else self._rows.get(key)
+
+    def put(self, key: bytes, value: bytes | None) -> None:
+        self._written[self._prefix + key] = value
+
+    def view(self, key: bytes, kind: Callable[..., R]) -> R:
+        """A row that is a dataclass, stored as the array of its values, or else a new one."""
+        row: R | None = self._loaded.get(key)
+        if row is None:
+            stored = self.get(key)
+            row = self._loaded[key] = kind(*orjson.loads(stored)) if stored else kind()
+        return row
+
+    def edit(self, key: bytes, kind: Callable[..., R]) -> R:
+        """The same, and whatever is done to it is kept."""
+        row = self._edited[key] = self.view(key, kind)
+        return row
+
+    def keep(self, key: bytes, row: object) -> None:
+        self._loaded[key] = self._edited[key] = row
+
+    def drop(self, key: bytes) -> None:
+        self._loaded.pop(key, None)
+        self._edited.pop(key, None)
+        self.put(key, None)
+
+    def scan(self, tag: bytes, start: bytes = b"") -> Iterator[Record]:
+        """The stored rows of one kind, with their keys after the tag. Blind to this slice's changes."""
+        prefix = self._prefix + tag
+        return ((key[len(prefix) :], value) for key, value in self._rows.scan(prefix, start))
+
+    def clear(self) -> Iterator[Record]:
+        """Deletes every row, and gives each as it last stood."""
+        changed: dict[bytes, bytes | None] = {}
+        self.flush(changed)
+        for key, value in (dict(self._rows.scan(self._prefix)) | changed).items():
+            self._written[key] = None
+            if value is not None:
+                yield key[len(self._prefix) :], value
+
+    def flush(self, rows: dict[bytes, bytes | None], retain: Iterable[bytes] = ()) -> None:
+        """Hands over the changes, which must be stored before the workspace is used again.
+
+        Of the rows that were loaded, those named in `retain` stay in memory.
+        """
+        rows.update(self._written)
+        for key, row in self._edited.items():
+            rows[self._prefix + key] = to_json((*row.__dict__.values(),))
+        self._loaded = {key: self._loaded[key] for key in retain if key in self._loaded}
+        self._edited, self._written = {}, {}

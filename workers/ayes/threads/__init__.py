@@ -1,0 +1,1 @@
+"""Threads: from comment events to facts, voices, scores and citation rows."""

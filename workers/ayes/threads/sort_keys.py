@@ -1,0 +1,25 @@
+"""A comment's sort key in its thread: one short string that sorts by time of creation, and then by id.
+
+Rows name comments by their sort keys, so a row that lists many is still quick to read and to write.
+"""
+
+from ayes.state.workspace import Workspace
+from ayes.threads.facts import COMMENT, RANK_BYTES, Claim, claim_in
+
+_TIME_DIGITS = 15
+_BEFORE_YEAR_1 = 2**56  # microseconds before 1970
+
+
+def sort_key_of(created_us: int, comment_id: str) -> str:
+    return f"{created_us + _BEFORE_YEAR_1:015x}{comment_id}"
+
+
+def comment_at(sort_key: str) -> str:
+    return sort_key[_TIME_DIGITS:]
+
+
+def claim_at(space: Workspace, sort_key: str) -> Claim:
+    row = space.get(COMMENT + comment_at(sort_key).encode()) or b""
+    claim = claim_in(row[RANK_BYTES:])
+    assert claim, "rows hold the sort keys of live comments alone"
+    return claim

@@ -127,6 +127,27 @@ channels:
               - string
               - integer
               - 'null'
+            draft:
+              anyOf:
+              - maxLength: 256
+                type:
+                - string
+                - integer
+                - 'null'
+              - description: Any other value is ignored.
+              default: null
+              description: The version of the proposal that it speaks of.
+              title: Draft
+            binding:
+              anyOf:
+              - anyOf:
+                - type: boolean
+                - type: 'null'
+                default: null
+              - description: Any other value is ignored.
+              default: null
+              description: False for an advisory voice.
+              title: Binding
             version:
               anyOf:
               - maximum: 9223372036854775807
@@ -271,6 +292,27 @@ channels:
               - string
               - integer
               - 'null'
+            draft:
+              anyOf:
+              - maxLength: 256
+                type:
+                - string
+                - integer
+                - 'null'
+              - description: Any other value is ignored.
+              default: null
+              description: The version of the proposal that it speaks of.
+              title: Draft
+            binding:
+              anyOf:
+              - anyOf:
+                - type: boolean
+                - type: 'null'
+                default: null
+              - description: Any other value is ignored.
+              default: null
+              description: False for an advisory voice.
+              title: Binding
             version:
               anyOf:
               - maximum: 9223372036854775807
@@ -356,6 +398,217 @@ channels:
             key:
               type: string
               description: thread_id. Any other key, or none, costs one forwarding.
+      thread.updated:
+        name: thread.updated
+        payload:
+          description: Sets the fields that it has. Each goes to the highest version, and then the latest updated_at.
+          properties:
+            type:
+              const: thread.updated
+              default: thread.updated
+              title: Type
+              type: string
+            thread_id:
+              maxLength: 256
+              minLength: 1
+              title: Thread Id
+              type:
+              - string
+              - integer
+            version:
+              anyOf:
+              - maximum: 9223372036854775807
+                minimum: 0
+                type: integer
+              - type: 'null'
+              default: null
+              description: Default 0. Needed without updated_at.
+              title: Version
+            updated_at:
+              anyOf:
+              - type:
+                - string
+                - number
+              - type: 'null'
+              default: null
+              description: Default the start of 1970.
+              title: Updated At
+            title:
+              anyOf:
+              - maxLength: 1024
+                type: string
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              title: Title
+            url:
+              anyOf:
+              - maxLength: 2048
+                type: string
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              title: Url
+            proposer:
+              anyOf:
+              - maxLength: 256
+                minLength: 1
+                type:
+                - string
+                - integer
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              description: An author's id.
+              title: Proposer
+            draft:
+              anyOf:
+              - maxLength: 256
+                minLength: 1
+                type:
+                - string
+                - integer
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              description: The proposal's present version, such as a commit hash or rc2.
+              title: Draft
+            voters:
+              anyOf:
+              - items:
+                  maxLength: 256
+                  minLength: 1
+                  type:
+                  - string
+                  - integer
+                maxItems: 10000
+                type: array
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              description: The authors whose voices bind.
+              title: Voters
+            binding_groups:
+              anyOf:
+              - items:
+                  maxLength: 256
+                  minLength: 1
+                  type:
+                  - string
+                  - integer
+                maxItems: 64
+                type: array
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              description: The groups whose voices bind.
+              title: Binding Groups
+            closes_at:
+              anyOf:
+              - type:
+                - string
+                - number
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              description: When the vote ends.
+              title: Closes At
+            rule:
+              anyOf:
+              - anyOf:
+                - enum:
+                  - majority
+                  - two-thirds
+                  - apache-release
+                  - apache-code
+                  - lazy
+                  - review
+                - $ref: '#/components/schemas/RuleParts'
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              description: A preset's name, or an object. A thread with no rule has no vote.
+            hold:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: 'While true, the deadline waits: earlier comments are still being sent.'
+              title: Hold
+          required:
+          - type
+          - thread_id
+          title: thread.updated
+          type: object
+          allOf:
+          - anyOf:
+            - required:
+              - version
+            - required:
+              - updated_at
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id. Any other key, or none, costs one forwarding.
+      thread.closed:
+        name: thread.closed
+        payload:
+          description: Decides the vote as it stands, unless it is decided. The thread must have a rule.
+          properties:
+            type:
+              const: thread.closed
+              default: thread.closed
+              title: Type
+              type: string
+            thread_id:
+              maxLength: 256
+              minLength: 1
+              title: Thread Id
+              type:
+              - string
+              - integer
+            cancelled:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: End the vote with no outcome.
+              title: Cancelled
+          required:
+          - type
+          - thread_id
+          title: thread.closed
+          type: object
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id. Any other key, or none, costs one forwarding.
       thread.deleted:
         name: thread.deleted
         payload:
@@ -406,10 +659,48 @@ channels:
                 type: string
               title: Sources
               type: array
+            decision:
+              default: false
+              description: Publish its decision again too, if it has one.
+              title: Decision
+              type: boolean
           required:
           - type
           - thread_id
           title: thread.refresh
+          type: object
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id. Any other key, or none, costs one forwarding.
+      thread.ticked:
+        name: thread.ticked
+        payload:
+          description: 'Internal: stamped after closes_at, it ends the vote. All that is before it in the log counts.'
+          properties:
+            type:
+              const: thread.ticked
+              default: thread.ticked
+              title: Type
+              type: string
+            thread_id:
+              maxLength: 256
+              minLength: 1
+              title: Thread Id
+              type:
+              - string
+              - integer
+            timer:
+              description: Which of the thread's timers appended it.
+              pattern: ^[0-9a-f]{32}$
+              title: Timer
+              type: string
+          required:
+          - type
+          - thread_id
+          - timer
+          title: thread.ticked
           type: object
         bindings:
           kafka:
@@ -918,6 +1209,165 @@ channels:
             key:
               type: string
               description: The JSON array of thread_id and source.
+  decisions:
+    address: ayes.decisions
+    bindings:
+      kafka:
+        topicConfiguration:
+          cleanup.policy:
+          - delete
+    messages:
+      thread.changed:
+        name: thread.changed
+        payload:
+          description: An event has changed the thread's status, or whether its vote passes.
+          properties:
+            type:
+              const: thread.changed
+              default: thread.changed
+              title: Type
+              type: string
+            id:
+              description: A repeat has the same id and the same bytes.
+              title: Id
+              type: string
+            thread_id:
+              title: Thread Id
+              type: string
+            revision:
+              title: Revision
+              type: integer
+            from:
+              $ref: '#/components/schemas/Outlook'
+            to:
+              $ref: '#/components/schemas/Outlook'
+            title:
+              anyOf:
+              - type: string
+              - type: 'null'
+              title: Title
+            url:
+              anyOf:
+              - type: string
+              - type: 'null'
+              title: Url
+          required:
+          - type
+          - id
+          - thread_id
+          - revision
+          - from
+          - to
+          - title
+          - url
+          title: thread.changed
+          type: object
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id.
+      thread.decided:
+        name: thread.decided
+        payload:
+          description: A thread's one decision.
+          properties:
+            type:
+              const: thread.decided
+              default: thread.decided
+              title: Type
+              type: string
+            id:
+              description: A repeat has the same id and the same bytes.
+              title: Id
+              type: string
+            result:
+              enum:
+              - passed
+              - failed
+              - cancelled
+              title: Result
+              type: string
+            cause:
+              enum:
+              - deadline
+              - early
+              - closed
+              title: Cause
+              type: string
+            thread_id:
+              title: Thread Id
+              type: string
+            revision:
+              title: Revision
+              type: integer
+            title:
+              anyOf:
+              - type: string
+              - type: 'null'
+              title: Title
+            url:
+              anyOf:
+              - type: string
+              - type: 'null'
+              title: Url
+            draft:
+              anyOf:
+              - type: string
+              - type: 'null'
+              title: Draft
+            rule:
+              $ref: '#/components/schemas/Rule'
+            vote:
+              $ref: '#/components/schemas/Vote'
+            needs:
+              description: 'What is missing, in words: one for each of the vote''s unmet.'
+              items:
+                type: string
+              title: Needs
+              type: array
+            voices:
+              description: 'At most 500: binding, stale, then advisory; opponents first.'
+              items:
+                $ref: '#/components/schemas/CastVoice'
+              title: Voices
+              type: array
+            voices_truncated:
+              title: Voices Truncated
+              type: boolean
+            awaited:
+              description: The first 500 voters yet to be heard.
+              items:
+                type: string
+              title: Awaited
+              type: array
+            awaited_truncated:
+              title: Awaited Truncated
+              type: boolean
+          required:
+          - type
+          - id
+          - result
+          - cause
+          - thread_id
+          - revision
+          - title
+          - url
+          - draft
+          - rule
+          - vote
+          - needs
+          - voices
+          - voices_truncated
+          - awaited
+          - awaited_truncated
+          title: thread.decided
+          type: object
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id.
   gates:
     address: ayes.gates
     bindings:
@@ -1158,14 +1608,18 @@ operations:
     - $ref: '#/channels/comments/messages/comment.posted'
     - $ref: '#/channels/comments/messages/comment.edited'
     - $ref: '#/channels/comments/messages/comment.deleted'
+    - $ref: '#/channels/comments/messages/thread.updated'
+    - $ref: '#/channels/comments/messages/thread.closed'
     - $ref: '#/channels/comments/messages/thread.deleted'
     - $ref: '#/channels/comments/messages/thread.refresh'
+    - $ref: '#/channels/comments/messages/thread.ticked'
   send-comments:
     action: send
     channel:
       $ref: '#/channels/comments'
     messages:
     - $ref: '#/channels/comments/messages/thread.refresh'
+    - $ref: '#/channels/comments/messages/thread.ticked'
   receive-echoes:
     action: receive
     channel:
@@ -1195,6 +1649,13 @@ operations:
       $ref: '#/channels/citations'
     messages:
     - $ref: '#/channels/citations/messages/source.cited'
+  send-decisions:
+    action: send
+    channel:
+      $ref: '#/channels/decisions'
+    messages:
+    - $ref: '#/channels/decisions/messages/thread.changed'
+    - $ref: '#/channels/decisions/messages/thread.decided'
   send-gates:
     action: send
     channel:
@@ -1210,6 +1671,85 @@ operations:
     - $ref: '#/channels/dead-letters/messages/dead-letter'
 components:
   schemas:
+    RuleParts:
+      additionalProperties: false
+      description: A rule as it is sent. What is left out comes from the preset, or else is the default.
+      properties:
+        preset:
+          anyOf:
+          - enum:
+            - majority
+            - two-thirds
+            - apache-release
+            - apache-code
+            - lazy
+            - review
+            type: string
+          - type: 'null'
+          default: null
+          title: Preset
+        veto:
+          anyOf:
+          - enum:
+            - block
+            - oppose
+            - none
+            type: string
+          - type: 'null'
+          default: null
+          title: Veto
+        quorum:
+          anyOf:
+          - maximum: 1000000000
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          title: Quorum
+        min_support:
+          anyOf:
+          - maximum: 1000000000
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          title: Min Support
+        share:
+          anyOf:
+          - examples:
+            - 0.6
+            - 2/3
+            - 75%
+            - '>1/2'
+            type:
+            - string
+            - number
+          - type: 'null'
+          default: null
+          title: Share
+        of:
+          anyOf:
+          - enum:
+            - cast
+            - voters
+            type: string
+          - type: 'null'
+          default: null
+          title: Of
+        proposer_counts:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          title: Proposer Counts
+        early:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          title: Early
+      title: RuleParts
+      type: object
     Blocker:
       description: An author who blocks, and the comment that says so.
       properties:
@@ -1271,6 +1811,171 @@ components:
       - block
       - neutral
       title: Voices
+      type: object
+    Outlook:
+      description: What a platform shows of a thread at a glance.
+      properties:
+        status:
+          enum:
+          - blocked
+          - insufficient
+          - consensus_for
+          - consensus_against
+          - leaning_for
+          - leaning_against
+          - divided
+          - deleted
+          title: Status
+          type: string
+        passing:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          description: Null with no rule.
+          title: Passing
+      required:
+      - status
+      - passing
+      title: Outlook
+      type: object
+    CastVoice:
+      description: One author's voice in the vote.
+      properties:
+        author_id:
+          title: Author Id
+          type: string
+        stance:
+          enum:
+          - support
+          - oppose
+          - block
+          - neutral
+          title: Stance
+          type: string
+        standing:
+          enum:
+          - binding
+          - advisory
+          - stale
+          - late
+          title: Standing
+          type: string
+        comment_id:
+          title: Comment Id
+          type: string
+      required:
+      - author_id
+      - stance
+      - standing
+      - comment_id
+      title: CastVoice
+      type: object
+    Rule:
+      description: What a vote needs to pass, with nothing left out.
+      properties:
+        veto:
+          default: block
+          description: The mildest binding stance that stops the vote by itself.
+          enum:
+          - block
+          - oppose
+          - none
+          title: Veto
+          type: string
+        quorum:
+          default: 0
+          description: Binding voices needed, neutral ones included.
+          title: Quorum
+          type: integer
+        min_support:
+          default: 1
+          description: Binding supporters needed, of weight above 0.
+          title: Min Support
+          type: integer
+        share:
+          anyOf:
+          - type: string
+          - type: integer
+          - type: number
+          default: '>1/2'
+          description: At least this share, or with > more than it.
+          title: Share
+        of:
+          default: cast
+          description: Of the weight on both sides, or of the number of voters.
+          enum:
+          - cast
+          - voters
+          title: Of
+          type: string
+        proposer_counts:
+          default: true
+          title: Proposer Counts
+          type: boolean
+        early:
+          default: false
+          description: Whether the vote is decided as soon as it passes.
+          title: Early
+          type: boolean
+      title: Rule
+      type: object
+    Vote:
+      description: A thread's vote under its rule. After the decision it stays as it was.
+      properties:
+        passing:
+          title: Passing
+          type: boolean
+        unmet:
+          description: The parts of the rule that keep it from passing.
+          items:
+            enum:
+            - veto
+            - quorum
+            - min_support
+            - share
+            type: string
+          title: Unmet
+          type: array
+        result:
+          anyOf:
+          - enum:
+            - passed
+            - failed
+            - cancelled
+            type: string
+          - type: 'null'
+          description: Null until it is decided.
+          title: Result
+        closes_at:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          title: Closes At
+        binding:
+          $ref: '#/components/schemas/Voices'
+        advisory:
+          $ref: '#/components/schemas/Voices'
+        stale:
+          description: Supporters of another draft.
+          title: Stale
+          type: integer
+        awaited:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Voters with no binding voice. Null with no list of voters.
+          title: Awaited
+      required:
+      - passing
+      - unmet
+      - result
+      - closes_at
+      - binding
+      - advisory
+      - stale
+      - awaited
+      title: Vote
       type: object
     Diff:
       description: Where one executor's reading departs from the right one.

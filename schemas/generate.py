@@ -16,7 +16,10 @@ from ayes_schemas import (
     GateAsked,
     GateDecided,
     SourceCited,
+    ThreadChanged,
+    ThreadDecided,
     ThreadScored,
+    ThreadUpdated,
     Topic,
 )
 from ayes_schemas.decoding import COMMENT_TYPES, ECHO_TYPES, INTERNAL_EVENTS, Cause
@@ -32,6 +35,7 @@ INPUTS: dict[Topic, list[type[Model]]] = {
 OUTPUTS: dict[Topic, list[type[Model]]] = {
     Topic.SCORES: [ThreadScored],
     Topic.CITATIONS: [SourceCited],
+    Topic.DECISIONS: [ThreadChanged, ThreadDecided],
     Topic.GATES: [GateAsked, GateDecided],
 }
 KEYS = {
@@ -39,6 +43,7 @@ KEYS = {
     Topic.ECHOES: "gate_id. Any other key, or none, costs one forwarding.",
     Topic.SCORES: "thread_id.",
     Topic.CITATIONS: "The JSON array of thread_id and source.",
+    Topic.DECISIONS: "thread_id.",
     Topic.GATES: "gate_id.",
     Topic.DEAD_LETTERS: "As it was received.",
 }
@@ -70,7 +75,7 @@ def schema_of(model: type[Model], definitions: str = "#/$defs") -> Json:
             fields |= {other: fields[name] | {"description": f"Read as {name}."} for other in spellings[1:]}
             schema["required"].remove(name)
             choices.append(spellings)
-    if model is CommentEdited:
+    if model in (CommentEdited, ThreadUpdated):
         choices.append(["version", "updated_at"])
     if model not in (CommentPosted, ExecutorEchoed):
         schema["required"].insert(0, "type")

@@ -5,7 +5,9 @@ from ayes_schemas.decoding import BadEvent, decode_event
 from ayes_schemas.echoes import ExecutorEchoed, GateCancelled, GateOpened
 from ayes_schemas.gates import GateAsked, GateDecided, terms_hash
 from ayes_schemas.scores import SourceCited, ThreadScored
+from ayes_schemas.terms import ThreadClosed, ThreadUpdated
 from ayes_schemas.topics import Topic
+from ayes_schemas.votes import ThreadChanged, ThreadDecided
 
 __all__ = [
     "BadEvent",
@@ -18,8 +20,12 @@ __all__ = [
     "GateDecided",
     "GateOpened",
     "SourceCited",
+    "ThreadChanged",
+    "ThreadClosed",
+    "ThreadDecided",
     "ThreadDeleted",
     "ThreadScored",
+    "ThreadUpdated",
     "Topic",
     "decode_event",
     "terms_hash",

@@ -5,10 +5,20 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from ayes_schemas import limits
-from ayes_schemas.fields import Id, Model, OptionalId, OptionalStance, Time, number_within, text_within
+from ayes_schemas.fields import (
+    Id,
+    Model,
+    OptionalId,
+    OptionalStance,
+    OrIgnored,
+    Time,
+    Version,
+    number_within,
+    text_within,
+)
+from ayes_schemas.terms import ThreadClosed, ThreadTicked, ThreadUpdated
 
 BodyFormat = Literal["markdown", "text", "html"]
-Version = Annotated[int, number_within(0, limits.MAX_VERSION, whole=True)]
 Cite = Annotated[str, text_within(limits.SOURCE_BYTES)]
 
 
@@ -32,6 +42,10 @@ class Comment(Model):
         description="More sources: URLs, identifiers, comment:<id> or thread:<id>.",
     )
     parent_id: OptionalId = Field(None, description="The comment replied to.")
+    draft: Annotated[OptionalId, OrIgnored()] = Field(
+        None, description="The version of the proposal that it speaks of."
+    )
+    binding: Annotated[bool | None, OrIgnored()] = Field(None, description="False for an advisory voice.")
     version: Version | None = Field(None, description="The highest wins. Default 0.")
     updated_at: Time | None = Field(None, description="Default created_at.")
 
@@ -76,6 +90,16 @@ class ThreadRefresh(Model):
     type: Literal["thread.refresh"] = "thread.refresh"
     thread_id: Id
     sources: list[Cite] = Field(default_factory=list)
+    decision: bool = Field(False, description="Publish its decision again too, if it has one.")
 
 
-CommentEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadDeleted | ThreadRefresh
+CommentEvent = (
+    CommentPosted
+    | CommentEdited
+    | CommentDeleted
+    | ThreadUpdated
+    | ThreadClosed
+    | ThreadDeleted
+    | ThreadRefresh
+    | ThreadTicked
+)

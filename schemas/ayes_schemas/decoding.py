@@ -10,6 +10,7 @@ from ayes_schemas import limits
 from ayes_schemas.comments import CommentEvent, CommentPosted, ThreadRefresh
 from ayes_schemas.echoes import ClockStarted, ClockTicked, EchoEvent, ExecutorEchoed
 from ayes_schemas.fields import Model
+from ayes_schemas.terms import ThreadTicked
 from ayes_schemas.topics import Topic
 
 Cause = Literal["null_value", "too_large", "not_json", "unknown_type", "invalid_field", "conflict"]
@@ -30,7 +31,7 @@ def _by_type(events: Any) -> dict[str, Any]:
 
 COMMENT_TYPES: Mapping[str, type[CommentEvent]] = _by_type(CommentEvent)
 ECHO_TYPES: Mapping[str, type[EchoEvent]] = _by_type(EchoEvent)
-INTERNAL_EVENTS: tuple[type[Model], ...] = (ThreadRefresh, ClockStarted, ClockTicked)
+INTERNAL_EVENTS: tuple[type[Model], ...] = (ThreadRefresh, ThreadTicked, ClockStarted, ClockTicked)
 
 _validate_post = CommentPosted.__pydantic_validator__.validate_json
 

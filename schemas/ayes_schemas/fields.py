@@ -143,6 +143,8 @@ def number_within(low: float, high: float, *, whole: bool = False) -> Spellings:
     )
 
 
+Version = Annotated[int, number_within(0, limits.MAX_VERSION, whole=True)]
+
 Stance = Literal["support", "oppose", "neutral", "block", "withdraw"]
 
 _STANCES: dict[str, Stance | None] = {
@@ -170,3 +172,14 @@ OptionalStance = Annotated[
         {"type": ["string", "integer", "null"], "examples": [word for word in _STANCES if word]},
     ),
 ]
+
+
+@dataclass(frozen=True)
+class OrIgnored:
+    """For a field that was once unknown: a publisher may still send its own value under that name."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.with_default_schema(handler(source), default=None, on_error="default")
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> dict[str, Any]:
+        return {"anyOf": [handler(schema), {"description": "Any other value is ignored."}]}

@@ -1,5 +1,6 @@
 """Events on the scores and citations topics."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -16,6 +17,8 @@ Status = Literal[
     "divided",
     "deleted",
 ]
+Requirement = Literal["veto", "quorum", "min_support", "share"]
+Result = Literal["passed", "failed", "cancelled"]
 
 
 class Voices(Model):
@@ -40,6 +43,19 @@ class Blocker(Model):
 
     author_id: str
     comment_id: str
+
+
+class Vote(Model):
+    """A thread's vote under its rule. After the decision it stays as it was."""
+
+    passing: bool
+    unmet: list[Requirement] = Field(description="The parts of the rule that keep it from passing.")
+    result: Result | None = Field(description="Null until it is decided.")
+    closes_at: datetime | None
+    binding: Voices
+    advisory: Voices
+    stale: int = Field(description="Supporters of another draft.")
+    awaited: int | None = Field(description="Voters with no binding voice. Null with no list of voters.")
 
 
 class ThreadScored(Model):

@@ -12,6 +12,7 @@ class Topic(Enum):
     ECHOES = "echoes"
     SCORES = "scores"
     CITATIONS = "citations"
+    DECISIONS = "decisions"
     GATES = "gates"
     DEAD_LETTERS = "dead-letters"
 

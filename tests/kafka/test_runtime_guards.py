@@ -174,7 +174,7 @@ async def test_a_wrong_topic_is_refused_with_its_fix(cluster, topic, partitions,
 async def test_workers_that_start_together_agree_on_the_topics(cluster):
     settings = Settings(**cluster.settings)
     first, second = await asyncio.gather(*(retrying(lambda: ensure_topics(settings)) for _ in range(2)))
-    assert first == second and len(first.max_message_bytes) == 8
+    assert first == second and len(first.max_message_bytes) == 9
 
 
 async def test_an_event_too_large_to_forward_on_a_platforms_own_topic_is_a_dead_letter(cluster):

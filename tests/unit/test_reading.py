@@ -28,7 +28,7 @@ def test_sources_of_a_body(case):
 @pytest.mark.parametrize("case", cases("stances.jsonl"), ids=lambda case: case["body"][:30])
 def test_stance_of_a_body(case):
     stance, _ = read(body=case["body"], format=case.get("format"), parent_id=case.get("parent_id"))
-    assert stance == case["stance"]
+    assert (stance and stance.stance) == case["stance"]
 
 
 @pytest.mark.parametrize("fields", [{"stance": "neutral"}, {"stance_from_text": False}])

@@ -13,7 +13,7 @@ from ayes.extract.prose.markdown import from_markdown
 from ayes.extract.prose.simple_markdown import from_simple_markdown
 from ayes.extract.sources.search import sources_in_cite, sources_in_prose
 from ayes.extract.sources.urls import ALREADY_NORMAL, parse_link
-from ayes.extract.stance import stance_in_prose
+from ayes.extract.stance import Marker, stance_in_prose
 from ayes_schemas import CommentPosted, limits
 
 FORMATS = ("markdown", "text", "html")
@@ -95,7 +95,7 @@ def test_clues_miss_nothing(body_format):
     for body in mixtures(ANYTHING, 10_000):
         comment = CommentPosted.model_construct(body=body, format=body_format)
         stance, sources = read_in_full(to_prose(body, body_format))
-        assert read_comment(comment, True) == (stance, sources), body
+        assert read_comment(comment, True) == (stance and Marker(stance), sources), body
         assert read_comment(comment, False) == (None, sources), body
         stances += stance is not None
         cited += bool(sources)

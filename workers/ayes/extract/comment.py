@@ -6,17 +6,16 @@ from ayes.extract.prose.body import searchable, to_prose
 from ayes.extract.prose.clues import clue
 from ayes.extract.sources.identifiers import Citation
 from ayes.extract.sources.search import SOURCE_CLUES, sources_in_cite, sources_in_prose
-from ayes.extract.stance import MARKER_CLUES, stance_in_prose
+from ayes.extract.stance import MARKER_CLUES, Marker, stance_in_prose
 from ayes_schemas import BadEvent, limits
 from ayes_schemas.comments import Comment
-from ayes_schemas.fields import Stance
 
 _may_cite = clue(*SOURCE_CLUES)
 _may_take_a_side = clue(*MARKER_CLUES)
 _may_do_either = clue(*SOURCE_CLUES, *MARKER_CLUES)
 
 
-def read_comment(comment: Comment, stance_from_text: bool) -> tuple[Stance | None, dict[str, str | None]]:
+def read_comment(comment: Comment, stance_from_text: bool) -> tuple[Marker | None, dict[str, str | None]]:
     """The stance inferred from the text, and each distinct source with a link to it.
 
     Raises BadEvent for too many sources, or for an entry of `cites` that names none.
@@ -43,7 +42,7 @@ def read_comment(comment: Comment, stance_from_text: bool) -> tuple[Stance | Non
                     "comment:<id> or thread:<id>",
                 )
             _collect(sources, citations, "cites")
-    return stance, sources
+    return Marker(stance) if stance else None, sources
 
 
 def _collect(sources: dict[str, str | None], citations: Iterable[Citation], field: str) -> None:

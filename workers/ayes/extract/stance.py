@@ -1,6 +1,7 @@
 """Reads a stance from the markers in a body's prose. A wrong voice is worse than none."""
 
 import re
+from typing import NamedTuple
 
 from ayes.extract.prose.clues import clue
 from ayes.extract.prose.marks import BOLD, END_BOLD, END_STRUCK, HIDDEN, LINK, SPACE, STRUCK, STYLE
@@ -68,6 +69,16 @@ _ONLY_MENTIONED = re.compile(
 _SUPPORT_AS_A_NOUN = re.compile(rf"{SPACE}*+(?:for|of|team|tickets?|requests?|will)\b", _FLAGS)
 # A line that ends like this was wrapped in mid-sentence.
 _UNFINISHED = re.compile(r"\b(?:returns?|returned|an?|the|of|to|not|or|than|be|equals)\Z", re.ASCII)
+
+
+class Marker(NamedTuple):
+    """What a comment's text says of its author's stance."""
+
+    stance: Stance
+    opinion: bool = False  # only "I agree" or "I disagree", which never replaces a firmer voice
+    bare: bool = False  # a plain +1 or thumb, which in a reply may only second its parent
+    draft: str | None = None
+    binding: bool | None = None
 
 
 def stance_in_prose(prose: str, *, is_reply: bool) -> Stance | None:

@@ -55,7 +55,7 @@ def _specs(connection: Connection) -> dict[str, _Spec]:
         required = {"cleanup.policy": "compact" if topic.compacted else "delete"}
         if topic is Topic.ECHOES:
             required["message.timestamp.type"] = "LogAppendTime"
-        is_large = topic in (Topic.GATES, Topic.DEAD_LETTERS)
+        is_large = topic in (Topic.DECISIONS, Topic.GATES, Topic.DEAD_LETTERS)
         specs[connection.topic(topic)] = _Spec(required, limits.RECORD_BYTES if is_large else 1_000_000)
     for topic in CHANGELOGS:
         specs[changelog_of(connection, topic)] = _Spec({"cleanup.policy": "compact"}, limits.RECORD_BYTES)

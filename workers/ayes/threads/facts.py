@@ -53,7 +53,8 @@ class Fact(NamedTuple):
 
 
 def fact_of_comment(event: CommentPosted | CommentEdited, stance_from_text: bool) -> Fact:
-    inferred, sources = read_comment(event, stance_from_text)
+    marker, sources = read_comment(event, stance_from_text)
+    inferred = marker and marker.stance
     created = (event.created_at - _EPOCH) // _MICROSECOND
     updated = created if event.updated_at is None else (event.updated_at - _EPOCH) // _MICROSECOND
     weight = 1000 if event.weight is None else round(event.weight * 1000)

@@ -13,7 +13,7 @@ from ayes.threads.citations import stored_rows
 from ayes.threads.facts import Fact
 from ayes.threads.thread import HEAD, Thread
 from ayes.threads.voices import stored_voices
-from ayes_schemas import ThreadDeleted, Topic
+from ayes_schemas import BadEvent, ThreadDeleted, Topic
 from ayes_schemas.comments import CommentEvent, ThreadRefresh
 
 CACHED_THREADS = 4096
@@ -45,6 +45,8 @@ class ThreadProcessor:
         """The half of `apply` that needs no row, and the one that can raise."""
         if event.type == "comment.posted" or event.type == "comment.edited":
             return facts.fact_of_comment(event, self._rules.stance_from_text)
+        if event.type == "thread.updated" or event.type == "thread.closed" or event.type == "thread.ticked":
+            raise BadEvent("unknown_type", f"type: this worker does not take {event.type}")
         return facts.fact_of_delete(event) if event.type == "comment.deleted" else event
 
     def prefetch_keys(self, events: Iterable[Prepared]) -> Iterator[list[bytes]]:

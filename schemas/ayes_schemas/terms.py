@@ -1,0 +1,107 @@
+"""The events on the comments topic that set a thread's terms and end its vote."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, StrictBool, model_validator
+from pydantic_core import CoreSchema, core_schema
+
+from ayes_schemas import limits
+from ayes_schemas.fields import Id, Model, Time, Version, text_within
+from ayes_schemas.vote_rules import PRESETS, Preset, RuleParts
+
+
+class _Clearable:
+    """Takes "" or [] as well, and keeps either as "". Unlike a union, it reports one fault for a field."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.no_info_wrap_validator_function(
+            lambda value, check: "" if value in ("", []) else check(value),
+            handler(get_args(source)[0]),
+            serialization=core_schema.simple_ser_schema("any"),
+        )
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> dict[str, Any]:
+        return {"anyOf": [handler(schema), {"enum": ["", []], "description": "Clears the field."}]}
+
+
+class _OrPreset:
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.no_info_before_validator_function(self._as_parts, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> dict[str, Any]:
+        return {"anyOf": [{"enum": list(get_args(Preset))}, handler(schema)]}
+
+    @staticmethod
+    def _as_parts(rule: Any) -> Any:
+        if isinstance(rule, dict | RuleParts):
+            return rule
+        if not isinstance(rule, str) or rule not in PRESETS:
+            raise ValueError(f"must be an object, or one of {', '.join(PRESETS)}")
+        return {"preset": rule}
+
+
+def _web_link(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.netloc or url != url.strip():
+        raise ValueError("must be an http or https URL")
+    return url
+
+
+Cleared = Literal[""]
+_CLEARABLE = _Clearable()
+Title = Annotated[str, text_within(limits.TITLE_BYTES)]
+Link = Annotated[str, text_within(limits.SOURCE_BYTES), AfterValidator(_web_link)]
+Voters = Annotated[list[Id], Field(max_length=limits.VOTERS)]
+Groups = Annotated[list[Id], Field(max_length=limits.BINDING_GROUPS)]
+SentRule = Annotated[RuleParts, _OrPreset()]
+
+
+class ThreadUpdated(Model):
+    """Sets the fields that it has. Each goes to the highest version, and then the latest updated_at."""
+
+    type: Literal["thread.updated"] = "thread.updated"
+    thread_id: Id
+    version: Version | None = Field(None, description="Default 0. Needed without updated_at.")
+    updated_at: Time | None = Field(None, description="Default the start of 1970.")
+    title: Annotated[Title | Cleared, _CLEARABLE] | None = None
+    url: Annotated[Link | Cleared, _CLEARABLE] | None = None
+    proposer: Annotated[Id | Cleared, _CLEARABLE] | None = Field(None, description="An author's id.")
+    draft: Annotated[Id | Cleared, _CLEARABLE] | None = Field(
+        None, description="The proposal's present version, such as a commit hash or rc2."
+    )
+    voters: Annotated[Voters | Cleared, _CLEARABLE] | None = Field(
+        None, description="The authors whose voices bind."
+    )
+    binding_groups: Annotated[Groups | Cleared, _CLEARABLE] | None = Field(
+        None, description="The groups whose voices bind."
+    )
+    closes_at: Annotated[Time | Cleared, _CLEARABLE] | None = Field(None, description="When the vote ends.")
+    rule: Annotated[SentRule | Cleared, _CLEARABLE] | None = Field(
+        None, description="A preset's name, or an object. A thread with no rule has no vote."
+    )
+    hold: StrictBool | None = Field(
+        None, description="While true, the deadline waits: earlier comments are still being sent."
+    )
+
+    @model_validator(mode="after")
+    def _can_be_ordered(self) -> Self:
+        if self.version is None and self.updated_at is None:
+            raise ValueError("an update needs version or updated_at")
+        return self
+
+
+class ThreadClosed(Model):
+    """Decides the vote as it stands, unless it is decided. The thread must have a rule."""
+
+    type: Literal["thread.closed"] = "thread.closed"
+    thread_id: Id
+    cancelled: StrictBool | None = Field(None, description="End the vote with no outcome.")
+
+
+class ThreadTicked(Model):
+    """Internal: stamped after closes_at, it ends the vote. All that is before it in the log counts."""
+
+    type: Literal["thread.ticked"] = "thread.ticked"
+    thread_id: Id
+    timer: str = Field(pattern="^[0-9a-f]{32}$", description="Which of the thread's timers appended it.")

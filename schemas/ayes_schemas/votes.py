@@ -1,0 +1,88 @@
+"""A thread's vote: in its score, on the decisions topic, and as the HTTP API shows it."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from ayes_schemas import limits
+from ayes_schemas.fields import Model
+from ayes_schemas.scores import Result, Status, Vote
+from ayes_schemas.vote_rules import Rule
+
+Standing = Literal["binding", "advisory", "stale", "late"]
+Ending = Literal["deadline", "early", "closed"]
+
+
+class CastVoice(Model):
+    """One author's voice in the vote."""
+
+    author_id: str
+    stance: Literal["support", "oppose", "block", "neutral"]
+    standing: Standing
+    comment_id: str
+
+
+class RollCall(Model):
+    """A vote, its terms, and who stands where."""
+
+    thread_id: str
+    revision: int
+    title: str | None
+    url: str | None
+    draft: str | None
+    rule: Rule
+    vote: Vote
+    needs: list[str] = Field(description="What is missing, in words: one for each of the vote's unmet.")
+    voices: list[CastVoice] = Field(
+        description=f"At most {limits.NAMES_IN_A_DECISION}: binding, stale, then advisory; opponents first."
+    )
+    voices_truncated: bool
+    awaited: list[str] = Field(description=f"The first {limits.NAMES_IN_A_DECISION} voters yet to be heard.")
+    awaited_truncated: bool
+
+
+class _Decision(Model):
+    """A base of its own, so that these fields come first."""
+
+    type: Literal["thread.decided"] = "thread.decided"
+    id: str = Field(description="A repeat has the same id and the same bytes.")
+    result: Result
+    cause: Ending
+
+
+class ThreadDecided(RollCall, _Decision):
+    """A thread's one decision."""
+
+
+class VoteView(RollCall):
+    """The vote as it stands or, once it is decided, as it stood then."""
+
+    cause: Ending | None = Field(description="What decided it. Null while it is open.")
+    proposer: str | None
+    binding_groups: list[str]
+    hold: bool = Field(description="Whether the deadline waits for an import to end.")
+
+
+class Outlook(Model):
+    """What a platform shows of a thread at a glance."""
+
+    status: Status
+    passing: bool | None = Field(description="Null with no rule.")
+
+
+class ThreadChanged(Model):
+    """An event has changed the thread's status, or whether its vote passes."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    type: Literal["thread.changed"] = "thread.changed"
+    id: str = Field(description="A repeat has the same id and the same bytes.")
+    thread_id: str
+    revision: int
+    from_: Outlook = Field(alias="from")
+    to: Outlook
+    title: str | None
+    url: str | None
+
+
+DecisionEvent = ThreadChanged | ThreadDecided

@@ -38,7 +38,7 @@ def threshold_of(share: str | float) -> Threshold:
         threshold = Threshold(Fraction(match[2]) / (100 if match[3] else 1), match[1] == ">")
     except ZeroDivisionError:
         raise ValueError(share) from None
-    if threshold.share > 1 or threshold == (1, True):
+    if threshold.share > 1 or (threshold.share == 1 and threshold.strict):
         raise ValueError(share)
     return threshold
 

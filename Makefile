@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PINS := deploy/constraints.txt
+# Tests spend much of their time waiting, so there are more processes than cores.
+JOBS ?= $(shell n=$$(nproc 2>/dev/null || sysctl -n hw.ncpu); echo $$((n < 4 ? 2 * n : 8)))
 # Without cached bytecode, every process that a test starts would compile Faust anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -18,11 +20,11 @@ demo: install
 	$(BIN)/ayes demo
 
 test: install
-	$(BIN)/pytest -m "not system"
+	$(BIN)/pytest -n $(JOBS) -m "not system"
 
 # Needs Chromium, Prometheus with promtool, Docker Compose (but no engine) and the whole git history.
 test-system: install
-	$(BIN)/pytest -m system
+	$(BIN)/pytest -n 2 -m system
 
 chaos: install
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)

@@ -1,14 +1,13 @@
 import os
 import secrets
-import shutil
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ayes.local.broker import LocalBroker
-from tests.support.broker import RunningBroker, free_port
+from tests.support.broker import RunningBroker, scratch_broker
 from tests.support.cluster import Cluster
 
 settings.register_profile(
@@ -17,11 +16,39 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
-@pytest.hookimpl(tryfirst=True)  # before -m selects by the marks
+@pytest.hookimpl(tryfirst=True)  # before -m selects by the marks, and xdist reads the groups
 def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent / "browser" in item.path.parents:
             item.add_marker(pytest.mark.system)
+        if _shares_a_fixture(item):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        items.sort(key=_place_in_queue)
+
+
+def _shares_a_fixture(item):
+    """Such tests stay in one process, or each process would build the module's fixture again."""
+    return any(found[-1].scope == "module" for found in item._fixtureinfo.name2fixturedefs.values())
+
+
+def _place_in_queue(item):
+    """The longest first, so that no process is still on one when the others are done."""
+    return not item.get_closest_marker("long"), item.path.parent.name == "unit"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_sessionstart(session):
+    """The processes of a parallel run share one broker, which starts while they collect."""
+    config = session.config
+    if not config.pluginmanager.has_plugin("dsession") or os.environ.get("AYES_TEST_BROKER"):
+        return (yield)
+    cleanup = ExitStack()
+    config.add_cleanup(cleanup.close)
+    local = cleanup.enter_context(scratch_broker())
+    os.environ["AYES_TEST_BROKER"] = local.address
+    yield
+    return local.start()
 
 
 def pytest_configure():
@@ -30,16 +57,14 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
+def broker():
     """Real Kafka for the whole run. AYES_TEST_BROKER=host:port names one that is already running."""
     if address := os.environ.get("AYES_TEST_BROKER"):
         yield RunningBroker(address)
         return
-    local = LocalBroker(tmp_path_factory.mktemp("kafka"), free_port())
-    local.start()
-    yield local
-    local.kill()
-    shutil.rmtree(local.data_dir / "log")
+    with scratch_broker() as local:
+        local.start()
+        yield local
 
 
 @pytest.fixture

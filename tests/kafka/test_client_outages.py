@@ -103,6 +103,7 @@ def runs_in(process, broker):
     return False
 
 
+@pytest.mark.long
 async def test_calls_raise_while_kafka_is_down_and_every_role_carries_on_after(tmp_path, caplog):
     broker = LocalBroker(tmp_path / "kafka", free_port())
     cluster, world = Cluster(broker.address, "ayes.", tmp_path), World(Connection(broker=broker.address))

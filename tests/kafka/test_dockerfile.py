@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.cluster import until
 from tests.support.commands import environment
 from tests.support.deployment import ROOT, dockerfile, image_variables, output_of
@@ -22,6 +24,7 @@ def copy_into(folder, *paths):
             shutil.copy(ROOT / source, folder / target)
 
 
+@pytest.mark.long
 async def test_the_image_installs_starts_works_and_stops(cluster, tmp_path):
     source, venv, last = tmp_path / "source", tmp_path / "venv", dict(dockerfile())
     source.mkdir()

@@ -6,6 +6,7 @@ from itertools import count
 
 import orjson
 import psutil
+import pytest
 
 from ayes.kafka.partitioning import partition_of
 from ayes.local.broker import LocalBroker
@@ -131,6 +132,7 @@ async def test_a_stalled_reader_is_dropped_and_the_consumer_goes_with_the_last_r
     await until(lambda: len(psutil.Process(worker.process.pid).net_connections()) <= sockets)
 
 
+@pytest.mark.long
 async def test_http_outlasts_an_absent_kafka(tmp_path, prefix):
     broker = LocalBroker(tmp_path / "kafka", free_port())
     cluster = Cluster(broker.address, prefix, tmp_path)

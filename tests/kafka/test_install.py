@@ -63,6 +63,7 @@ def source(tmp_path):
     return tmp_path / "source"
 
 
+@pytest.mark.long
 def test_the_demo_runs_from_the_wheel_on_its_own_kafka(source, tmp_path):
     run(find_uv_bin(), "build", "--wheel", "--out-dir", tmp_path, cwd=source)
     [wheel] = tmp_path.glob("*.whl")
@@ -77,6 +78,7 @@ def test_the_demo_runs_from_the_wheel_on_its_own_kafka(source, tmp_path):
     assert list(scratch.iterdir()) == []
 
 
+@pytest.mark.long
 def test_the_demo_runs_from_a_git_url_on_a_given_kafka(source, tmp_path, broker, prefix):
     identity = "-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"
     for step in (["init"], ["add", "."], [*identity, "commit", "-m", "Copy the sources"]):

@@ -94,6 +94,7 @@ async def first_committed_value(address):
         return (await asyncio.wait_for(consumer.getone(), 60)).value
 
 
+@pytest.mark.long
 async def test_a_transaction_survives_a_crash_and_a_stop_leaves_nothing(tmp_path):
     second_listener = f"127.0.0.1:{free_port()}"
     properties = {

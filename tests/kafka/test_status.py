@@ -18,6 +18,7 @@ COMMENT = {"thread_id": "t", "comment_id": "c", "author_id": "a", "created_at": 
 @pytest.fixture
 def status(cluster, capsys):
     async def run(*flags):
+        capsys.readouterr()
         with pytest.raises(SystemExit, match="0"):
             arguments = ["status", "--broker", cluster.address, "--prefix", cluster.prefix, *flags]
             await asyncio.to_thread(main, arguments)

@@ -58,6 +58,7 @@ def supporters_after_vote(address, author):
         consumer.close()
 
 
+@pytest.mark.long
 def test_up_restarts_what_is_killed_keeps_its_data_and_leaves_nothing(tmp_path):
     output, port = tmp_path / "output", free_port()
     address = f"127.0.0.1:{port}"

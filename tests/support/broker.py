@@ -4,9 +4,11 @@ import fcntl
 import os
 import random
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ayes.local.broker import LocalBroker
 from ayes.local.ports import is_free
 
 # Above the product's spare ports, and below those that the system gives to outgoing connections.
@@ -36,3 +38,14 @@ def free_port():
         if is_free(port):
             return port
     raise RuntimeError("No free port is left")
+
+
+@contextmanager
+def scratch_broker():
+    """A broker that is not running yet, and that leaves nothing behind."""
+    with tempfile.TemporaryDirectory(prefix="ayes-test-kafka-") as folder:
+        broker = LocalBroker(Path(folder), free_port())
+        try:
+            yield broker
+        finally:
+            broker.kill()

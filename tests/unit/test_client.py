@@ -133,7 +133,8 @@ async def test_a_reading_gets_the_request_s_envelope(reading):
         (asyncio.CancelledError(), "CancelledError"),
     ],
 )
-async def test_whatever_goes_wrong_becomes_an_error(outcome, error):
+async def test_whatever_goes_wrong_becomes_an_error(outcome, error, caplog):
+    caplog.set_level("CRITICAL", "ayes.client")  # xdist cannot send a report with a lone surrogate in its log
     echo = await echo_for(outcome)
     assert error in echo.error
     assert echo.reading() == {}

@@ -79,7 +79,7 @@ def test_comments_and_reviews_share_a_thread_but_never_an_id(github):
 
 def test_text_above_a_page_costs_only_its_line(tmp_path, capsys):
     assert len(read_events(tmp_path / "a.json", "```\n" + json.dumps([comment(1)]), format="github")) == 1
-    assert "line 1, item 1: not JSON" in capsys.readouterr().err
+    assert "line 1: " in capsys.readouterr().err
 
 
 def test_review_states(github, capsys):
@@ -118,5 +118,5 @@ def test_edits_bots_and_what_github_leaves_null(github):
 def test_what_is_not_a_post_is_named_and_the_rest_go_on(github, capsys, page, reason):
     assert [event.comment_id for event in github(page, [comment(9)])] == ["issuecomment-9"]
     [message] = capsys.readouterr().err.splitlines()
-    assert "line 1, item 1: " in message
+    assert ": line 1" in message
     assert reason in message

@@ -1,9 +1,7 @@
 """The parts of the HTTP API that need no worker."""
 
-import json
 from types import SimpleNamespace
 
-import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 from hypothesis import given
@@ -12,56 +10,12 @@ from hypothesis import strategies as st
 from ayes.settings import Settings
 from ayes.state.encoding import length_prefixed
 from ayes.web import install_routes
-from ayes.web.body import split_events
 from ayes.web.models import StreamParameters
 from ayes.web.openapi import document
 from ayes.web.reads import merge_pages
 from ayes.web.stream.ledger import Ledger, update_of
 from ayes.web.stream.mailbox import Mailbox, bundles_of
-from ayes_schemas import BadEvent, limits
-
-EVENTS = st.lists(
-    st.dictionaries(st.text(max_size=4), st.text(max_size=8) | st.lists(st.integers(), max_size=2))
-)
-
-
-@given(
-    EVENTS, st.sampled_from([None, 0, 2, "\t"]), st.sampled_from(["\n", "\r\n"]), st.booleans(), st.booleans()
-)
-def test_every_layout_gives_the_same_events(events, indent, newline, as_array, with_mark):
-    values = [events] if as_array else events
-    text = "\n".join(json.dumps(value, indent=indent, ensure_ascii=False) for value in values)
-    body = text.replace("\n", newline).encode("utf-8-sig" if with_mark else "utf-8")
-    assert [json.loads(piece) for _, piece in split_events(body)] == events
-
-
-@given(st.lists(st.sampled_from([*(bytes([byte]) for byte in b'[]{},:"\\ \n1a\xff'), b"{}"])).map(b"".join))
-def test_any_body_splits_into_pieces_of_itself(body):
-    assert all(isinstance(piece, BadEvent) or (piece and piece in body) for _, piece in split_events(body))
-
-
-def test_events_of_the_largest_size_are_found_wherever_they_lie():
-    events = [
-        b'{"a":"%b"}' % (b"x" * (size - 8)) for size in (limits.EVENT_BYTES - 3, limits.EVENT_BYTES, 20) * 3
-    ]
-    assert [piece for _, piece in split_events(b"[%b]" % b",".join(events))] == events
-
-
-@pytest.mark.parametrize(
-    ("body", "line", "reason"),
-    [
-        (b"[{},\n{}", 2, "expected , or ]"),
-        (b"[{}\n{}]", 2, "expected , or ]"),
-        (b"[{},]", 1, "Expecting value"),
-        (b"[" * 100_000, 1, "nested too deep"),
-        (b'[{"a":"' + b"x" * 3 * limits.MIB + b'"}]', 1, "at most 1,048,576 bytes"),
-        (b'[{"a":[' + b"0," * 2 * limits.MIB + b"0]}]", 1, "at most 1,048,576 bytes"),
-    ],
-    ids=range(6),
-)
-def test_a_broken_array_ends_with_its_fault(body, line, reason):
-    *_, (found_line, fault) = split_events(body)
-    assert found_line == line and reason in str(fault)
+from ayes_schemas import limits
 
 
 @given(

@@ -12,12 +12,11 @@ from cyclopts import Parameter, validators
 from ayes.cli.files import EventFiles
 from ayes.client import Unavailable
 from ayes.client.kafka import KafkaLog
+from ayes.ingest.check import checked_record
 from ayes.ingest.formats.options import FileOptions, FilePaths
 from ayes.kafka.connection import Connection
 from ayes.kafka.records import Outgoing
-from ayes.threads.facts import fact_of_comment
-from ayes_schemas import BadEvent, CommentEdited, CommentPosted, decode_event
-from ayes_schemas.decoding import destination
+from ayes_schemas import BadEvent
 
 WAITING_EVENTS = 2000
 POLL_SECONDS = 0.02
@@ -41,7 +40,7 @@ def publish(
         sender.start()
         for place, raw in records:
             try:
-                sender.send(_checked(raw))
+                sender.send(checked_record(raw))
             except BadEvent as fault:
                 records.refuse(place, str(fault))
         sender.finish()
@@ -49,15 +48,6 @@ def publish(
     print(f"Published {sender.sent:,} event{'' if sender.sent == 1 else 's'}{refused}.")
     if records.refused:
         sys.exit(1)
-
-
-def _checked(raw: bytes) -> Outgoing:
-    event = decode_event(raw)
-    if isinstance(event, CommentPosted | CommentEdited) and event.cites:
-        fact_of_comment(
-            event, False
-        )  # A source that cannot be read is better named here than as a dead letter.
-    return Outgoing(*destination(event), raw)
 
 
 class _Sender(Thread):

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json
 
 from ayes.client.errors import InvalidEvent
+from ayes.ingest.check import check, checked_record
 from ayes.kafka.records import Outgoing
 from ayes_schemas import (
     BadEvent,
@@ -16,28 +17,30 @@ from ayes_schemas import (
     ExecutorEchoed,
     GateCancelled,
     GateOpened,
+    ThreadClosed,
     ThreadDeleted,
+    ThreadUpdated,
     Topic,
     limits,
 )
-from ayes_schemas.decoding import decode_event, destination
 
-_ThreadEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadDeleted
+_ThreadEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadUpdated | ThreadClosed | ThreadDeleted
 Event = _ThreadEvent | GateOpened | ExecutorEchoed | GateCancelled | Mapping[str, Any]
 
 _FAULTS_SHOWN = 5
 
 
 def encode(event: Event) -> Outgoing:
-    """Raises BadEvent."""
+    """Raises BadEvent. A body's faults are left to the worker, since reading it would slow every caller."""
     try:
         raw = to_json(dict(event) if isinstance(event, Mapping) else event, exclude_none=True)
     except PydanticSerializationError as error:
         raise BadEvent("not_json", f"not JSON: {error}") from None
     if isinstance(event, _ThreadEvent) and len(raw) <= limits.EVENT_BYTES:
         # Such a model was validated when it was made, in all but its size.
+        check(event, read_body=False)
         return Outgoing(Topic.COMMENTS, event.thread_id, raw)
-    return Outgoing(*destination(decode_event(raw)), raw)
+    return checked_record(raw, read_body=False)
 
 
 def encode_all(events: Event | Iterable[Event]) -> list[Outgoing]:

@@ -9,9 +9,9 @@ from typing import Self
 from pydantic import AwareDatetime, BaseModel, ValidationError, field_validator, model_validator
 
 from ayes.errors import AyesError, SetupError
+from ayes.ingest.check import check
 from ayes.kafka.records import Outgoing, Record
-from ayes.threads.facts import fact_of_comment
-from ayes_schemas import BadEvent, CommentEdited, CommentPosted, Topic, limits
+from ayes_schemas import BadEvent, Topic, limits
 from ayes_schemas.decoding import INTERNAL_EVENTS, decode_comment, decode_echo, destination, explain
 
 _DECODERS = {Topic.COMMENTS: decode_comment, Topic.ECHOES: decode_echo}
@@ -76,8 +76,7 @@ class Letter(BaseModel):
         event = decode(raw)
         if isinstance(event, INTERNAL_EVENTS):
             raise BadEvent("unknown_type", f"type: {event.type} is internal to Ayes")
-        if isinstance(event, CommentPosted | CommentEdited):
-            fact_of_comment(event, False)  # which reads its cites
+        check(event)
         return Outgoing(*destination(event), raw or b"")
 
 

@@ -2,42 +2,32 @@
 
 import asyncio
 import time
-from typing import NamedTuple
 
 from aiohttp import web
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
-from ayes.extract.comment import read_comment
-from ayes.gate.inputs import check_expected, default_terms, terms_of
+from ayes.ingest.check import checked_record
+from ayes.ingest.splitter import split_json
 from ayes.kafka.connection import PRODUCER_OPTIONS
 from ayes.kafka.partitioning import partition_of
+from ayes.kafka.records import Outgoing
 from ayes.kafka.retry import is_transient, pace_metadata, retrying
 from ayes.kafka.topics import ensure_topics
 from ayes.runtime import metrics
 from ayes.settings import Settings
-from ayes.web.body import split_events
 from ayes.web.models import MOST_FAULTS, Accepted, Refusal
 from ayes.web.replies import Refused, reply
-from ayes_schemas import BadEvent, GateOpened, Topic, limits
-from ayes_schemas.comments import Comment
-from ayes_schemas.decoding import decode_event, destination
+from ayes_schemas import BadEvent, limits
 
 TURN_SECONDS = 0.005  # of checking, before the agents get the loop again
 RECORDS_AT_ONCE = 500
 KAFKA_TIMEOUT_SECONDS = 8
 
 
-class Outgoing(NamedTuple):
-    topic: Topic
-    key: str
-    value: bytes
-
-
 class Publishing:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._default_terms = default_terms(settings)
         self._connecting: asyncio.Task[AIOKafkaProducer] | None = None
 
     async def publish(self, request: web.Request) -> web.Response:
@@ -55,9 +45,12 @@ class Publishing:
     async def _check(self, body: bytes) -> list[Outgoing]:
         records, refusals = [], []
         turn_ends = time.monotonic() + TURN_SECONDS
-        for index, (line, piece) in enumerate(split_events(body)):
+        # Bad UTF-8 is the fault of its own event alone.
+        for index, (line, _, text, broken) in enumerate(split_json([body.decode(errors="surrogateescape")])):
             try:
-                records.append(self._address(piece))
+                if broken:
+                    raise broken
+                records.append(checked_record(text.encode(errors="surrogateescape"), self._settings))
             except BadEvent as fault:
                 refusals.append(Refusal(index=index, line=line, cause=fault.cause, reason=str(fault)))
                 if len(refusals) == MOST_FAULTS:
@@ -71,17 +64,6 @@ class Publishing:
         if not records and b"[" not in body:
             raise Refused(422, "The body is empty. Send one event, an array of them, or JSON Lines.")
         return records
-
-    def _address(self, piece: bytes | BadEvent) -> Outgoing:
-        """Raises BadEvent for all that an agent would refuse on sight."""
-        if isinstance(piece, BadEvent):
-            raise piece
-        event = decode_event(piece)
-        if isinstance(event, Comment):
-            read_comment(event, stance_from_text=False)
-        elif isinstance(event, GateOpened):
-            check_expected(terms_of(event, self._default_terms))
-        return Outgoing(*destination(event), piece)
 
     async def _send(self, records: list[Outgoing]) -> None:
         producer, settings, receipts = await self._producer(), self._settings, []

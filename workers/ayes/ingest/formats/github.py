@@ -1,12 +1,13 @@
 """Issue comments and pull request reviews, as GitHub's REST API returns them."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from ayes.ingest.formats.json_text import array_items
+from ayes.ingest.formats.json_text import read_json
 from ayes.ingest.formats.records import Problem, Record, quoted, record_of
 from ayes_schemas.decoding import explain
 
@@ -43,12 +44,12 @@ class _Post(BaseModel):
 
 def read_github(lines: Iterator[str]) -> Iterator[Record | Problem]:
     """A comment for each issue comment and each submitted review."""
-    for item in array_items(lines):
+    for item in read_json(lines):
         if isinstance(item, Problem):
             yield item
             continue
         try:
-            post = _validate(item.value)
+            post = _validate(json.loads(item.raw))
             if (post.state or "").upper() != "PENDING":  # a draft, which only its author can see
                 yield record_of(item.place, _to_event(post))
         except ValueError as error:

@@ -12,6 +12,7 @@ class Place(NamedTuple):
 
     line: int
     item: int | None = None
+    file: str | None = None  # if it may not be the one that is being read
 
     def __str__(self) -> str:
         return f"line {self.line}" if self.item is None else f"line {self.line}, item {self.item}"

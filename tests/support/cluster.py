@@ -124,7 +124,7 @@ class Tail:
         for records in (await self._consumer.getmany(timeout_ms=50)).values():
             self.records += records
             if not records[0].topic.endswith(("dead-letters", "changelog", "comments", "echoes")):
-                self.events += [orjson.loads(record.value) for record in records]
+                self.events += [orjson.loads(record.value) for record in records if record.value]
 
     async def until(self, condition):
         """Reads on until `condition(tail)` is true, and gives its result."""

@@ -69,7 +69,7 @@ def _port(usual: int, stays: bool) -> int:
     return usual if stays and is_free(usual) else spare_port()
 
 
-async def _play(connection: Connection) -> dict[Topic, list[dict[str, Any]]]:
+async def _play(connection: Settings) -> dict[Topic, list[dict[str, Any]]]:
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS), Client(connection) as client:
             await client.publish(sample.discussion())

@@ -17,6 +17,7 @@ from ayes.client.outputs import GATE_EVENT, parse
 from ayes.client.readings import Read, echo_of
 from ayes.client.rounds import OpenRounds, Round
 from ayes.kafka.records import Outgoing, Record
+from ayes.kafka.retry import retrying
 from ayes_schemas import BadEvent, ExecutorEchoed, GateAsked, Topic
 from ayes_schemas.decoding import decode_echo
 
@@ -25,7 +26,6 @@ logger = logging.getLogger("ayes.client")
 
 # How far a worker's clock, which stamps requests, may be ahead of the broker's, which stamps echoes.
 CLOCK_SKEW_MS = 5 * 60 * 1000
-RETRY_SECONDS = 0.5
 
 
 class Executor:
@@ -120,9 +120,8 @@ class Executor:
 
 async def _persist(attempt: Callable[[], Awaitable[T]]) -> T:
     """An executor outlives any outage."""
-    while True:
-        try:
-            return await attempt()
-        except Unavailable as outage:
-            logger.warning("Trying again: %s", outage)
-            await asyncio.sleep(RETRY_SECONDS)
+    return await retrying(
+        attempt,
+        when=lambda error: isinstance(error, Unavailable),
+        report=lambda outage: logger.warning("Trying again: %s", outage),
+    )

@@ -1,13 +1,15 @@
 """Where Kafka is, and how to log in to it."""
 
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from aiokafka.helpers import create_ssl_context
 from pydantic import Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from ayes.errors import SetupError
 from ayes_schemas import Topic, limits
 from ayes_schemas.topics import DEFAULT_PREFIX
 
@@ -61,13 +63,30 @@ class Connection(BaseSettings):
         return f"{self.prefix}workers"
 
     def ssl_context(self) -> ssl.SSLContext | None:
-        """Naming any certificate turns TLS on, so that none is ignored in silence."""
+        """Naming any certificate turns TLS on, so that none is ignored in silence. Raises SetupError."""
         if not (self.tls or self.tls_ca or self.tls_cert):
             return None
-        context: ssl.SSLContext = create_ssl_context(
-            cafile=self.tls_ca, certfile=self.tls_cert, keyfile=self.tls_key
-        )
+        with self._loading("tls_ca"):
+            context = ssl.create_default_context(cafile=self.tls_ca)
+        if self.tls_cert:
+            with self._loading("tls_cert", "tls_key"):
+                context.load_cert_chain(self.tls_cert, self.tls_key)
         return context
+
+    @contextmanager
+    def _loading(self, *names: str) -> Iterator[None]:
+        """OpenSSL's errors name no file, so each is opened first."""
+        files = {f"{name} ({path})": path for name in names if (path := getattr(self, name))}
+        for label, path in files.items():
+            try:
+                path.open("rb").close()
+            except OSError as error:
+                raise SetupError(f"cannot load {label}: {error.strerror}") from None
+        try:
+            yield
+        except OSError as error:
+            advice = "Certificates and keys must be PEM, and a key must be its certificate's own"
+            raise SetupError(f"cannot load {' with '.join(files)}: {error}. {advice}.") from None
 
     def client_options(self) -> dict[str, Any]:
         """The arguments that every aiokafka client takes."""

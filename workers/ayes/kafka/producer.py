@@ -1,20 +1,31 @@
-"""Sending to Kafka: in order, once, and awaited."""
+"""The one producer: it sends in order, and is awaited."""
 
 import asyncio
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import repeat
-from typing import NamedTuple
+from itertools import chain, repeat
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaTimeoutError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from ayes.kafka.connection import PRODUCER_OPTIONS, Connection
+from ayes.kafka.partitioning import partition_of
+from ayes.kafka.records import Outgoing, Position
 from ayes.kafka.retry import pace_metadata, retrying
+from ayes.kafka.shutdown import Step
 from ayes.kafka.topics import BATCH_BYTES
+from ayes_schemas import Topic, limits
 
+EVENT_BATCH_BYTES = 256 * limits.KIB
+# From this many events for one partition on, a call builds its own batches. Fewer share one with other calls.
+OWN_BATCH_RECORDS = 16
+
+Receipt = asyncio.Future[Any]
 Headers = list[tuple[str, bytes]]
 
 
@@ -28,19 +39,22 @@ class ProducerBatch(NamedTuple):
 
 
 class Producer:
-    """Idempotent, with a way to send batches and wait for them."""
+    """Idempotent, unless `options`, which are aiokafka's, say otherwise."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, client_id: str = "ayes-worker", **options: Any) -> None:
         self._connection = connection
+        self._options = PRODUCER_OPTIONS | {"client_id": client_id, "max_batch_size": BATCH_BYTES} | options
+        self._producer: Any = None  # aiokafka's, which must be made in the running loop
         self.waiting = 0  # deliveries that Kafka has yet to acknowledge
 
-    async def start(self) -> None:
-        options = self._connection.client_options() | PRODUCER_OPTIONS
-        self._producer = AIOKafkaProducer(**options, client_id="ayes-worker", max_batch_size=BATCH_BYTES)
-        # aiokafka drops an old batch while its partition has no leader, as happens when a broker returns.
-        self._producer._message_accumulator._batch_ttl = math.inf
+    async def start(self, *, quiet: bool = False) -> None:
+        """Waits for as long as Kafka is away. A `quiet` caller has a timeout, and will say so itself."""
+        self._producer = AIOKafkaProducer(**self._connection.client_options(), **self._options)
+        if self._options["enable_idempotence"]:
+            # aiokafka drops an old batch while its partition has no leader, as happens when a broker returns.
+            self._producer._message_accumulator._batch_ttl = math.inf
         pace_metadata(self._producer.client)
-        await retrying(self._producer.start)
+        await (retrying(self._producer.start, report=None) if quiet else retrying(self._producer.start))
 
     async def deliver(self, *batches: ProducerBatch) -> int:
         """Returns, however long it takes, once Kafka has every record. Gives the last one's offset."""
@@ -57,6 +71,60 @@ class Producer:
         finally:
             self.waiting -= 1
         return int(last.offset) + last_count - 1
+
+    async def publish(
+        self,
+        events: Sequence[Outgoing],
+        partitions: Mapping[Topic, int],
+        on_progress: Callable[[], None] = lambda: None,
+    ) -> Position:
+        """Sends each event to its key's partition. Returns once Kafka has all, with the last batch's place.
+
+        `partitions` gives each topic's count. Unlike `deliver`, it raises Kafka's passing errors too.
+        """
+        routes: defaultdict[tuple[Topic, int], list[tuple[bytes, bytes]]] = defaultdict(list)
+        for topic, key, value in events:
+            routes[topic, partition_of(key, partitions[topic])].append((key.encode(), value))
+
+        def note(receipt: Receipt) -> None:
+            if not receipt.cancelled() and not receipt.exception():
+                on_progress()
+
+        receipts: list[Receipt] = []
+        try:
+            for (topic, partition), records in routes.items():
+                for send in self._sends(ProducerBatch(self._connection.topic(topic), partition, records)):
+                    receipts.append(await send)
+                    receipts[-1].add_done_callback(note)
+            for receipt in receipts:
+                stored = await receipt
+        finally:
+            for receipt in receipts:
+                receipt.cancel()  # or asyncio would log each failure that nobody waited for
+        return Position(stored.partition, stored.offset)
+
+    def aborting(self) -> Iterator[Step]:
+        """Stops without the flush that aiokafka insists on: deliveries that are still awaited fail."""
+        if not (kafka := self._producer):
+            return
+        yield kafka._sender.close
+        pending = kafka._message_accumulator
+        for batch in list(chain(pending._pending_batches, *pending._batches.values())):
+            if batch.retry_count and not batch.future.done():
+                pending._pending_batches.add(batch)  # Its callback expects it there, even between two tries.
+            for future in (batch.future, batch._drain_waiter):
+                future.add_done_callback(asyncio.Future.exception)  # Or asyncio logs that nobody looked.
+        pending.fail_all(KafkaTimeoutError("the connection was given up"))
+        yield kafka.stop
+        yield kafka.client.close
+
+    def _sends(self, batch: ProducerBatch) -> Iterator[Awaitable[Receipt]]:
+        if len(batch.records) < OWN_BATCH_RECORDS:
+            for key, value in batch.records:
+                yield self._producer.send(batch.topic, value, key, batch.partition)
+        else:
+            for packed in self._pack(batch):
+                yield self._producer.send_batch(packed, batch.topic, partition=batch.partition)
 
     def _pack(self, source: ProducerBatch) -> Iterator[BatchBuilder]:
         new_batch = self._producer.create_batch

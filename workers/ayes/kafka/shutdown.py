@@ -3,15 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Iterator
-from itertools import chain
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.consumer.group_coordinator import GroupCoordinator
-from aiokafka.errors import KafkaTimeoutError
-
 Step = Callable[[], Coroutine[Any, Any, None]]
-logger = logging.getLogger("ayes.client")
+logger = logging.getLogger("ayes.kafka")
 
 SHUTDOWN_SECONDS = 5
 LAST_WORD_SECONDS = 0.1
@@ -26,28 +21,3 @@ async def take_steps(steps: Iterator[Step]) -> None:
         await asyncio.wait([task], timeout=max(deadline - loop.time(), LAST_WORD_SECONDS))
         if not task.cancel() and not task.cancelled() and task.exception():
             logger.debug("Disconnected abruptly: %r", task.exception())
-
-
-def stop_consumer(consumer: AIOKafkaConsumer) -> Iterator[Step]:
-    yield consumer.stop
-    # What is left running if `stop` was cut short.
-    if isinstance(consumer._coordinator, GroupCoordinator):
-        yield consumer._coordinator._stop_heartbeat_task
-        yield consumer._coordinator._stop_commit_offsets_refresh_task
-    if consumer._fetcher:
-        yield consumer._fetcher.close
-    yield consumer._client.close
-
-
-def abort_producer(producer: AIOKafkaProducer) -> Iterator[Step]:
-    """Without the flush that `stop` insists on: deliveries that are still awaited fail."""
-    yield producer._sender.close
-    pending = producer._message_accumulator
-    for batch in list(chain(pending._pending_batches, *pending._batches.values())):
-        if batch.retry_count and not batch.future.done():
-            pending._pending_batches.add(batch)  # Its callback expects it there, even between two tries.
-        for future in (batch.future, batch._drain_waiter):
-            future.add_done_callback(asyncio.Future.exception)  # Or asyncio logs that nobody looked.
-    pending.fail_all(KafkaTimeoutError("the connection was given up"))
-    yield producer.stop
-    yield producer.client.close

@@ -9,6 +9,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from pydantic import Field
 
 from ayes.errors import SetupError
+from ayes.kafka.admin import administering
 from ayes.kafka.connection import Connection
 from ayes_schemas import Topic, limits
 
@@ -65,9 +66,7 @@ def _specs(connection: Connection) -> dict[str, _Spec]:
 async def ensure_topics(settings: TopicSettings) -> Cluster:
     """Raises SetupError, naming the fix, if a topic is wrong or cannot be made."""
     specs = _specs(settings)
-    admin = AIOKafkaAdminClient(**settings.client_options())
-    try:
-        await admin.start()
+    async with administering(settings) as admin:
         cluster = await admin.describe_cluster()
         missing = specs.keys() - set(await admin.list_topics())
         if missing:
@@ -75,8 +74,6 @@ async def ensure_topics(settings: TopicSettings) -> Cluster:
             await _create(admin, [_new(name, specs[name], settings.partitions, replicas) for name in missing])
         partitions = await _partition_counts(admin, list(specs))
         configs = await _configs(admin, list(specs))
-    finally:
-        await admin.close()
     faults = [
         fault
         for name, spec in specs.items()

@@ -27,11 +27,14 @@ def configure_logs(level: str) -> None:
     structlog.configure(processors=[*stamps, formatter.wrap_for_formatter], logger_factory=lambda: own)
     handler = logging.StreamHandler()
     handler.setFormatter(
-        formatter(processors=[formatter.remove_processors_meta, *renderers], foreign_pre_chain=stamps)
+        formatter(
+            processors=[formatter.remove_processors_meta, *renderers],
+            foreign_pre_chain=[*stamps, structlog.stdlib.ExtraAdder(["error"])],
+        )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    own.setLevel(level.upper())
+    logging.getLogger("ayes").setLevel(level.upper())
     for name, usual in _LIBRARY_LEVELS.items():
         # Never their debug level, at which aiokafka logs the records themselves.
         logging.getLogger(name).setLevel(logging.INFO if level.lower() == "debug" else usual)

@@ -4,21 +4,19 @@ import asyncio
 import time
 
 from aiohttp import web
-from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
 from ayes.ingest.check import checked_record
 from ayes.ingest.splitter import split_json
-from ayes.kafka.connection import PRODUCER_OPTIONS
-from ayes.kafka.partitioning import partition_of
+from ayes.kafka.producer import EVENT_BATCH_BYTES, Producer
 from ayes.kafka.records import Outgoing
-from ayes.kafka.retry import is_transient, pace_metadata, retrying
+from ayes.kafka.retry import is_transient, retrying
 from ayes.kafka.topics import ensure_topics
 from ayes.runtime import metrics
 from ayes.settings import Settings
 from ayes.web.models import MOST_FAULTS, Accepted, Refusal
 from ayes.web.replies import Refused, reply
-from ayes_schemas import BadEvent, limits
+from ayes_schemas import BadEvent, Topic, limits
 
 TURN_SECONDS = 0.005  # of checking, before the agents get the loop again
 RECORDS_AT_ONCE = 500
@@ -28,7 +26,7 @@ KAFKA_TIMEOUT_SECONDS = 8
 class Publishing:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._connecting: asyncio.Task[AIOKafkaProducer] | None = None
+        self._connecting: asyncio.Task[Producer] | None = None
 
     async def publish(self, request: web.Request) -> web.Response:
         records = await self._check(await _body_of(request))
@@ -66,36 +64,27 @@ class Publishing:
         return records
 
     async def _send(self, records: list[Outgoing]) -> None:
-        producer, settings, receipts = await self._producer(), self._settings, []
-        try:
-            for topic, key, value in records:
-                home = partition_of(key, settings.partitions)
-                receipts.append(await producer.send(settings.topic(topic), value, key.encode(), home))
-            for receipt in receipts:
-                await receipt
-        finally:
-            for receipt in receipts:
-                receipt.cancel()  # or asyncio would log each failure that nobody waited for
+        producer = await self._producer()
+        await producer.publish(records, dict.fromkeys(Topic, self._settings.partitions))
         metrics.HTTP_EVENTS.inc(len(records))
 
-    async def _producer(self) -> AIOKafkaProducer:
+    async def _producer(self) -> Producer:
         if self._connecting is None or (self._connecting.done() and self._connecting.exception()):
             self._connecting = asyncio.create_task(self._connect())
         return await asyncio.shield(self._connecting)
 
-    async def _connect(self) -> AIOKafkaProducer:
+    async def _connect(self) -> Producer:
         # A broker may create a topic that it is asked about, and would do so with the wrong settings.
         await retrying(lambda: ensure_topics(self._settings))
         # An idempotent producer would hoard records while Kafka is away. A repeated event is harmless.
-        options = self._settings.client_options() | PRODUCER_OPTIONS | {"enable_idempotence": False}
-        producer = AIOKafkaProducer(
-            **options,
-            client_id="ayes-http",
-            max_batch_size=256 * limits.KIB,
+        producer = Producer(
+            self._settings,
+            "ayes-http",
+            enable_idempotence=False,
+            max_batch_size=EVENT_BATCH_BYTES,
             request_timeout_ms=KAFKA_TIMEOUT_SECONDS * 1000,
         )
-        pace_metadata(producer.client)
-        await retrying(producer.start)
+        await producer.start()
         return producer
 
 

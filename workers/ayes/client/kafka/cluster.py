@@ -3,10 +3,8 @@
 import asyncio
 import logging
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from functools import cached_property
-from typing import Any
 
 from aiokafka import errors
 from aiokafka.conn import collect_hosts, create_conn
@@ -15,12 +13,13 @@ from aiokafka.protocol.metadata import MetadataRequest
 from ayes.client.errors import Unavailable
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
+from ayes.kafka.retry import RETRY_SECONDS, retrying
 from ayes.kafka.shutdown import Step, take_steps
 from ayes_schemas import Topic
 
 logger = logging.getLogger("ayes.client")
 
-RETRY_SECONDS = 0.25
+CLIENT_ID = "ayes-client"
 
 # Trying again cannot mend these.
 REFUSALS = (
@@ -36,6 +35,10 @@ REFUSALS = (
 FAILURES = (errors.KafkaError, OSError)
 
 
+def is_outage(error: Exception) -> bool:
+    return isinstance(error, FAILURES) and not isinstance(error, REFUSALS)
+
+
 class Cluster:
     def __init__(self, connection: Connection, timeout: float) -> None:
         self.connection, self.timeout = connection, timeout
@@ -43,13 +46,6 @@ class Cluster:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._partitions: dict[Topic, int] = {}
         self._shutdowns: set[asyncio.Task[None]] = set()
-
-    @cached_property
-    def options(self) -> dict[str, Any]:
-        try:
-            return self.connection.client_options() | {"client_id": "ayes-client"}
-        except OSError as error:
-            raise SetupError(f"cannot load tls_ca, tls_cert or tls_key: {error}") from error
 
     def check_open(self) -> None:
         if self.closed:
@@ -80,38 +76,39 @@ class Cluster:
 
     async def partitions(self, topic: Topic, *, await_topic: bool = False) -> int:
         """The topic's partition count. Always ask first: aiokafka would have the broker create the topic."""
-        name, loop = self.connection.topic(topic), asyncio.get_running_loop()
-        give_up_at, warned = loop.time() + self.timeout, False
-        missing = Unavailable(f"topic {name} does not exist: start Ayes, or check the prefix")
+        if topic not in self._partitions:
+            self._partitions[topic] = await self._look_up(self.connection.topic(topic), await_topic)
+        return self._partitions[topic]
+
+    async def _look_up(self, name: str, await_topic: bool) -> int:
         problem = self.explain(TimeoutError())
-        while topic not in self._partitions:
+        missing = Unavailable(f"topic {name} does not exist: start Ayes, or check the prefix")
+
+        async def ask() -> int:
+            nonlocal problem
             self.check_open()
             try:
-                async with asyncio.timeout_at(give_up_at):
-                    count = await self._count_partitions(name)
+                if count := await self._count_partitions(name):
+                    return count
             except FAILURES as error:
-                if isinstance(error, REFUSALS):
-                    raise self.explain(error) from error
-                if not isinstance(error, TimeoutError):
-                    problem = self.explain(error)
-            else:
-                if count:
-                    self._partitions[topic] = count
-                    break
-                problem = missing
-                if await_topic:
-                    give_up_at = loop.time() + self.timeout + RETRY_SECONDS
-                    if not warned:
-                        logger.warning("Waiting for Ayes to create topic %s", name)
-                        warned = True
-            if loop.time() + RETRY_SECONDS >= give_up_at:
-                raise problem
-            await asyncio.sleep(RETRY_SECONDS)
-        return self._partitions[topic]
+                problem = problem if isinstance(error, TimeoutError) else self.explain(error)
+                raise
+            if await_topic:
+                deadline.reschedule(asyncio.get_running_loop().time() + RETRY_SECONDS + self.timeout)
+                if problem is not missing:
+                    logger.warning("Waiting for Ayes to create topic %s", name)
+            problem = missing
+            raise errors.UnknownTopicOrPartitionError(name)
+
+        try:
+            async with asyncio.timeout(self.timeout) as deadline:
+                return await retrying(ask, when=is_outage, report=None)
+        except FAILURES as error:
+            raise problem from error
 
     async def _count_partitions(self, name: str) -> int:
         # A bare connection, since aiokafka's clients hide why they could not connect.
-        options = dict(self.options)
+        options = self.connection.client_options() | {"client_id": CLIENT_ID}
         hosts = collect_hosts(options.pop("bootstrap_servers"))
         options["request_timeout_ms"] = self.timeout * 1000 / len(hosts)
         for tried, (host, port, _) in enumerate(hosts, 1):
@@ -141,12 +138,3 @@ class Cluster:
         self.closed = True
         if self._shutdowns:
             await asyncio.wait(self._shutdowns)
-
-
-async def keep_trying(start: Callable[[], Awaitable[None]]) -> None:
-    """Starts an aiokafka client, which by itself gives up at the first refused connection."""
-    while True:
-        try:
-            return await start()
-        except errors.KafkaConnectionError:
-            await asyncio.sleep(RETRY_SECONDS)

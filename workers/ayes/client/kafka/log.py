@@ -4,15 +4,16 @@ import asyncio
 import weakref
 from collections.abc import Sequence
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 
-from ayes.client.kafka.cluster import Cluster, keep_trying
+from ayes.client.kafka.cluster import Cluster
 from ayes.client.kafka.reader import KafkaReader
 from ayes.client.kafka.writer import Writer
 from ayes.client.log import Query, Reader
+from ayes.kafka.admin import administering, committed_offsets
 from ayes.kafka.connection import Connection
 from ayes.kafka.records import Outgoing, Position
-from ayes.kafka.shutdown import stop_consumer
+from ayes.kafka.retry import retrying
 from ayes_schemas import Topic
 
 # How long Kafka gets to tell the workers' position. The caller has already waited for its timeout.
@@ -25,9 +26,8 @@ class KafkaLog:
         self._cluster = Cluster(connection, timeout)
         self._writer = Writer(self._cluster)
         self._readers: weakref.WeakSet[KafkaReader] = weakref.WeakSet()
-        # It only looks up the workers' offsets. With no subscription, it never joins their group.
-        self._onlooker: AIOKafkaConsumer | None = None
-        self._looking = asyncio.Lock()
+        self._committed: dict[TopicPartition, int] = {}  # by the workers, when last asked
+        self._asking = asyncio.Lock()  # Many gates may time out together, and each question connects.
 
     async def append(self, records: Sequence[Outgoing]) -> None:
         await self._writer.write(records)
@@ -49,27 +49,19 @@ class KafkaLog:
 
     async def handled(self, position: Position) -> bool:
         connection = self._cluster.connection
-        async with self._cluster.deadline(), asyncio.timeout(PROBE_SECONDS):
-            async with self._looking:
-                if self._onlooker is None:
-                    onlooker = AIOKafkaConsumer(
-                        **self._cluster.options, group_id=connection.worker_group, enable_auto_commit=False
-                    )
-                    try:
-                        await keep_trying(onlooker.start)
-                    except BaseException:
-                        self._cluster.shut_down(stop_consumer(onlooker))
-                        raise
-                    self._onlooker = onlooker
-            partition = TopicPartition(connection.topic(Topic.ECHOES), position.partition)
-            committed: int | None = await self._onlooker.committed(partition)
-        return committed is not None and committed > position.offset
+        partition = TopicPartition(connection.topic(Topic.ECHOES), position.partition)
+
+        async def ask() -> None:
+            async with administering(connection) as admin:
+                self._committed |= await committed_offsets(admin, connection.worker_group, [partition])
+
+        async with self._cluster.deadline(), asyncio.timeout(PROBE_SECONDS), self._asking:
+            if self._committed.get(partition, 0) <= position.offset:
+                await retrying(ask, report=None)
+        return self._committed[partition] > position.offset
 
     async def close(self) -> None:
         self._writer.close()
         for reader in self._readers:
             reader.abandon()
-        if self._onlooker:
-            self._cluster.shut_down(stop_consumer(self._onlooker))
-            self._onlooker = None
         await self._cluster.close()

@@ -1,4 +1,4 @@
-"""One consumer, which says when its partitions change and when each is caught up."""
+"""The consumer as a client's Reader, which says when its partitions change and when each is caught up."""
 
 import asyncio
 import logging
@@ -7,25 +7,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
-from aiokafka.errors import ConsumerStoppedError, IllegalStateError
+from aiokafka import ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import ConsumerStoppedError
 
-from ayes.client.kafka.cluster import FAILURES, REFUSALS, RETRY_SECONDS, Cluster, keep_trying
+from ayes.client.kafka.cluster import CLIENT_ID, FAILURES, REFUSALS, Cluster, is_outage
 from ayes.client.log import Assigned, Batch, Query
+from ayes.kafka.consumer import Consumer
 from ayes.kafka.partitioning import partition_of
-from ayes.kafka.retry import pace_metadata
-from ayes.kafka.shutdown import Step, stop_consumer
+from ayes.kafka.retry import retrying
+from ayes.kafka.shutdown import Step
 
 logger = logging.getLogger("ayes.client")
 
 COMMIT_SECONDS = 1
 POLL_MS = 200
 CONSUMER_OPTIONS: dict[str, Any] = {
-    "isolation_level": "read_committed",
-    "enable_auto_commit": False,
-    "auto_offset_reset": "earliest",
-    # Heartbeats alone keep the place in the group, however long the user's code takes.
-    "max_poll_interval_ms": 2**31 - 1,
     "heartbeat_interval_ms": 1000,
     "fetch_max_wait_ms": POLL_MS,
     "fetch_max_bytes": 8 * 1024 * 1024,
@@ -38,8 +34,7 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._cluster, self._query = cluster, query
         self._topic = cluster.connection.topic(query.topic)
         group = query.group and cluster.connection.prefix + query.group
-        self._consumer = AIOKafkaConsumer(**cluster.options, **CONSUMER_OPTIONS, group_id=group)
-        pace_metadata(self._consumer._client)
+        self._consumer = Consumer(cluster.connection, CLIENT_ID, **CONSUMER_OPTIONS, group_id=group)
         self._reassigned = asyncio.Event()
         self._fetched: deque[Batch] = deque()
         # The partitions that are not caught up, with the offsets at which they will be.
@@ -50,7 +45,7 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._shutdown: asyncio.Task[None] | None = None
 
     async def start(self, partitions: int) -> None:
-        await keep_trying(self._consumer.start)
+        await retrying(self._consumer.start, report=None)
         if self._query.group:
             self._consumer.subscribe([self._topic], listener=self)
             self._committer = asyncio.create_task(self._keep_committing())
@@ -67,6 +62,15 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._reassigned.set()
 
     async def poll(self) -> Assigned | Batch:
+        try:
+            return await retrying(self._news, when=is_outage, report=self._warn)
+        except REFUSALS as error:
+            raise self._cluster.explain(error) from error
+
+    def _warn(self, error: Exception) -> None:
+        logger.warning("Still reading %s: %r", self._topic, error)
+
+    async def _news(self) -> Assigned | Batch:
         while True:
             self._cluster.check_open()
             try:
@@ -78,11 +82,6 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
             except ConsumerStoppedError:
                 self._cluster.check_open()
                 raise
-            except FAILURES as error:
-                if isinstance(error, REFUSALS):
-                    raise self._cluster.explain(error) from error
-                logger.warning("Still reading %s: %r", self._topic, error)
-                await asyncio.sleep(RETRY_SECONDS)
 
     async def _begin(self) -> Assigned:
         self._reassigned.clear()
@@ -113,12 +112,9 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         fetched = await self._consumer.getmany(timeout_ms=POLL_MS // 10 if self._ends else POLL_MS)
         if self._reassigned.is_set():
             return
-        for tp, end in list(self._ends.items()):
-            # By position, since a partition may end in a transaction's marker, which is no record.
-            with suppress(IllegalStateError):
-                if await self._consumer.position(tp) >= end:
-                    del self._ends[tp]
-                    fetched.setdefault(tp, [])
+        for tp in await self._consumer.reached(self._ends):
+            del self._ends[tp]
+            fetched.setdefault(tp, [])
         self._fetched += (Batch(tp.partition, found, tp not in self._ends) for tp, found in fetched.items())
 
     def mark(self, partition: int, offset: int) -> None:
@@ -150,4 +146,4 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         if self._committer:
             self._committer.cancel()
             yield self._commit
-        yield from stop_consumer(self._consumer)
+        yield from self._consumer.stopping()

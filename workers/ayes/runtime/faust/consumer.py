@@ -9,13 +9,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 import structlog
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka import ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError, OffsetOutOfRangeError
 from faust.transport import consumer as base
 from faust.types import TP
 
-from ayes.kafka.headers import tolerate_any_header_name
-from ayes.kafka.retry import RETRY_SECONDS, is_transient, pace_metadata, retrying
+from ayes.kafka.consumer import Consumer as KafkaConsumer
+from ayes.kafka.retry import RETRY_SECONDS, is_transient, retrying
 from ayes.runtime.faust.reader import Reader
 from ayes.runtime.faust.schema import as_message
 from ayes.runtime.halting import halt_on_error
@@ -25,7 +25,6 @@ from ayes.settings import Settings
 log = structlog.get_logger()
 
 COMMIT_TIMEOUT_SECONDS = 5
-_NEVER_MS = 2**31 - 1
 
 
 class Owner(Protocol):
@@ -46,22 +45,17 @@ class Consumer(base.Consumer):
         self.round: list[Slice] = []
         self.rounds = 0
         session_ms = int(settings.session_timeout_seconds * 1000)
-        self.kafka = AIOKafkaConsumer(
-            **settings.client_options(),
-            client_id="ayes-worker",
+        self.kafka = KafkaConsumer(
+            settings,
+            "ayes-worker",
             group_id=settings.worker_group,
             partition_assignment_strategy=[self.app.assignor],
-            enable_auto_commit=False,
             auto_offset_reset="none",  # a reset would skip records in silence
-            isolation_level="read_committed",
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(session_ms // 4, 1000),
             rebalance_timeout_ms=30_000,
-            max_poll_interval_ms=_NEVER_MS,  # a slice waits as long as Kafka is away
             fetch_max_wait_ms=100,  # a resumed partition waits for the fetch in flight
         )
-        pace_metadata(self.kafka._client)
-        tolerate_any_header_name()
         self.reader = Reader(self.kafka)
 
     async def on_start(self) -> None:

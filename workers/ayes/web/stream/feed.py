@@ -7,9 +7,10 @@ from typing import get_args
 
 import orjson
 import structlog
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import ConsumerRecord, TopicPartition
 
-from ayes.kafka.retry import RETRY_SECONDS, pace_metadata, retrying
+from ayes.kafka.consumer import Consumer, consuming
+from ayes.kafka.retry import RETRY_SECONDS, retrying
 from ayes.runtime import metrics
 from ayes.runtime.faust.node import Node
 from ayes.web.models import StreamTopic
@@ -20,6 +21,10 @@ from ayes_schemas import Topic, limits
 log = structlog.get_logger()
 
 RECORDS_AT_ONCE = 1000
+CONSUMER_OPTIONS = {
+    "auto_offset_reset": "none",  # A gap must end the streams, so that readers fetch the state again.
+    "fetch_max_bytes": 2 * limits.MIB,
+}
 
 
 class Feed:
@@ -34,33 +39,20 @@ class Feed:
         self._task.cancel()
 
     async def _run(self) -> None:
-        consumer = AIOKafkaConsumer(
-            **self._node.settings.client_options(),
-            client_id="ayes-stream",
-            enable_auto_commit=False,
-            auto_offset_reset="none",  # A gap must end the streams, so that readers fetch the state again.
-            fetch_max_bytes=2 * limits.MIB,
-        )
-        pace_metadata(consumer._client)
         try:
-            await self._follow(consumer)
+            while not self._node.ready:  # noqa: ASYNC110 - until then the topics may not exist
+                await asyncio.sleep(RETRY_SECONDS / 5)
+            async with consuming(self._node.settings, "ayes-stream", **CONSUMER_OPTIONS) as consumer:
+                await self._follow(consumer)
         except Exception as error:
             log.warning("The stream lost its place. Its readers will reconnect.", error=repr(error))
             self._drop(list(self.readers))
-        finally:
-            await asyncio.shield(consumer.stop())
 
-    async def _follow(self, consumer: AIOKafkaConsumer) -> None:
+    async def _follow(self, consumer: Consumer) -> None:
         settings = self._node.settings
-        while not self._node.ready:  # noqa: ASYNC110 - until then the topics may not exist
-            await asyncio.sleep(RETRY_SECONDS / 5)
-        await retrying(consumer.start)
         names = [settings.topic(Topic(topic)) for topic in get_args(StreamTopic)]
         partitions = [TopicPartition(name, number) for name in names for number in range(settings.partitions)]
-        ends = await retrying(lambda: consumer.end_offsets(partitions))
-        consumer.assign(partitions)
-        for partition, end in ends.items():
-            consumer.seek(partition, end)
+        consumer.read_from(await retrying(lambda: consumer.end_offsets(partitions)))
         self.following.set()
         while True:
             fetched = await consumer.getmany(timeout_ms=10_000, max_records=RECORDS_AT_ONCE)
@@ -79,5 +71,5 @@ class Feed:
 def _updates(records: Iterable[ConsumerRecord]) -> Iterator[Update]:
     for record in records:
         with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
-            if update := update_of(orjson.loads(record.value)):
+            if record.value and (update := update_of(orjson.loads(record.value))):
                 yield update

@@ -13,8 +13,12 @@ CONVERSATIONS = ["15-per-hour-seattle", "brexit-consensus", "vtaiwan.uberx"]
 def read_events(path, content, **options):
     """Saves `content` and returns its valid events. What is refused is on standard error."""
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return events_in([path], **options)
+
+
+def events_in(paths, **options):
     events = []
-    with EventFiles([path], FileOptions(**options)) as files:
+    with EventFiles(paths, FileOptions(**options)) as files:
         for record in files:
             try:
                 events.append(decode_event(record.raw))

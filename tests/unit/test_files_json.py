@@ -3,6 +3,7 @@ import json
 import pytest
 
 from ayes.ingest.formats.options import FileOptions, read_records
+from ayes.ingest.formats.records import File
 from tests.support.files import read_events
 
 EVENTS = [
@@ -86,5 +87,5 @@ def test_an_array_that_is_cut_short_says_so(tmp_path, capsys, cut, count, cause)
 @pytest.mark.parametrize("head", [[LINES[0]], ["thread_id,comment_id\n", "t,c\n"]])
 def test_an_event_is_given_before_the_next_line_is_read(head):
     lines = iter([*head, "unread"])
-    assert json.loads(next(read_records(lines, "", FileOptions())).raw)["thread_id"] == "t"
+    assert json.loads(next(read_records([File("stdin", lines)], FileOptions())).raw)["thread_id"] == "t"
     assert list(lines) == ["unread"]

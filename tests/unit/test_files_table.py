@@ -218,3 +218,41 @@ def test_any_body_survives(tmp_path_factory, body):
 def test_no_cell_costs_more_than_its_row(tmp_path_factory, field, cell):
     rows = [{"gate_id": "g", "executor_id": "a", field: cell}, {"gate_id": "g", "executor_id": "last"}]
     assert read_events(tmp_path_factory.getbasetemp() / "cell.csv", table(*rows))[-1].executor_id == "last"
+
+
+def test_a_threads_terms_and_its_end(tmp_path, capsys):
+    update, cleared, closed = read_events(
+        tmp_path / "a.csv",
+        "type;thread_id;version;Title;URL;Proposer;draft;voters;Binding groups;Closes at;rule;cancelled\n"
+        "thread.updated;t;1;[VOTE] 1.0;https://example.org/;007;rc2;ann, bob;pmc;24/03/2026 10:00;Lazy;\n"
+        'thread.updated;t;2;[];;;;[];;[];"{""quorum"": 2}";\n'
+        "thread.closed;t;;;;;;;;;;TRUE\n"
+        "thread.closed;t;;;;;;;;;;maybe\n",
+    )
+    assert (update.title, update.url, update.proposer) == ("[VOTE] 1.0", "https://example.org/", "007")
+    assert (update.draft, update.voters, update.binding_groups) == ("rc2", ["ann", "bob"], ["pmc"])
+    assert (update.closes_at.day, update.rule.preset, cleared.rule.quorum) == (24, "lazy", 2)
+    assert (cleared.title, cleared.voters, cleared.closes_at, closed.cancelled) == ("", "", "", True)
+    assert 'line 5: cancelled: "maybe" is not true or false' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("cells", "draft", "binding"),
+    [
+        (b"rc2,No", "rc2", False),
+        (b"007,TRUE", "007", True),
+        (b"TRUE,hard", None, None),
+        (b"\xff,", None, None),
+    ],
+)
+def test_a_comments_draft_and_binding_are_dropped_if_they_do_not_fit(tmp_path, cells, draft, binding):
+    header = b"thread_id,comment_id,author_id,created_at,url,URL,closes_at,Draft,binding\n"
+    [event] = read_events(tmp_path / "a.csv", header + b"t,c,a,1,x,y,03/04/2026," + cells)
+    assert (event.draft, event.binding) == (draft, binding)
+
+
+def test_a_gates_key_may_have_the_name_of_a_term(tmp_path):
+    [echo] = read_events(
+        tmp_path / "a.csv", 'gate_id,executor_id,Title,rule,voters,binding\ng,e,T,{R},"a,b",no'
+    )
+    assert echo.reading() == {"Title": "T", "rule": "{R}", "voters": "a,b", "binding": "no"}

@@ -3,19 +3,41 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import starmap
 from pathlib import Path
-from typing import Self, TextIO
+from typing import Annotated, Self, TextIO
 
+from cyclopts import Parameter
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from ayes.cli.render import plain
-from ayes.errors import AyesError
+from ayes.errors import AyesError, SetupError
 from ayes.ingest.formats.options import FileOptions, read_records
-from ayes.ingest.formats.records import Place, Problem, Record
+from ayes.ingest.formats.records import File, Place, Problem, Record
 
 _STANDARD_INPUT = Path("-")
-_RECORDS_PER_UPDATE = 250
+_LINES_PER_UPDATE = 250
+
+
+def _not_flags(_type: object, paths: list[Path]) -> None:
+    """Letting - through lets a misspelt flag through too."""
+    if flags := [
+        path for path in paths if str(path).startswith("-") and str(path) != "-" and not path.exists()
+    ]:
+        raise SetupError(f"Unknown option: {flags[0]}")
+
+
+FilePaths = Annotated[
+    list[Path],
+    Parameter(
+        name="FILE",
+        help="One or more files, or - for standard input.",
+        allow_leading_hyphen=True,
+        validator=_not_flags,
+    ),
+]
+FileFlags = Annotated[FileOptions | None, Parameter(name="*")]
 
 
 class EventFiles:
@@ -30,7 +52,7 @@ class EventFiles:
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
-            TextColumn("{task.fields[events]:,} events"),
+            TextColumn("{task.fields[lines]:,} lines"),
             TimeElapsedColumn(),
             console=Console(stderr=True, highlight=False, soft_wrap=True),
             transient=True,
@@ -49,31 +71,48 @@ class EventFiles:
         self._stack.close()
 
     def __iter__(self) -> Iterator[Record]:
-        for path, file in self._files:
-            self._current = "stdin" if path == _STANDARD_INPUT else str(path)
-            try:
-                yield from self._read(path, file)
-            except OSError as error:
-                raise AyesError(f"cannot read {self._current}: {error.strerror}") from None
-            except UnicodeError as error:
-                raise AyesError(f"{self._current} is not {self._options.encoding} text: {error}") from None
-
-    def refuse(self, place: Place, reason: str) -> None:
-        """Reports a bad line of the file that is being read."""
-        self.refused += 1
-        reason = reason.replace(" at line 1 column ", " at column ")  # The parser saw the event alone.
-        self._progress.console.print(plain(f"{self._current}: {place}: {reason}"))
-
-    def _read(self, path: Path, file: TextIO) -> Iterator[Record]:
-        size = path.stat().st_size if path != _STANDARD_INPUT and file.seekable() else None
-        task = self._progress.add_task(plain(Path(self._current).name).plain, total=size, events=0)
-        for count, record in enumerate(read_records(file, path.suffix, self._options), 1):
-            if count % _RECORDS_PER_UPDATE == 0:
-                self._progress.update(task, completed=size and file.buffer.tell(), events=count)
+        for record in self._read():
             if isinstance(record, Problem):
                 self.refuse(*record)
             else:
                 yield record
+
+    @property
+    def are_regular(self) -> bool:
+        """Whether they are sure to end, and can be read twice."""
+        return all(path != _STANDARD_INPUT and path.is_file() for path in self._paths)
+
+    def preview(self) -> Iterator[Record]:
+        """Reads regular files ahead of their turn, and reports nothing."""
+        yield from (record for record in self._read() if isinstance(record, Record))
+        for _, file in self._files:
+            file.seek(0)
+
+    def refuse(self, place: Place, reason: str) -> None:
+        """Reports a bad line."""
+        self.refused += 1
+        reason = reason.replace(" at line 1 column ", " at column ")  # The parser saw the event alone.
+        self._progress.console.print(plain(f"{place.file or self._current}: {place}: {reason}"))
+
+    def _read(self) -> Iterator[Record | Problem]:
+        try:
+            yield from read_records(starmap(self._start, self._files), self._options)
+        except OSError as error:
+            raise AyesError(f"cannot read {self._current}: {error.strerror}") from None
+        except UnicodeError as error:
+            raise AyesError(f"{self._current} is not {self._options.encoding} text: {error}") from None
+
+    def _start(self, path: Path, file: TextIO) -> File:
+        self._current = "stdin" if path == _STANDARD_INPUT else str(path)
+        return File(self._current, file if self._progress.disable else self._with_progress(path, file))
+
+    def _with_progress(self, path: Path, file: TextIO) -> Iterator[str]:
+        size = path.stat().st_size if path != _STANDARD_INPUT and file.seekable() else None
+        task = self._progress.add_task(plain(Path(self._current).name).plain, total=size, lines=0)
+        for count, line in enumerate(file, 1):
+            if count % _LINES_PER_UPDATE == 0:
+                self._progress.update(task, completed=size and file.buffer.tell(), lines=count)
+            yield line
         self._progress.remove_task(task)
 
     def _open(self, path: Path, stack: ExitStack) -> TextIO:

@@ -12,8 +12,11 @@ from pydantic_settings import BaseSettings
 from rich.table import Table
 
 from ayes.cli import render
-from ayes.cli.files import EventFiles
-from ayes.ingest.formats.options import FileOptions, FilePaths
+from ayes.cli.files import EventFiles, FileFlags, FilePaths
+from ayes.cli.terms import TermFlags
+from ayes.ingest.check import check
+from ayes.ingest.formats.options import FileOptions
+from ayes.ingest.terms import DefaultTerms
 from ayes.kafka.connection import Connection
 from ayes.rules import Rules
 from ayes.simulation import Outputs, Simulation
@@ -40,12 +43,14 @@ def replay(
     /,
     *,
     json: Annotated[bool, Parameter(help="Print JSON Lines, not tables.")] = False,
-    options: FileOptions | None = None,
+    options: FileFlags = None,
+    terms: TermFlags | None = None,
     rules: Annotated[RuleSettings | None, Parameter(name="*")] = None,
 ) -> None:
     simulation = Simulation(rules or RuleSettings())
     with EventFiles(files, options or FileOptions()) as records:
-        gates = [orjson.loads(value) for _, value in _play(records, simulation)]
+        defaults = (terms or TermFlags()).defaults(records)
+        gates = [orjson.loads(value) for _, value in _play(records, defaults, simulation)]
     if json:
         for event in _results(gates, simulation):
             render.print_json(event)
@@ -56,14 +61,16 @@ def replay(
         sys.exit(1)
 
 
-def _play(records: EventFiles, simulation: Simulation) -> Outputs:
+def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -> Outputs:
     """Feeds every event at its time, lets the clock run on, and returns what the gates published."""
     outputs: Outputs = []
     for count, (place, raw) in enumerate(records, 1):
         try:
             if (time_ms := _log_time(raw)) is not None:
                 outputs += simulation.advance_to(time_ms)
-            outputs += simulation.feed(decode_event(raw))
+            check(event := decode_event(raw), read_body=False)  # The simulation reads it, as a worker does.
+            for each in (*defaults.before(event), event):
+                outputs += simulation.feed(each)
         except BadEvent as fault:
             records.refuse(place, str(fault))
         if count % EVENTS_PER_FLUSH == 0:

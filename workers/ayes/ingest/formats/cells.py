@@ -10,6 +10,10 @@ from ayes.ingest.formats.records import quoted
 
 T = TypeVar("T")
 
+_TRUTHS = {
+    **dict.fromkeys(("true", "yes", "y", "1", "1.0", "binding"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0", "non-binding", "nonbinding"), False),
+}
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # how exports keep a spreadsheet from dropping leading zeros
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
@@ -48,6 +52,12 @@ def number(cell: str) -> float | str:
         return cell
     value = float(cell.replace(",", "."))
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+def truth(cell: str) -> bool:
+    if (word := cell.lower()) not in _TRUTHS:
+        raise ValueError("is not true or false")
+    return _TRUTHS[word]
 
 
 def names(cell: str) -> Any:

@@ -1,14 +1,16 @@
 """Tables whose columns are the fields of events."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from ayes.ingest.formats import cells
 from ayes.ingest.formats.records import Problem, Record
-from ayes.ingest.formats.table import Columns, Row, read_table
+from ayes.ingest.formats.table import Columns, Row, letters, read_table
 from ayes.ingest.formats.times import DateOrder, read_time
 from ayes.rules import Rules
+from ayes_schemas import limits
 
 Convert = Callable[[str], Any]
 
@@ -25,6 +27,14 @@ _FIELDS: dict[str, Convert] = {
     "cites": cells.sources,
     "expected": cells.structure,
 }
+# These have a meaning in a thread's update alone. In other rows they are people's own data, or a gate's keys.
+_TERMS: dict[str, Convert] = {
+    **dict.fromkeys(("title", "url"), str),
+    **dict.fromkeys(("proposer", "draft"), cells.identifier),
+    **dict.fromkeys(("voters", "binding_groups"), cells.names),
+    "rule": lambda cell: cells.structure(cell) if cell.startswith("{") else cell.lower(),
+    "hold": cells.truth,
+}
 
 EVENT_COLUMNS = Columns(
     known=(*_FIELDS, *_PROSE, *_TIMES, *Rules().gate_keys),
@@ -37,10 +47,11 @@ def read_event_table(lines: Iterator[str], dates: DateOrder | None) -> Iterator[
     """An event for each row. An empty cell is an absent field."""
     converters = _FIELDS | dict.fromkeys(_TIMES, partial(read_time, order=dates))
     converters["log_time"] = partial(read_time, order=dates, from_zero=True)
-    return read_table(lines, EVENT_COLUMNS, partial(_to_event, converters))
+    terms = _TERMS | {"closes_at": converters["created_at"]}
+    return read_table(lines, EVENT_COLUMNS, partial(_to_event, converters, terms))
 
 
-def _to_event(converters: dict[str, Convert], row: Row) -> dict[str, Any]:
+def _to_event(converters: dict[str, Convert], terms: dict[str, Convert], row: Row) -> dict[str, Any]:
     # Any column may be a gate's key. Beside a comment it is someone's own data, and stays out of Kafka.
     keep_others = not _GATE_IDS.isdisjoint(row)
     event: dict[str, Any] = {}
@@ -55,7 +66,42 @@ def _to_event(converters: dict[str, Convert], row: Row) -> dict[str, Any]:
         if "expected" in event:
             raise ValueError(f"expected and {dotted[0]} are both filled: use one or the other")
         event["expected"] = {name.removeprefix("expected."): event.pop(name) for name in dotted}
+    match event.get("type", None if keep_others else "comment.posted"):
+        case "thread.updated":
+            return event | _read_columns(row, terms)
+        case "thread.closed":
+            return event | _read_columns(row, {"cancelled": cells.truth})
+        case "comment.posted" | "comment.edited":
+            return event | _draft_and_binding(row)
     return event
+
+
+def _read_columns(row: Row, converters: dict[str, Convert]) -> dict[str, Any]:
+    """[] clears a term."""
+    names = {letters(name): name for name in converters}
+    return {
+        name: [] if cell.strip() == "[]" else cells.read_cell(name, cell, converters[name])
+        for column, cell in row.items()
+        if (name := names.get(letters(column)))
+    }
+
+
+def _draft_and_binding(row: Row) -> dict[str, Any]:
+    """A table may have columns of its own by these names, so a cell that does not fit is dropped."""
+    fields: dict[str, Any] = {}
+    for name, convert in {"draft": _version_name, "binding": cells.truth}.items():
+        with suppress(ValueError):
+            fields |= _read_columns(row, {name: convert})
+    return fields
+
+
+def _version_name(cell: str) -> str:
+    if cell.lower() in ("true", "false", "yes", "no") or len(cell.encode()) > limits.ID_BYTES:
+        raise ValueError("names no version")
+    try:
+        return cells.identifier(cell)
+    except ValueError:
+        return cell  # A hash that a spreadsheet took for a number is no longer the present draft.
 
 
 def _echoed_value(name: str, cell: str) -> Any:

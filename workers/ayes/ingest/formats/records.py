@@ -1,10 +1,16 @@
-"""What every reader yields."""
+"""What readers take and yield."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import orjson
 
 UNDECODABLE = "holds bytes that are not text in this encoding: name the file's own, as in --encoding cp1252"
+
+
+class File(NamedTuple):
+    name: str
+    lines: Iterator[str]
 
 
 class Place(NamedTuple):

@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -28,19 +29,20 @@ class Columns:
 
     def header_in(self, line: str) -> tuple[str, list[str]] | None:
         """The separator and the column names, if this line is the header."""
-        known = {_letters(name): name for name in self.known}
+        known = {letters(name): name for name in self.known}
         for separator in ",;\t|":
             try:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             except csv.Error:
                 continue
-            names = [known.get(_letters(cell), cell.strip()) for cell in cells]
+            names = [known.get(letters(cell), cell.strip()) for cell in cells]
             if self.is_header(set(names).intersection(self.known)):
                 return separator, names
         return None
 
 
-def _letters(name: str) -> str:
+@lru_cache(1024)
+def letters(name: str) -> str:
     """What "Thread ID", "threadId" and "thread_id" have in common."""
     return re.sub(r"[\W_]", "", name).lower()
 
@@ -75,7 +77,7 @@ def _read_body(
     if repeated := [name for index, name in enumerate(names) if name and name in names[:index]]:
         yield Problem(Place(header), f"two columns are named {quoted(repeated[0])}: remove or rename one")
         return
-    header_again = [_letters(name) for name in names]
+    header_again = [letters(name) for name in names]
     width = 0
     for place, cells in _split(lines, header + 1, separator):
         if cells is None:
@@ -83,7 +85,7 @@ def _read_body(
             continue
         row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
         surplus = any(cell.strip() for cell in cells[len(names) :])
-        if not (row or surplus) or all(_letters(a) == b for a, b in zip(cells, header_again, strict=False)):
+        if not (row or surplus) or all(letters(a) == b for a, b in zip(cells, header_again, strict=False)):
             continue
         # Some programs end every row with a separator. In one row alone, it means that cells have shifted.
         width = width or (0 if surplus else max(len(cells), len(names)))

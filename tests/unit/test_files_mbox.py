@@ -1,0 +1,238 @@
+import random
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from tests.support.files import events_in, read_events
+
+EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "release-vote.mbox"
+VOTE = "[VOTE] Release Foo 1.0 RC1"
+
+
+def mail(number, subject=VOTE, above=(), body="+1", **headers):
+    """Text in which a surrogate stands for a raw byte. `above` are the mails that it descends from."""
+    headers = {
+        "From": f"P{number} <p{number}@example.org>",
+        "Date": f"Mon, 2 Mar 2026 10:{number:02}:00 +0100",
+        "Subject": subject,
+        "Message_ID": f"<{number}@x>",
+        "References": "\n\t".join(f"<{name}@x>" for name in above) or None,
+    } | headers
+    lines = [f"{name.replace('_', '-')}: {value}\n" for name, value in headers.items() if value is not None]
+    return f"From list@example.org Tue Mar  3 08:00:00 2026\n{''.join(lines)}\n{body}\n\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*mails, name="a.mbox", **options):
+        return read_events(tmp_path / name, "".join(mails).encode(errors="surrogateescape"), **options)
+
+    return read
+
+
+def threads(events):
+    found = defaultdict(list)
+    for event in events:
+        if event.type == "comment.posted":
+            found[event.thread_id].append(int(event.comment_id.removesuffix("@x")))
+    return sorted(found.values())
+
+
+def test_a_mail_is_a_comment_and_its_thread_has_a_title(read):
+    update, first, reply = read(mail(1, body="Please vote"), mail(2, f"Re: {VOTE}", [1]))
+    assert (update.title, update.proposer, first.parent_id) == (VOTE, "p1@example.org", None)
+    assert (reply.thread_id, reply.comment_id, reply.parent_id) == (update.thread_id, "2@x", "1@x")
+    assert (reply.author_id, reply.body, reply.format) == ("p2@example.org", "+1", "text")
+    assert reply.created_at.isoformat() == "2026-03-02T09:02:00+00:00"
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        f"RE: AW: Re[2]: {VOTE}",
+        f"Fwd: [dev] Re: [EXTERNAL] {VOTE}",
+        f"回复：{VOTE}",
+        "Re: [vote] Release Foo\n 1.0\n\tRC1",
+        "Re: [VOTE] Release Foo1.0 RC1",
+        "=?utf-8?q?Re=3A_=5BVOTE=5D_Rel?=\n =?utf-8?b?ZWFzZQ==?= Foo 1.0 RC1",
+        f"[RESULT]{VOTE}",
+        "[VOTE][RESULT] Release Foo 1.0 RC1",
+        "[RESULTS] Release Foo 1.0 RC1",
+        f"[CANCEL] {VOTE}",
+        f"{VOTE} [PASSED]",
+        f"[RESULT] Foo 1.0 is approved (was: {VOTE})",
+        None,
+    ],
+)
+def test_what_leaves_a_subject_the_same(read, subject):
+    assert threads(read(mail(1), mail(2, subject, [1]), mail(3, f"Re: {subject or ''}", [1, 2]))) == [
+        [1, 2, 3]
+    ]
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        "[VOTE] Release Foo 1.0 RC2",
+        "[DISCUSS] Release Foo 1.0 RC1",
+        f"[DISCUSS] Re: {VOTE}",
+        f"Drop Java 8? (was: {VOTE})",
+        "Release Foo 1.0 RC1",
+    ],
+)
+def test_a_new_subject_is_a_new_thread(read, subject):
+    replies = mail(3, f"Re: {subject}", [1, 2]), mail(4, f"Re: {VOTE}", [1])
+    events = read(mail(1), mail(2, subject, [1]), *replies)
+    assert threads(events) == [[1, 4], [2, 3]]
+    assert (events[3].title, events[3].proposer) == (subject, "p2@example.org")
+
+
+def test_one_subject_under_two_roots_is_two_threads_and_a_stray_joins_the_latest(read):
+    strays = (
+        mail(2, f"Re: {VOTE}"),
+        mail(5, f"Re: {VOTE}", In_Reply_To="<lost@x>"),
+        mail(6, f"[RESULT]{VOTE}"),
+    )
+    assert threads(read(mail(1), mail(3), mail(4, f"Re: {VOTE}", [1]), *strays)) == [[1, 2, 4], [3, 5, 6]]
+
+
+def test_references_may_be_cut_short_missing_or_in_a_loop(read):
+    reply = f"Re: {VOTE}"
+    chain = mail(2, reply, [1]), mail(3, reply, In_Reply_To="<2@x> (Ann's message)"), mail(4, reply, [3])
+    assert threads(read(*chain)) == [[2, 3, 4]]
+    assert threads(read(mail(1, reply, [2]), mail(2, reply, [1]), mail(3, reply, [3, 1]))) == [[1, 2, 3]]
+
+
+def test_order_copies_and_files_change_nothing(tmp_path, read):
+    mails = [mail(1), mail(2, "Other", [1]), mail(3, "Re: Other", [2]), mail(4, f"Re: {VOTE}")]
+    expected = read(*mails)
+    for seed in range(10):
+        shuffled = random.Random(seed).sample(mails * 2, 8)
+        (tmp_path / "march").write_text("".join(shuffled[:3]))
+        (tmp_path / "april.txt").write_text("".join(shuffled[3:]))
+        assert events_in([tmp_path / "march", tmp_path / "april.txt"]) == expected
+
+
+def test_a_later_archive_alone_gives_the_same_ids_and_a_weaker_title(read):
+    late = mail(3, f"Re: {VOTE}", [1, 2]), mail(4, f"[RESULT]{VOTE}", [1, 2])
+    whole = read(mail(1, "[DISCUSS] Foo 1.0"), mail(2, VOTE, [1]), *late)
+    update, *comments = read(*late)
+    assert comments == whole[-2:]
+    assert (update.title, update.proposer, update.updated_at) == (VOTE, None, None)
+
+
+def test_a_missing_reused_or_long_id_loses_no_mail(read):
+    mails = [mail(n, Message_ID=name) for n, name in enumerate([None, None, "<a>", "<a>", f"<{'a' * 300}>"])]
+    assert len({event.comment_id for event in read(*mails, *mails) if event.type == "comment.posted"}) == 5
+
+
+LIST = "dev@lists.example.org"
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"From": '"Lee, Ann" <Ann@Example.ORG>'},
+        {"From": "=?utf-8?q?Lee=2C_Ann?= <ann@example.org>"},
+        {"From": "Ann L\udce9e <ann@example.org>"},
+        {"From": "ann at example.org (Ann Lee)"},
+        {"From": "Ann <ann@example.org.INVALID>"},
+        {"From": "ann@example.org", "Reply_To": LIST},
+        {"From": f"Ann via dev <{LIST}>", "Reply_To": f"{LIST}, Ann <ann@example.org>"},
+        {"From": f"\"'Ann' via dev\" <{LIST}>", "X_Original_From": "ann@example.org", "Reply_To": "b@c.d"},
+        {"From": f"Ann via dev <{LIST}>", "Reply_To": LIST, "Cc": "Bob <bob@x.org>, Ann <ann@example.org>"},
+        {"From": f"Ann <{LIST}>", "List_Post": f"<mailto:{LIST}>", "Reply_To": "ann@example.org"},
+    ],
+)
+def test_the_author_is_the_senders_own_address(read, headers):
+    assert read(mail(1, **headers))[1].author_id == "ann@example.org"
+
+
+def test_senders_whom_a_list_hides_keep_their_own_voices(read):
+    events = read(*(mail(1, From=f"dev at example.org ({name} via dev)") for name in ("Ann", "Bob")))
+    assert [event.author_id for event in events[1::2]] == ["ann via dev", "bob via dev"]
+
+
+def multipart(kind, *parts):
+    body = "".join(f"--{kind}\n{part}\n" for part in parts) + f"--{kind}--"
+    return f"multipart/{kind}; boundary={kind}", body
+
+
+PLAIN, HTML = "Content-Type: text/plain\n\n+1 é", "Content-Type: text/html\n\n<p>+1 é</p>"
+ATTACHED = "Content-Disposition: attachment; filename=a.txt\n\n-1"
+FORWARDED = "Content-Type: message/rfc822\n\nFrom: b@example.org\n\n-1"
+NESTED = "Content-Type: {}\n\n{}".format(*multipart("alternative", HTML, PLAIN))
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "text"),
+    [
+        (None, "+1 é", "+1 é"),
+        ("text/plain; charset=us-ascii", "+1 é", "+1 é"),
+        ("text/plain; charset=unknown-8bit", "+1 é \udcff", "+1 é \ufffd"),
+        ("text/plain; charset=ISO-8859-1", "+1 \udce9", "+1 é"),
+        ("text/plain; charset=latin-1\nContent-Transfer-Encoding: quoted-printable", "+=\n1 =E9", "+1 é"),
+        ("text/plain; charset=utf-8\nContent-Transfer-Encoding: base64", "KzEgw6k=", "+1 é"),
+        (*multipart("mixed", ATTACHED, NESTED, FORWARDED), "+1 é"),
+        (*multipart("signed", PLAIN, "Content-Type: application/pgp-signature\n\n-1"), "+1 é"),
+        (*multipart("mixed", HTML, "\nThe list's footer"), "<p>+1 é</p>"),
+        (*multipart("alternative", "\n ", HTML), "<p>+1 é</p>"),
+        (*multipart("mixed", "\nSee:", "Content-Type: image/png\n\nx", PLAIN), "See:\n+1 é"),
+        (*multipart("mixed", ATTACHED), None),
+        ("multipart/mixed; boundary=gone", "+1 é", "+1 é"),
+        (
+            "text/plain; format=flowed",
+            "> a \n> b \nIt is not \n+1\n-- \nAnn",
+            "> a b \nIt is not +1\n-- \nAnn",
+        ),
+        ('text/plain; format="Flowed"; DelSp=yes', "non-bin \nding  \n vote", "non-binding vote"),
+        (
+            None,
+            ">From here\n>>From there\n\nFrom the log:\nError: x",
+            "From here\n>From there\n\nFrom the log:\nError: x",
+        ),
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_bodies(read, kind, body, text, newline):
+    _, comment = read(mail(1, body=body, Content_Type=kind).replace("\n", newline))
+    assert (comment.body, comment.format) == (text, text and ("html" if "<p>" in text else "text"))
+
+
+def test_encoding_names_the_charset_of_what_declares_none(read):
+    declared = mail(2, body="é", Content_Type="text/plain; charset=utf-8")
+    update, first, _, second = read(mail(1, "Caf\udce9", body="\udce9"), declared, encoding="cp1252")
+    assert (update.title, first.body, second.body) == ("Café", "é", "é")
+
+
+def test_a_bad_date_gives_way_to_the_time_of_arrival(read):
+    for date in (None, "soon", "Mon, 32 Mar 2026 10:00:00 +0000", "Mon, 2 Mar 2026 10:00:00 +9999"):
+        assert read(mail(1, Date=date))[1].created_at.isoformat() == "2026-03-03T08:00:00+00:00"
+
+
+def test_a_bad_mail_costs_only_itself_and_is_named_in_its_own_file(tmp_path, capsys):
+    undated = "From nobody\nFrom: a@example.org\n\n+1\n"
+    (tmp_path / "a.mbox").write_text("Junk\n" + mail(1, From=None) + mail(2, body="x" * 300_000) + undated)
+    (tmp_path / "b.mbox").write_text(mail(3))
+    assert threads(events_in([tmp_path / "a.mbox", tmp_path / "b.mbox"])) == [[3]]
+    found = [
+        line.removeprefix(f"{tmp_path}/").split(": ")[:3] for line in capsys.readouterr().err.splitlines()
+    ]
+    places = {1: "not mail", 2: "From", 17: "Date", 9: "body"}
+    assert found == [["a.mbox", f"line {line}", cause] for line, cause in places.items()]
+
+
+def test_a_long_subject_is_cut_and_says_so(read):
+    assert read(mail(1, "é" * 2000))[0].title == "é" * 510 + "..."
+
+
+def test_a_file_of_events_keeps_its_place_among_archives(tmp_path):
+    (tmp_path / "end.json").write_text('{"type": "thread.closed", "thread_id": "t"}')
+    events = events_in([EXAMPLE, tmp_path / "end.json"], format="mbox")
+    assert [event.type for event in events] == ["thread.updated", *["comment.posted"] * 8, "thread.closed"]
+
+
+def test_a_table_with_a_title_is_no_archive(read):
+    [event] = read("From March\nthread_id,comment_id,author_id,created_at\nt,c,a,1\n", name="table")
+    assert event.thread_id == "t"

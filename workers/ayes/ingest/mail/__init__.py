@@ -1,0 +1,1 @@
+"""Mail as events: each message is a comment, in the thread that its references and subject give it."""

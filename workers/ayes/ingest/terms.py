@@ -1,0 +1,55 @@
+"""The updates that a command adds to its input: terms for threads that set none, and holds on deadlines."""
+
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from ayes.ingest.check import Event
+from ayes_schemas import ThreadClosed, ThreadUpdated
+from ayes_schemas.comments import Comment
+
+_AN_AGE = timedelta(days=365_000)
+
+
+class DefaultTerms:
+    """Dated before 1970, they lose to any that a thread sets, but beat those of an earlier run."""
+
+    def __init__(self, terms: dict[str, Any], ruled: Collection[str] = ()) -> None:
+        """`ruled` are the threads that are known to set their own rule."""
+        self._terms, self._ruled = terms, ruled
+        self._time = datetime.now(UTC) - _AN_AGE
+        self._seen: set[str] = set()
+
+    def before(self, event: Event) -> list[ThreadUpdated]:
+        if not self._terms or not isinstance(event, Comment | ThreadUpdated | ThreadClosed):
+            return []
+        if (thread := event.thread_id) in self._seen:
+            return []
+        self._seen.add(thread)
+        terms = {name: value for name, value in self._terms.items() if getattr(event, name, None) is None}
+        if thread in self._ruled:
+            terms.pop("rule", None)
+        return [ThreadUpdated(thread_id=thread, updated_at=self._time, **terms)] if terms else []
+
+
+class Holds:
+    """Keeps a deadline that has passed from deciding a vote while its comments are still being sent."""
+
+    def __init__(self, margin: timedelta) -> None:
+        """A deadline within `margin` is held too."""
+        self.since: dict[str, datetime] = {}  # by thread
+        self._margin = margin
+
+    def before(self, events: Iterable[Event]) -> Iterator[ThreadUpdated]:
+        for event in events:
+            # An update that sets `hold` itself has its own plan.
+            if isinstance(event, ThreadUpdated) and event.closes_at and event.hold is None:
+                now = datetime.now(UTC)
+                if event.closes_at <= now + self._margin and event.thread_id not in self.since:
+                    self.since[event.thread_id] = now
+                    yield ThreadUpdated(thread_id=event.thread_id, updated_at=now, hold=True)
+
+    def lifts(self) -> Iterator[ThreadUpdated]:
+        for thread, since in self.since.items():
+            later = max(datetime.now(UTC), since + timedelta(milliseconds=1))  # The clock may be coarse.
+            yield ThreadUpdated(thread_id=thread, updated_at=later, hold=False)

@@ -1,6 +1,6 @@
 """The cost of reading sources and stance: `python -m benchmarks.extraction`. Exits 1 on a miss.
 
-Each figure is a ratio of CPU times, the best of several interleaved runs.
+Each figure is a CPU time or a ratio of two, the best of several interleaved runs.
 """
 
 import json
@@ -14,6 +14,7 @@ from ayes_schemas import BadEvent, CommentPosted, limits
 from ayes_schemas.decoding import decode_comment
 
 MAX_GROWTH = 15  # for ten times the size
+MAX_SECONDS = 0.25  # for one body
 MAX_COST = 4  # times that of validation
 COMMENTS = 4000
 
@@ -43,6 +44,16 @@ AWKWARD = {
     "labels": ("text", "", "ISBN 9 RFC arXiv: PMID "),
     "spaces after a label": ("text", "+1 PMID", " "),
     "markers": ("text", "", "+1 day\nI agree\n"),
+    "markers in sentences": ("text", "", "and so, " * 70 + "I am leaning towards a -1 (binding) "),
+    "modifiers": ("text", "", "re " * 66 + "x ACK\n"),
+    "near misses": ("text", "+1\n", "my a-1 ACKs "),
+    "ballots": ("text", "", "[ ] +1 yes\n[x] -1 no\n"),
+    "spaces after a marker": ("text", "+1", " "),
+    "results": ("text", "+1\n", "vote following "),
+    "BBCode quotes": ("text", LINK, "[quote=a][/quote][quote="),
+    "attributions": ("text", LINK, "\nOn @@@@@@@@@@@@@@@@ >\n\nwrote:\n"),
+    "mail headers": ("text", LINK, "\nFrom: a"),
+    "rules": ("text", LINK + "\n", "-"),
     "blank lines": ("text", LINK + "a > b", "\n "),
 }
 
@@ -141,16 +152,16 @@ def cost():
 
 
 def main():
-    print(f"Cost of ten times the size (at most {MAX_GROWTH}), and time at the body limit")
-    ratios = []
+    print(f"Cost of ten times the size (at most {MAX_GROWTH}), and time at the limit ({MAX_SECONDS} s)")
+    missed = False
     for name, shape in AWKWARD.items():
         ratio, seconds = growth(*shape)
-        ratios.append(ratio)
+        missed |= ratio > MAX_GROWTH or seconds > MAX_SECONDS
         print(f"  {name:22}{ratio:6.1f}{seconds * 1e3:8.1f} ms")
     validation, reading = cost()
     print(f"Validation {validation * 1e6:.2f} µs, reading {reading * 1e6:.2f} µs a comment")
     print(f"Reading costs {reading / validation:.2f} times validation (at most {MAX_COST})")
-    return int(max(ratios) > MAX_GROWTH or reading / validation > MAX_COST)
+    return int(missed or reading / validation > MAX_COST)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 from ayes.extract.comment import read_comment
+from ayes.extract.markers import MAX_MARKERS
+from ayes.extract.prose.markdown import MAX_EVENTS
+from ayes.extract.stance import Marker
 from ayes_schemas import BadEvent, CommentPosted, limits
 
 
@@ -27,8 +30,43 @@ def test_sources_of_a_body(case):
 
 @pytest.mark.parametrize("case", cases("stances.jsonl"), ids=lambda case: case["body"][:30])
 def test_stance_of_a_body(case):
-    stance, _ = read(body=case["body"], format=case.get("format"), parent_id=case.get("parent_id"))
-    assert (stance and stance.stance) == case["stance"]
+    marker, _ = read(body=case["body"], format=case.get("format"), parent_id=case.get("parent_id"))
+    found = (marker.stance, marker.draft, marker.binding) if marker else (None, None, None)
+    assert found == (case["stance"], case.get("draft"), case.get("binding"))
+
+
+@pytest.mark.parametrize("parent_id", [None, "c0"])
+def test_only_plain_assent_is_bare(parent_id):
+    bare = ["+1", "+1, well put", "👍", ":+1: thanks", "Good point. +1"]
+    ballots = ["+1 (binding)", "+1 non-binding", "[x] +1", "My +1", "+1 from me", "I vote +1", "+1\n\nLGTM"]
+    for body in [*bare, *ballots, "ACK", "/lgtm", "**Support**", "-1", "+0"]:
+        assert read(body=body, parent_id=parent_id)[0].bare == (body in bare), body
+
+
+def test_only_agreeing_and_disagreeing_are_opinions():
+    assert read(body="I agree.")[0] == Marker("support", opinion=True)
+    assert read(body="I disagree.")[0] == Marker("oppose", opinion=True)
+    assert read(body="I agree. LGTM")[0] == Marker("support")
+
+
+def test_beside_a_stance_field_the_text_gives_only_a_draft_or_binding():
+    assert read(body="ACK 4be07d1", stance="support")[0] == Marker("support", draft="4be07d1")
+    assert read(body="-1 (non-binding)", stance="oppose")[0] == Marker("oppose", binding=False)
+    assert read(body="+1 (binding)", stance="support")[0] is None
+    assert read(body="ACK 4be07d1", stance="block")[0] is None
+    assert read(body="ACK 4be07d1", stance="support", stance_from_text=False)[0] is None
+
+
+def test_too_many_markers_give_no_stance():
+    assert read(body="LGTM\n" * MAX_MARKERS)[0] == Marker("support")
+    assert read(body="LGTM\n" * MAX_MARKERS + "NACK")[0] is None
+
+
+def test_too_much_markup_gives_no_stance_and_only_the_sources_before_it():
+    start, end = "+1 RFC 1\n\n", "\n\nRFC 2"
+    assert read(body=start + "_a_ " * (MAX_EVENTS // 5) + end) == read(body=start + end)
+    marker, sources = read(body=start + "_a_ " * (MAX_EVENTS // 4) + end)
+    assert (marker, list(sources)) == (None, ["rfc:1"])
 
 
 @pytest.mark.parametrize("fields", [{"stance": "neutral"}, {"stance_from_text": False}])

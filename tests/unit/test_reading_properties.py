@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 
 from ayes.extract.comment import read_comment
 from ayes.extract.prose.body import to_prose
+from ayes.extract.prose.mail import own_words
 from ayes.extract.prose.markdown import from_markdown
 from ayes.extract.prose.simple_markdown import from_simple_markdown
 from ayes.extract.sources.search import sources_in_cite, sources_in_prose
 from ayes.extract.sources.urls import ALREADY_NORMAL, parse_link
-from ayes.extract.stance import Marker, stance_in_prose
+from ayes.extract.stance import marker_in_prose
 from ayes_schemas import CommentPosted, limits
 
 FORMATS = ("markdown", "text", "html")
@@ -27,7 +28,9 @@ PLAIN = [
     *words(
         "+1 -1 LGTM ACK nack ut Concept Support oppose agree returns is for the a_b 1. 1) 0 9110 é 東 İ ſ",
         "https://example.org/ www.a.org doi: 10.1000/x arXiv: 2309.11495 RFC PMID PMC CVE-2014-0160",
+        "+0 ~0 👍 :-1: /approve re t 4be07d1 (non-binding) (nb) -- From: To: [x] [quote] [/quote]",
     ),
+    *["I withdraw my ", "vote", "On 2026 Ann wrote:\n", "\n-- \n"],
     *["I ", "I agree", "ISBN 0306406152", *" " * 8, *"\n" * 6, *".,:;!?()/-+=#>]'\"&_\t\xa0\u3000"],
 ]
 MARKUP = [
@@ -38,7 +41,16 @@ MARKUP = [
     *["<a href=", "- ", "> ", "    "],
 ]
 UNCLEAN = ["\r", "\r\n", "\x00", "\x01", "\x02", "\x0b", "\ufeff", "\ud800", "\udfff"]
-SPANS = [" `x`", "`+1 <b> *`", " `a|b` ", " *ACK*", "**Support**", " **RFC 1.** ", "[a](https://a.org/b_c)"]
+SPANS = [
+    " `x`",
+    " `4be07d1`",
+    "`+1 <b> *`",
+    " `a|b` ",
+    " *ACK*",
+    "**Support**",
+    " **RFC 1.** ",
+    "[a](https://a.org/b_c)",
+]
 LINK_STARTS = words(
     "https:// http://www. https://a.org https://a.org/ HTTP://u:p@A.org https://doi.org/10.1000/",
     "https://a.org/doi/10.1000/ https://arxiv.org/abs/2309.11495 doi:10.1000/ doi:10.48550/arXiv.",
@@ -63,7 +75,7 @@ def read_in_full(prose):
     sources = {}
     for source, url in sources_in_prose(prose):
         sources.setdefault(source, url)
-    return stance_in_prose(prose, is_reply=False), sources
+    return marker_in_prose(prose, is_reply=False), sources
 
 
 def assert_canonical(citations):
@@ -94,10 +106,13 @@ def test_clues_miss_nothing(body_format):
     stances = cited = 0
     for body in mixtures(ANYTHING, 10_000):
         comment = CommentPosted.model_construct(body=body, format=body_format)
-        stance, sources = read_in_full(to_prose(body, body_format))
-        assert read_comment(comment, True) == (stance and Marker(stance), sources), body
+        marker, sources = read_in_full(to_prose(body, body_format))
+        assert read_comment(comment, True) == (marker, sources), body
+        qualifies = marker and (marker.draft or marker.binding is False)
+        stated = CommentPosted.model_construct(body=body, format=body_format, stance="support")
+        assert read_comment(stated, True) == (marker if qualifies else None, sources), body
         assert read_comment(comment, False) == (None, sources), body
-        stances += stance is not None
+        stances += marker is not None
         cited += bool(sources)
     assert min(stances, cited) > 50
 
@@ -107,7 +122,7 @@ def test_simple_markdown_reads_the_same_unparsed(pieces):
     bodies = [body for body in mixtures(pieces, 10_000) if from_simple_markdown(body)]
     assert len(bodies) > 1_000
     for body in bodies:
-        assert read_in_full(to_prose(body, "markdown")) == read_in_full(from_markdown(body)), body
+        assert read_in_full(to_prose(body, "markdown")) == read_in_full(own_words(from_markdown(body))), body
 
 
 def test_a_link_that_skips_the_url_parser_has_the_parts_that_it_would_give():

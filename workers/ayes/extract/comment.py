@@ -2,37 +2,46 @@
 
 from collections.abc import Iterable
 
+from ayes.extract.markers import MARKER_CLUES
 from ayes.extract.prose.body import searchable, to_prose
 from ayes.extract.prose.clues import clue
 from ayes.extract.sources.identifiers import Citation
-from ayes.extract.sources.search import SOURCE_CLUES, sources_in_cite, sources_in_prose
-from ayes.extract.stance import MARKER_CLUES, Marker, stance_in_prose
+from ayes.extract.sources.search import SOURCE_CLUES, may_cite, sources_in_cite, sources_in_prose
+from ayes.extract.stance import Marker, marker_in_prose
+from ayes.extract.wording import NON_BINDING_CLUES
 from ayes_schemas import BadEvent, limits
 from ayes_schemas.comments import Comment
 
-_may_cite = clue(*SOURCE_CLUES)
 _may_take_a_side = clue(*MARKER_CLUES)
 _may_do_either = clue(*SOURCE_CLUES, *MARKER_CLUES)
+_may_qualify = clue("[0-9a-f]{6}", *NON_BINDING_CLUES)
 
 
 def read_comment(comment: Comment, stance_from_text: bool) -> tuple[Marker | None, dict[str, str | None]]:
-    """The stance inferred from the text, and each distinct source with a link to it.
+    """What the text says of its author's stance, and each distinct source with a link to it.
 
+    Beside a `stance` field that supports or opposes, a marker is given only for its draft or binding.
     Raises BadEvent for too many sources, or for an entry of `cites` that names none.
     """
-    stance = None
+    marker = None
     sources: dict[str, str | None] = {}
     if body := comment.body:
         text = searchable(body)
-        if _may_do_either(text):
-            has_marker = _may_take_a_side(text)
-            wants_stance = has_marker and stance_from_text and comment.stance is None
-            wants_sources = not has_marker or _may_cite(text)
-            prose = to_prose(body, comment.format) if wants_stance or wants_sources else ""
+        has_link = "/" in text and "://" in text  # one character is found far quicker than any clue
+        if has_link or _may_do_either(text):
+            stance = comment.stance
+            wants_marker = (
+                stance_from_text and stance in (None, "support", "oppose") and _may_take_a_side(text)
+            )
+            wants_marker = wants_marker and (stance is None or _may_qualify(text))
+            wants_sources = has_link or may_cite(text)
+            prose = to_prose(body, comment.format) if wants_marker or wants_sources else ""
             if wants_sources:
                 _collect(sources, sources_in_prose(prose), "body")
-            if wants_stance:
-                stance = stance_in_prose(prose, is_reply=comment.parent_id is not None)
+            if wants_marker:
+                marker = marker_in_prose(prose, is_reply=comment.parent_id is not None)
+                if marker and stance and marker.draft is None and marker.binding is None:
+                    marker = None
     if comment.cites:
         for index, entry in enumerate(comment.cites):
             if not (citations := sources_in_cite(entry)):
@@ -42,7 +51,7 @@ def read_comment(comment: Comment, stance_from_text: bool) -> tuple[Marker | Non
                     "comment:<id> or thread:<id>",
                 )
             _collect(sources, citations, "cites")
-    return Marker(stance) if stance else None, sources
+    return marker, sources
 
 
 def _collect(sources: dict[str, str | None], citations: Iterable[Citation], field: str) -> None:

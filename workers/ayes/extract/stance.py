@@ -1,74 +1,22 @@
-"""Reads a stance from the markers in a body's prose. A wrong voice is worse than none."""
+"""Reads one stance from all the markers in a body's prose. A wrong voice is worse than none."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
+from ayes.extract import wording
+from ayes.extract.markers import markers_in, side_of
 from ayes.extract.prose.clues import clue
-from ayes.extract.prose.marks import BOLD, END_BOLD, END_STRUCK, HIDDEN, LINK, SPACE, STRUCK, STYLE
+from ayes.extract.prose.marks import CUT, END_STRUCK, SPACE, STRUCK, STYLE
+from ayes.extract.votes import Vote, Withdrawal, judge
 from ayes_schemas.fields import Stance
 
-# A body with none of these has no marker.
-MARKER_CLUES = (
-    r"(^|[^a-z0-9])[-+\u2212\uff0b]1([^0-9]|$)",
-    "lgtm",
-    r"(?-i:ACK)|(^|[^a-z])(n|ut)?ack([^a-z]|$)",
-    r"(\*\*|__|'''|<b[\s/>]|<strong)(?s:.*)(support|oppose)",
-    r"i\s+(dis)?agree",
-)
-
-_may_hold_another = clue(BOLD, *MARKER_CLUES)
-
-_FLAGS = re.ASCII | re.IGNORECASE
-_PREFIX = (
-    r"(?:concept|approach|code|review|reviewed|tested|untested|light|lightly|post|merge|strong|weak|re|ut|cr)"
-    rf"(?:-|{SPACE}++)"
-)
-_MARKER = rf"""(?:
-    (?P<vote>[-+\u2212\uff0b]1)(?![-.,:/]?[0-9]|{SPACE}*+(?:[%°]|\(?[0-9]{{3}}))  # not a phone number
-  | (?P<lgtm>LGTM)
-  | (?P<prefix>(?:{_PREFIX}){{1,4}})?(?P<ack>(?:re)?(?:ut|t|cr)?(?-i:N?ACK)|(?:n|ut)?ack)
-  | (?:(?<={BOLD})|(?<={BOLD}{STYLE})|''')(?:(?:very[ ])?(?:strong|weak)(?:ly|est)?[ ])?
-    (?P<bold>support|oppose)[.,:!]?{STYLE}?(?:{END_BOLD}|''')
-  | (?P<opinion>I[ \xa0]++(?:dis)?agree)
-)(?:(?<![a-z0-9])|(?![a-z0-9]))"""
-_AT_LINE_START = re.compile(
-    rf"\n{SPACE}*+(?P<bullet>(?:(?:[*#•]++|[-+](?!1)){SPACE}*+){{1,4}})?{_MARKER}(?P<rest>.*)", _FLAGS | re.X
-)
-_AT_CLAUSE_START = re.compile(rf"(?:[,;./]|\b(?:but|and|or)\b){SPACE}*+{_MARKER}", _FLAGS | re.X)
 _STRUCK_TEXT = re.compile(f"{STRUCK}[^{END_STRUCK}]*+{END_STRUCK}?")
 _BLANK = re.compile(rf"(?:\n|{SPACE})*+")
-
-# +1, -1, ACK and NACK are also numbers and nouns. They count only before what can follow a vote.
-_NEXT_WORDS = (
-    "to for from on with as but and because since though although modulo pending after once until unless if "
-    "assuming provided except per here too also again now overall anyway otherwise then so in at by due i "
-    "we it this that these the there my me you just only not no nothing all everything thanks thank thx "
-    "please sorry would looks looking sounds seems makes works breaks needs good great nice excellent "
-    "awesome love like agree agreed yes lgtm binding non nonbinding tested verified checked built ran "
-    "reviewed approve approved release ship go do don let lets same definitely absolutely totally really very"
-)
-_FOLLOWS_A_VOTE = re.compile(
-    rf"""{SPACE}*+(?:
-        $ | [@{LINK}{HIDDEN}:;!…。、\uff01\uff08\uff0c\u2600-\u27bf\U0001f300-\U0001faff] | です
-      | (?:[.,(\[–—]|-++)(?!{SPACE}*+[-+]?[0-9]++\b)
-      | https?:// | (?:{"|".join(_NEXT_WORDS.split())})\b(?![ ][-+]?[0-9]++(?!\w|\.[0-9]))
-    )""",
-    _FLAGS | re.X,
-)
-_COMMIT = re.compile(rf"{SPACE}++(?:commit )?[0-9a-f]{{6,40}}\b", _FLAGS)
-# After any marker, these show that it is asked for, talked about or taken back.
-_ONLY_MENTIONED = re.compile(
-    rf"""[-._'’][a-z] | \(\) | {SPACE}*+(?:
-        [?\uff1f=/]
-      | (?:is|isn|are|was|were|means|stands|has|or|vs|bots?|labels?|withdrawn|retracted|if[ ](?:you|not)
-          |this[ ]if|on[ ](?:error|failure)|to[ ]disagree|with[ ](?:nothing|none|neither)
-          |partly|partially|in[ ]part)\b
-    )""",
-    _FLAGS | re.X,
-)
-_SUPPORT_AS_A_NOUN = re.compile(rf"{SPACE}*+(?:for|of|team|tickets?|requests?|will)\b", _FLAGS)
-# A line that ends like this was wrapped in mid-sentence.
-_UNFINISHED = re.compile(r"\b(?:returns?|returned|an?|the|of|to|not|or|than|be|equals)\Z", re.ASCII)
+_ALONE = re.compile(r"\W*[01]\W*(?:(?:non\W?)?binding\W*)?", re.IGNORECASE)
+_turns = clue(wording.TURN)
+_denies = clue(wording.NOT_AFTER_ALL)
+_reports_a_result = clue(wording.RESULT)
 
 
 class Marker(NamedTuple):
@@ -81,51 +29,85 @@ class Marker(NamedTuple):
     binding: bool | None = None
 
 
-def stance_in_prose(prose: str, *, is_reply: bool) -> Stance | None:
-    """Support or oppose, if a marker clearly says so and no other hints at the opposite."""
-    prose = "\n" + (_STRUCK_TEXT.sub(STYLE, prose) if STRUCK in prose else prose)
-    sides: set[Stance] = set()
-    may_open = not is_reply
-    is_clear = opens_with_opinion = False
-    for marker in _AT_LINE_START.finditer(prose):
-        if marker["opinion"] and not opens_with_opinion:
-            if not may_open or not _BLANK.fullmatch(prose, 0, marker.start("opinion")):
-                may_open = False  # spares scanning the leading blanks again
-                continue
-            opens_with_opinion = True
-        sides.add(_side(marker))
-        if _may_hold_another(marker["rest"]):
-            others = _AT_CLAUSE_START.finditer(marker["rest"])
-            sides.update(_side(other) for other in others if opens_with_opinion or not other["opinion"])
-        if len(sides) > 1:
+def marker_in_prose(prose: str, *, is_reply: bool) -> Marker | None:
+    """The stance that the markers clearly give, if no other puts it in doubt."""
+    if STRUCK in prose:
+        prose = _STRUCK_TEXT.sub(STYLE, prose)
+    found = markers_in(prose)
+    if not found or prose.endswith(CUT):
+        return None
+    votes, has_withdrawn = _standing_votes(found)
+    if cast := [vote for vote in votes if vote.cast]:
+        return _weigh(cast, votes)
+    if has_withdrawn:
+        return Marker("withdraw")
+    return None if is_reply else _opinion(found, votes)
+
+
+def _standing_votes(found: list[re.Match[str]]) -> tuple[list[Vote], bool]:
+    """The votes that the comment does not take back, and whether it takes any back."""
+    votes: list[Vote] = []
+    has_withdrawn = False
+    listed = _listed(found) if len(found) > 1 else ()
+    is_tally = None
+    for marker in found:
+        if marker.lastgroup == "opinion" or not (vote := judge(marker)):
+            continue
+        if isinstance(vote, Withdrawal):
+            votes = [earlier for earlier in votes if vote.side not in (None, earlier.side)]
+            has_withdrawn = True
+            continue
+        if not vote.own and marker.lastgroup in ("number", "ack"):
+            is_tally = _reports_a_result(marker.string) if is_tally is None else is_tally
+            vote.cast = vote.cast and not is_tally and marker.start() not in listed
+        votes.append(vote)
+    return votes, has_withdrawn
+
+
+def _listed(found: list[re.Match[str]]) -> set[int]:
+    """The starts of the numbers in a tally or a ballot's key: on adjacent lines, each with other words."""
+    prose = found[0].string
+    rows: set[int] = set()
+    for above, below in pairwise(marker for marker in found if marker["number"]):
+        if prose.count("\n", above.end(), below.start()) == 1:
+            rows.update(number.start() for number in (above, below) if not _ALONE.fullmatch(_line(number)))
+    return rows
+
+
+def _line(marker: re.Match[str]) -> str:
+    before = marker.string[max(0, marker.start() - 40) : marker.start()].rpartition("\n")[2]
+    return before + marker.string[marker.start() : marker.end() + 40].partition("\n")[0]
+
+
+def _weigh(cast: list[Vote], votes: list[Vote]) -> Marker | None:
+    """The one side that the votes take, if they take only one."""
+    if len(votes) > 1:
+        if ballots := {vote.side for vote in cast if vote.firm}:
+            # A ballot's only rivals are other ballots and clear objections.
+            cast = votes = [vote for vote in cast if vote.firm or vote.side == "oppose"]
+        if "oppose" in ballots:
+            # "Concept ACK, approach NACK" likes the aim, and is against the proposal.
+            cast = votes = [vote for vote in cast if not vote.on_concept]
+        if len({vote.side for vote in votes}) > 1:
             return None
-        is_clear = is_clear or _is_clear(marker)
-    return sides.pop() if is_clear else None
+    side, bare = cast[0].side, cast[0].side == "support"
+    draft = binding = None
+    for vote in cast:
+        bare = bare and vote.bare
+        draft = draft or vote.draft
+        binding = False if vote.advisory else binding
+    return Marker(side, False, bare, draft, binding)
 
 
-def _side(marker: re.Match[str]) -> Stance:
-    word = (marker["vote"] or marker["ack"] or marker["bold"] or marker["opinion"] or "").lower()
-    return "oppose" if word.endswith(("-1", "−1", "nack", "oppose", "disagree")) else "support"
-
-
-def _is_clear(marker: re.Match[str]) -> bool:
-    rest = marker["rest"]
-    if _ONLY_MENTIONED.match(rest) or _continues_a_sentence(marker):
-        return False
-    if marker["bold"]:
-        return not _SUPPORT_AS_A_NOUN.match(rest)
-    if marker["vote"]:
-        return not marker["bullet"] and bool(_FOLLOWS_A_VOTE.match(rest))  # a list of numbers is no vote
-    if marker["ack"] and not marker["prefix"] and marker["ack"].lower() in ("ack", "nack"):
-        if _COMMIT.match(rest):
-            return True
-        is_a_groan = marker["ack"] in ("ack", "Ack") and rest.rstrip(" \t") not in ("", ".")
-        return not is_a_groan and bool(_FOLLOWS_A_VOTE.match(rest))
-    return True
-
-
-def _continues_a_sentence(marker: re.Match[str]) -> bool:
-    start = marker.start()
-    if not start or marker["bullet"]:
-        return False
-    return bool(_UNFINISHED.search(marker.string[max(0, start - 256) : start].rstrip(" \t")[-12:]))
+def _opinion(found: list[re.Match[str]], doubts: list[Vote]) -> Marker | None:
+    """The side of "I agree" or "I disagree", if it opens the comment and nothing turns it."""
+    first = found[0]
+    if not first["opinion"] or not _BLANK.fullmatch(first.string, 0, first.start()):
+        return None
+    side = side_of(first[0])
+    sides = {vote.side for vote in doubts} | {side_of(other[0]) for other in found if other["opinion"]}
+    rest = first.string[first.end() : first.end() + 1000].partition("\n\n")[0]
+    if sides != {side} or wording.QUALIFIES_AN_OPINION.match(rest):
+        return None
+    turns = _turns(rest) or (side == "support" and _denies(rest))
+    return None if turns else Marker(side, opinion=True)

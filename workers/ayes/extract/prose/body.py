@@ -5,6 +5,7 @@ import re
 from ayes.extract.prose.clues import clue
 from ayes.extract.prose.entities import decode_entities
 from ayes.extract.prose.html import from_html
+from ayes.extract.prose.mail import MAIL_CLUES, own_words
 from ayes.extract.prose.markdown import from_markdown
 from ayes.extract.prose.marks import HIDDEN, SPACE
 from ayes.extract.prose.simple_markdown import MARKUP, from_simple_markdown
@@ -12,7 +13,8 @@ from ayes_schemas.comments import BodyFormat
 
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
 _has_controls = clue(_CONTROL)
-_needs_work = clue(_CONTROL, rf"(?m:^){SPACE}*>", *MARKUP)
+_needs_work = clue(_CONTROL, rf"(?m:^){SPACE}*>", *MARKUP, *MAIL_CLUES)
+_may_be_mail = clue(*MAIL_CLUES)
 _CONTROLS = re.compile(_CONTROL)
 _QUOTED_LINE = re.compile(rf"^{SPACE}*+>.*", re.MULTILINE)
 
@@ -44,10 +46,12 @@ def to_prose(body: str, body_format: BodyFormat | None) -> str:
     if _has_controls(body):
         body = _CONTROLS.sub(HIDDEN, body)
     if body_format == "text":
-        return _without_quoted_lines(body)
-    if body_format == "html":
-        return _without_quoted_lines(from_html(body))  # how Hacker News and mail archives quote
-    return from_simple_markdown(body) or from_markdown(body)
+        prose = _without_quoted_lines(body)
+    elif body_format == "html":
+        prose = _without_quoted_lines(from_html(body))  # how Hacker News and mail archives quote
+    else:
+        prose = from_simple_markdown(body) or from_markdown(body)
+    return own_words(prose) if _may_be_mail(prose) else prose
 
 
 def _without_quoted_lines(text: str) -> str:

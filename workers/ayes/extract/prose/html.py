@@ -7,6 +7,7 @@ from ayes.extract.prose.marks import (
     BOLD,
     BREAK,
     BULLET,
+    CELL,
     END_BOLD,
     END_LINK,
     END_STRUCK,
@@ -27,6 +28,7 @@ _MARKUP = re.compile(
     re.ASCII | re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""", re.ASCII)
+_COMMIT = re.compile(r"[0-9a-fA-F]{6,64}")
 _CONTROLS = re.compile(r"[\x00-\x1f]")
 
 _END_OF_RAW_TEXT = {
@@ -42,7 +44,8 @@ _BLOCKS = (
 # What an element's opening and closing tags leave in the prose.
 _MARKS = {
     **dict.fromkeys(_BLOCKS.split(), (BREAK, BREAK)),
-    **dict.fromkeys(_HIDING | {"img", "input", "q", "td", "th"}, (HIDDEN, HIDDEN)),
+    **dict.fromkeys(_HIDING | {"img", "input", "q"}, (HIDDEN, HIDDEN)),
+    **dict.fromkeys(("td", "th"), (CELL, CELL)),
     **dict.fromkeys(("blockquote", "pre"), (BREAK + HIDDEN, BREAK)),
     **dict.fromkeys(("b", "strong"), (BOLD, END_BOLD)),
     "li": (BREAK + BULLET, BREAK),
@@ -110,6 +113,13 @@ class Page:
     def _write_text(self, text: str) -> None:
         if text:
             self.write(decode_entities(text.replace("\n", " ")))
+            if self._open.keys() in ({"code"}, {"tt"}) and _COMMIT.fullmatch(text):
+                self._parts.append(text)
+
+
+def from_code_span(code: str) -> str:
+    """Code is hidden, unless it is a commit's hash, which a vote may name."""
+    return HIDDEN + code + HIDDEN if _COMMIT.fullmatch(code) else HIDDEN
 
 
 def from_html(body: str) -> str:

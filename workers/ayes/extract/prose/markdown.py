@@ -1,11 +1,12 @@
 """Prose from Markdown: CommonMark with GitHub's tables, footnotes and struck text."""
 
+from itertools import islice
 from typing import Any
 
 from pyromark import Markdown, Options
 
-from ayes.extract.prose.html import Page
-from ayes.extract.prose.marks import BREAK, HIDDEN
+from ayes.extract.prose.html import Page, from_code_span
+from ayes.extract.prose.marks import BREAK, CUT, HIDDEN
 
 _parse = Markdown(
     options=Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES | Options.ENABLE_STRIKETHROUGH
@@ -15,14 +16,18 @@ _INLINE = {"Emphasis": "em", "Strong": "b", "Strikethrough": "s"}
 _ELEMENTS = {"BlockQuote": "blockquote", "CodeBlock": "pre", "Item": "li", "TableCell": "td"}
 _LEAVES = {"SoftBreak": "\n", "HardBreak": "\n", "Rule": BREAK + HIDDEN + BREAK}
 _LONGEST_WORD = 256
+MAX_EVENTS = 50_000  # each costs microseconds, and a body can hold ten times as many
 
 
 def from_markdown(body: str) -> str:
     reader = _Reader(body.encode())
-    events: Any = _parse(body)
+    events: Any = iter(_parse(body))
     try:
-        for event, span in events:  # streamed: a list of all the events takes more than linear time
+        for event, span in islice(events, MAX_EVENTS):
             reader.read(event, span)
+        if next(events, None):
+            prose = reader.page.prose()
+            return prose[: max(prose.rfind("\n"), 0)] + CUT  # half a link would be a wrong source
     except BaseException as error:
         # Releases of the parser have panicked on odd texts, and no text may stop the worker.
         if type(error).__name__ != "PanicException":  # PyO3 gives no way to import it
@@ -55,7 +60,7 @@ class _Reader:
         elif kind == "InlineHtml":
             self.page.write_html(value)
         else:
-            self.page.write(HIDDEN)
+            self.page.write(from_code_span(value) if kind == "Code" else HIDDEN)
 
     def _start(self, tag: Any, offset: int) -> None:
         name = tag if isinstance(tag, str) else next(iter(tag))

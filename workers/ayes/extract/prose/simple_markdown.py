@@ -3,6 +3,7 @@
 import re
 
 from ayes.extract.prose.clues import clue
+from ayes.extract.prose.html import from_code_span
 from ayes.extract.prose.marks import BOLD, END_BOLD, END_LINK, HIDDEN, LINK, STYLE
 
 # A body without any of these is only paragraphs of text, and so is its own prose.
@@ -36,4 +37,4 @@ def _span_to_prose(span: re.Match[str]) -> str:
     target, double, words = span.groups()
     if words:
         return BOLD + words + END_BOLD if double else STYLE + words + STYLE
-    return HIDDEN + LINK + target + END_LINK + STYLE if target else HIDDEN
+    return HIDDEN + LINK + target + END_LINK + STYLE if target else from_code_span(span[0][1:-1])

@@ -20,7 +20,11 @@ _WRITTEN = [
     for scheme in SCHEMES
 ]
 _LINKS = [
-    (scheme.name, re.compile(rf"https://(?:{'|'.join(scheme.links)})(?:[?#].*)?", _FLAGS))
+    (
+        scheme.name,
+        clue(*(f"^https://{link}" for link in scheme.links)),
+        re.compile(rf"https://(?:{'|'.join(scheme.links)})(?:[?#].*)?", _FLAGS),
+    )
     for scheme in SCHEMES
     if scheme.links
 ]
@@ -45,8 +49,8 @@ def identify(name: str, identifier: str) -> Citation | None:
 
 def identifier_in_link(canonical_url: str) -> Citation | None:
     if _may_be_linked(canonical_url):
-        for name, pattern in _LINKS:
-            if match := pattern.fullmatch(canonical_url):
+        for name, has_clue, pattern in _LINKS:
+            if has_clue(canonical_url) and (match := pattern.fullmatch(canonical_url)):
                 return identify(name, unquote(match[match.lastindex or 0]))
     return None
 

@@ -29,7 +29,16 @@ _DASH = r"[-\u2010-\u2015\u2212]"
 
 _DOI = r"10\.[1-9][0-9]{3,8}(?:\.[0-9]{1,9}){0,4}"
 _DOI_IN_PATH = rf"({_DOI}(?:/|%2F)[^?#]+?)"
-_VIEW = r"(?:/(?:full|fulltext|abstract|abs|e?pdf|epub|html|meta|summary|references)|\.pdf|\.html)?"
+# A publisher's link may go on after the DOI, and a DOI may hold slashes. So a DOI there has one segment,
+# unless it starts with a journal's name or ISSN, and only known pages may follow it. Other links stay links.
+_SEGMENT = r"[^/?#&=]+?"
+_DOI_AT_PUBLISHER = (
+    rf"(10\.(?:1093|1140)/[a-z:]+/{_SEGMENT}"  # Oxford and EPJ
+    rf"|{_DOI}/[0-9]{{4}}-[0-9]{{3}}[0-9x]/(?:[0-9]+/[a-z]?[0-9]+[a-z]?/)?[a-z]*[0-9][0-9a-z]*"
+    rf"|{_DOI}(?:/|%2F){_SEGMENT})"
+)
+_PAGE = "full|fulltext|abstract|abs|e?pdf|epub|html|xml|meta|summary|references|metrics|citedby|short|long"
+_VIEW = rf"(?:[/.](?:{_PAGE})|/(?:figures|tables)(?:/[0-9]+)?)*(?:;jsessionid=[^?#]*)?"
 _ARXIV_MONTH = r"[0-9]{2}(?:0[1-9]|1[0-2])"
 _ARXIV = (
     rf"(?:{_ARXIV_MONTH}\.[0-9]{{4,5}}|[a-z-]{{2,8}}(?:\.[a-z-]{{2,9}})?/{_ARXIV_MONTH}[0-9]{{3}})"
@@ -67,9 +76,9 @@ SCHEMES = (
         url="https://doi.org/{}",
         links=(
             rf"(?:dx\.)?doi\.org/(?:doi:)?{_DOI_IN_PATH}",
-            rf"academic\.oup\.com/(?:[a-z-]+/){{1,2}}doi/({_DOI}/[^?#]+?)/[0-9]{{5,}}(?:/[^/?#]+\.pdf)?",
-            rf"[^?#]+?/doi/(?:[a-z-]+/)?{_DOI_IN_PATH}{_VIEW}",
-            rf"(?:link\.springer\.com|frontiersin\.org|iopscience\.iop\.org)/[a-z/-]+/{_DOI_IN_PATH}{_VIEW}",
+            rf"[^?#]+?/[a-z-]*article[a-z-]*/doi/{_DOI_AT_PUBLISHER}/[0-9]{{5,}}(?:/[^/?#]+)?",
+            rf"[^?#]+?/doi/(?:[a-z-]+/)?{_DOI_AT_PUBLISHER}{_VIEW}",
+            rf"(?:link\.springer\.com|frontiersin\.org|iopscience\.iop\.org)/[a-z/-]+/{_DOI_AT_PUBLISHER}{_VIEW}",
             rf"(?:bio|med)rxiv\.org/content/({_DOI}/[0-9.]*[0-9])(?:v[0-9]+)?(?:\.[a-z.-]+)?",
             rf"journals\.plos\.org/[a-z/]+\?id=({_DOI}(?:/|%2F)[^&#]+)(?:&.*)?",
         ),

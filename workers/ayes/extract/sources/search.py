@@ -13,7 +13,9 @@ from ayes.extract.sources.urls import cite_link
 from ayes_schemas import limits
 
 # A body with none of these has no source.
-SOURCE_CLUES = ("//", r"www\.", "href", *(scheme.clue for scheme in SCHEMES))
+_LINK_CLUES = ("//", r"www\.", "href")
+SOURCE_CLUES = (*_LINK_CLUES, *(scheme.clue for scheme in SCHEMES))
+_may_link = clue(*_LINK_CLUES)
 
 # Each pattern starts with a punctuation mark, which `re` skips to quickly, and looks back from there.
 # An empty group is named after the letters that it found.
@@ -26,12 +28,18 @@ _AFTER_WWW = rf"\.(?<=(?<![a-z0-9./@-])www\.)(?=[\w-]++\.[a-z0-9])(?P<www>){HOST
 _TARGET = rf"{LINK}(?P<target>[^{LINK}{END_LINK}]*+){END_LINK}"
 _ANY_LINK = re.compile(f"{_TARGET}|{_AFTER_SCHEME}|{_AFTER_WWW}", re.ASCII | re.IGNORECASE)
 _BARE_LINK = re.compile(_AFTER_SCHEME, re.ASCII | re.IGNORECASE)  # several times faster
-_may_hold_other_links = clue(LINK, r"(^|[^/])www\.")
+_has_www = clue(r"www\.")  # several times faster than the next
+_has_www_alone = clue(r"(^|[^/])www\.")
+
+
+def may_cite(text: str) -> bool:
+    """Tests for SOURCE_CLUES. In two halves they take a fraction of the time that they take together."""
+    return _may_link(text) or may_hold_identifier(text)
 
 
 def sources_in_prose(prose: str) -> Iterator[Citation]:
     """Every citation, repeats included. Links come in the order of the text."""
-    pattern = _ANY_LINK if _may_hold_other_links(prose) else _BARE_LINK
+    pattern = _ANY_LINK if LINK in prose or (_has_www(prose) and _has_www_alone(prose)) else _BARE_LINK
     between_links = []
     position = 0
     while match := pattern.search(prose, position):

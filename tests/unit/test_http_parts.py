@@ -13,8 +13,8 @@ from ayes.web import install_routes
 from ayes.web.models import StreamParameters
 from ayes.web.openapi import document
 from ayes.web.reads import merge_pages
-from ayes.web.stream.ledger import Ledger, update_of
-from ayes.web.stream.mailbox import Mailbox, bundles_of
+from ayes.web.stream.backlog import Backlog, bundles_of
+from ayes.web.stream.updates import RowCache, update_of
 from ayes_schemas import limits
 
 
@@ -43,22 +43,22 @@ def score(thread_id, revision):
     return update_of({"type": "thread.scored", "thread_id": thread_id, "revision": revision})
 
 
-def test_the_ledger_answers_an_old_row_with_the_newest_and_forgets_the_least_recent():
-    ledger = Ledger(capacity=5000)
-    assert [ledger.newest(score("t", revision)).revision for revision in (5, 3, 5, 8, 7)] == [5, 5, 5, 8, 8]
-    verdict = ledger.newest(update_of({"type": "gate.decided", "gate_id": "t"}))
+def test_the_cache_answers_an_old_row_with_the_newest_and_forgets_the_least_recent():
+    cache = RowCache(capacity=5000)
+    assert [cache.newest(score("t", revision)).revision for revision in (5, 3, 5, 8, 7)] == [5, 5, 5, 8, 8]
+    verdict = cache.newest(update_of({"type": "gate.decided", "gate_id": "t"}))
     last_round = {"type": "gate.asked", "gate_id": "t", "round": limits.CLARIFY_ITERATIONS}
-    assert ledger.newest(update_of(last_round)) == verdict
+    assert cache.newest(update_of(last_round)) == verdict
     for number in range(20):
-        ledger.newest(score(str(number), 1))
-    assert ledger.newest(score("t", 1)).revision == 1
+        cache.newest(score(str(number), 1))
+    assert cache.newest(score("t", 1)).revision == 1
 
 
-def test_a_mailbox_merges_updates_of_one_row_and_overflows_with_many_rows():
-    mailbox = Mailbox(StreamParameters(), capacity=1000)
-    assert all(mailbox.put(bundles_of([score("t", revision)])) for revision in range(1000))
-    assert mailbox.take() == [score("t", 999).frame]
-    assert not all(mailbox.put(bundles_of([score(str(number), 1)])) for number in range(30))
+def test_a_backlog_merges_updates_of_one_row_and_overflows_with_many_rows():
+    backlog = Backlog(StreamParameters(), capacity=1000)
+    assert all(backlog.put(bundles_of([score("t", revision)])) for revision in range(1000))
+    assert backlog.take() == [score("t", 999).frame]
+    assert not all(backlog.put(bundles_of([score(str(number), 1)])) for number in range(30))
 
 
 def app_of(**node):

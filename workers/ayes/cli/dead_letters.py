@@ -4,7 +4,8 @@ import asyncio
 import heapq
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -12,20 +13,17 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from ayes.cli import render
-from ayes.cli.status import Timeout
-from ayes.client import Unavailable
-from ayes.client.kafka import KafkaLog
-from ayes.client.log import Assigned, Query
+from ayes.cli.flags import Timeout
+from ayes.client.kafka.dead_letters import read_letters, resend_letters
 from ayes.errors import AyesError, SetupError
 from ayes.ingest.letters import Letter, read_export
 from ayes.kafka.connection import Connection
-from ayes.kafka.records import Outgoing
-from ayes_schemas import BadEvent, Topic
+from ayes_schemas import BadEvent
 from ayes_schemas.decoding import Cause
 
 PREVIEW_CHARACTERS = 60
 
-Letters = AsyncIterator[Letter]
+Letters = AsyncGenerator[Letter]
 
 
 def dead_letters(
@@ -51,17 +49,16 @@ def dead_letters(
     kafka = connection or Connection()
 
     async def run() -> dict[str, int]:
-        log = KafkaLog(kafka, timeout)
-        letters = _chosen(_from_file(source) if source else _from_kafka(log, kafka), cause, set(id))
-        try:
+        found = _from_file(source) if source else read_letters(kafka, timeout)
+        async with aclosing(found):
+            letters = _chosen(found, cause, set(id))
             if resend:
-                return await _resend(letters, log)
+                sent, refused = await resend_letters(letters, kafka, timeout, _print_refusal)
+                return {"sent": sent, "refused": refused}
             if export:
                 return await _export(letters, export)
             await (_print_json(letters) if json else _print_table(letters, limit))
             return {}
-        finally:
-            await log.close()
 
     done = asyncio.run(run())
     if done and json:
@@ -75,29 +72,6 @@ def dead_letters(
 async def _from_file(path: Path) -> Letters:
     for letter in read_export(path):
         yield letter
-
-
-async def _from_kafka(log: KafkaLog, connection: Connection) -> Letters:
-    """Up to where the topic ends now. A letter that a crash made a worker repeat comes once."""
-    topic, seen = connection.topic(Topic.DEAD_LETTERS), set()
-    reader = await log.read(Query(Topic.DEAD_LETTERS, "earliest"))
-    unread: set[int] | None = None
-    while unread is None or unread:
-        try:
-            news = await asyncio.wait_for(reader.poll(), log.timeout)
-        except TimeoutError:
-            raise Unavailable(f"Kafka at {connection.broker} stopped answering") from None
-        if isinstance(news, Assigned):
-            unread = set(news.offsets)
-        elif unread and news.partition in unread:
-            for record in news.records:
-                letter = Letter.of(record, f"{topic}:{news.partition}:{record.offset}")
-                if (mark := (letter.id, hash(record.value))) not in seen:
-                    seen.add(mark)
-                    yield letter
-            if news.caught_up:
-                unread.remove(news.partition)
-    await reader.aclose()  # if the reading is cut short, closing the log does this
 
 
 async def _chosen(letters: Letters, cause: str | None, ids: set[str]) -> Letters:
@@ -153,16 +127,5 @@ async def _export(letters: Letters, path: Path) -> dict[str, int]:
     return {"exported": count}
 
 
-async def _resend(letters: Letters, log: KafkaLog) -> dict[str, int]:
-    """Reads all before it sends any: a mistake then sends nothing, and no letter can go round and round."""
-    valid: list[Outgoing] = []
-    refused = 0
-    async for letter in letters:
-        try:
-            valid.append(letter.outgoing())
-        except BadEvent as fault:
-            refused += 1
-            print(render.plain(f"{letter.id}: {fault}"), file=sys.stderr)
-    if valid:
-        await log.append(valid)
-    return {"sent": len(valid), "refused": refused}
+def _print_refusal(letter: Letter, fault: BadEvent) -> None:
+    print(render.plain(f"{letter.id}: {fault}"), file=sys.stderr)

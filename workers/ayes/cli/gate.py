@@ -9,8 +9,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from ayes.cli import render
-from ayes.cli.api import DEFAULT_URL, Api, ReadToken, Url
+from ayes.cli.flags import ReadToken, Url
 from ayes.cli.render import Event, plain
+from ayes.client.http import DEFAULT_URL, Api
 
 _NOT_COUNTED = {
     "not_opened": "the gate has had no opening",

@@ -1,21 +1,17 @@
 """ayes publish"""
 
-import asyncio
 import signal
 import sys
-from contextlib import suppress
 from datetime import timedelta
-from queue import Full, Queue
-from threading import Thread
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from ayes.cli.files import EventFiles, FileFlags, FilePaths
+from ayes.cli.flags import Timeout
 from ayes.cli.terms import TermFlags
-from ayes.client import Unavailable
 from ayes.client.encoding import encode
-from ayes.client.kafka import KafkaLog
+from ayes.client.sender import Sender
 from ayes.ingest.check import check
 from ayes.ingest.formats.options import FileOptions
 from ayes.ingest.terms import DefaultTerms, Holds
@@ -24,8 +20,6 @@ from ayes.kafka.records import Outgoing
 from ayes_schemas import BadEvent, decode_event
 from ayes_schemas.decoding import destination
 
-WAITING_EVENTS = 2000
-POLL_SECONDS = 0.02
 HOLD_MARGIN = timedelta(minutes=1)
 
 
@@ -33,12 +27,7 @@ def publish(
     files: FilePaths,
     /,
     *,
-    timeout: Annotated[
-        float,
-        Parameter(
-            help="Seconds to wait for a Kafka that does not answer.", validator=validators.Number(gt=0)
-        ),
-    ] = 15,
+    timeout: Timeout = 15,
     options: FileFlags = None,
     terms: TermFlags | None = None,
     connection: Annotated[Connection | None, Parameter(name="*")] = None,
@@ -51,9 +40,9 @@ def publish(
     try:
         with records:
             defaults = (terms or TermFlags()).defaults(records)
-            count = _send_all(records, defaults, holds, _Sender(connection, timeout))
+            count = _send_all(records, defaults, holds, Sender(connection, timeout))
         if holds.since:
-            _lift(holds, _Sender(connection, timeout))
+            _lift(holds, Sender(connection, timeout))
     except BaseException:
         if held := len(holds.since):
             advice = "Publish all of the input again to lift it."
@@ -65,7 +54,7 @@ def publish(
         sys.exit(1)
 
 
-def _send_all(records: EventFiles, defaults: DefaultTerms, holds: Holds, sender: "_Sender") -> int:
+def _send_all(records: EventFiles, defaults: DefaultTerms, holds: Holds, sender: Sender) -> int:
     """Returns how many events the input had, once Kafka has them all."""
     sender.start()
     for place, raw in records:
@@ -82,7 +71,7 @@ def _send_all(records: EventFiles, defaults: DefaultTerms, holds: Holds, sender:
     return sender.delivered
 
 
-def _lift(holds: Holds, sender: "_Sender") -> None:
+def _lift(holds: Holds, sender: Sender) -> None:
     sender.start()
     for update in holds.lifts():
         sender.add(encode(update))
@@ -91,64 +80,3 @@ def _lift(holds: Holds, sender: "_Sender") -> None:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-class _Sender(Thread):
-    """Sends whatever has been read so far. In its own thread, so that a quiet pipe holds nothing back."""
-
-    def __init__(self, connection: Connection, timeout: float) -> None:
-        super().__init__(daemon=True)
-        self._sent = self._added = 0
-        self._connection, self._timeout = connection, timeout
-        self._waiting: Queue[Outgoing] = Queue(WAITING_EVENTS)
-        self._finishing = False
-        self._failure: Exception | None = None
-
-    @property
-    def delivered(self) -> int:
-        """How many of the input's events Kafka is sure to have."""
-        return max(0, self._sent - self._added)
-
-    def add(self, record: Outgoing) -> None:
-        """Sends an event that is not one of the input's."""
-        self._added += 1
-        self.send(record)
-
-    def send(self, record: Outgoing) -> None:
-        """Waits while Kafka is behind."""
-        while True:
-            self._raise_failure()
-            with suppress(Full):
-                return self._waiting.put(record, timeout=POLL_SECONDS)
-
-    def finish(self) -> None:
-        """Returns once Kafka has everything."""
-        self._finishing = True
-        self.join()
-        self._raise_failure()
-
-    def run(self) -> None:
-        try:
-            asyncio.run(self._deliver())
-        except Exception as error:
-            self._failure = error
-
-    async def _deliver(self) -> None:
-        log = KafkaLog(self._connection, self._timeout)
-        try:
-            while not (self._finishing and self._waiting.empty()):
-                if batch := [self._waiting.get() for _ in range(self._waiting.qsize())]:
-                    await log.append(batch)
-                    self._sent += len(batch)
-                else:
-                    await asyncio.sleep(POLL_SECONDS)
-        finally:
-            await log.close()
-
-    def _raise_failure(self) -> None:
-        if isinstance(self._failure, Unavailable):
-            advice = f"It has at least {self.delivered:,} of the events, and publishing again is safe."
-            hint = advice if self._sent else "Start Ayes with `ayes up`, or name your Kafka with --broker."
-            raise Unavailable(f"{self._failure}. {hint}")
-        if self._failure:
-            raise self._failure

@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Iterator
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from ayes.cli import render
+from ayes.cli.flags import Timeout
 from ayes.client.kafka.status import Row, survey
 from ayes.kafka.connection import Connection
-
-Timeout = Annotated[float, Parameter(help="Seconds to wait for Kafka.", validator=validators.Number(gt=0))]
 
 
 def status(

@@ -7,8 +7,9 @@ from cyclopts import Parameter
 from rich.console import RenderableType
 
 from ayes.cli import render
-from ayes.cli.api import DEFAULT_URL, Api, ReadToken, Url
+from ayes.cli.flags import ReadToken, Url
 from ayes.cli.render import Event
+from ayes.client.http import DEFAULT_URL, Api
 
 _STANCES = ("block", "oppose", "support", "neutral")
 

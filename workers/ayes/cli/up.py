@@ -4,19 +4,10 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from ayes.cli.flags import MavenMirror
 from ayes.cli.render import plain
 from ayes.local.stack import KAFKA_PORT, Stack, until_stopped
 from ayes.settings import Settings
-
-MavenMirror = Annotated[
-    str | None,
-    Parameter(
-        env_var="AYES_MAVEN_MIRROR",
-        show_env_var=False,
-        metavar="URL",
-        help="Where to download the local Kafka from, if not Maven Central.",
-    ),
-]
 
 KafkaPort = Annotated[
     int,

@@ -14,8 +14,8 @@ from ayes.kafka.retry import RETRY_SECONDS, retrying
 from ayes.runtime import metrics
 from ayes.runtime.faust.node import Node
 from ayes.web.models import StreamTopic
-from ayes.web.stream.ledger import Ledger, Update, update_of
-from ayes.web.stream.mailbox import Mailbox, bundles_of
+from ayes.web.stream.backlog import Backlog, bundles_of
+from ayes.web.stream.updates import RowCache, Update, update_of
 from ayes_schemas import Topic, limits
 
 log = structlog.get_logger()
@@ -29,9 +29,9 @@ CONSUMER_OPTIONS = {
 
 class Feed:
     def __init__(self, node: Node) -> None:
-        self.ledger = Ledger()
-        self.readers: dict[Mailbox, Callable[[], None]] = {}  # each with the way to cut it off
-        self.following = asyncio.Event()  # Whatever is published once this is set reaches the mailboxes.
+        self.cache = RowCache()
+        self.readers: dict[Backlog, Callable[[], None]] = {}  # each with the way to cut it off
+        self.following = asyncio.Event()  # Whatever is published once this is set reaches the backlogs.
         self._node = node
         self._task = asyncio.create_task(self._run())
 
@@ -57,15 +57,15 @@ class Feed:
         while True:
             fetched = await consumer.getmany(timeout_ms=10_000, max_records=RECORDS_AT_ONCE)
             updates = (update for records in fetched.values() for update in _updates(records))
-            bundles = bundles_of(map(self.ledger.newest, updates))
-            slow = [mailbox for mailbox in self.readers if not mailbox.put(bundles)]
+            bundles = bundles_of(map(self.cache.newest, updates))
+            slow = [backlog for backlog in self.readers if not backlog.put(bundles)]
             metrics.STREAM_DROPS.inc(len(slow))
             self._drop(slow)
             await asyncio.sleep(0)  # getmany does not yield while it has records in hand
 
-    def _drop(self, mailboxes: list[Mailbox]) -> None:
-        for mailbox in mailboxes:
-            self.readers.pop(mailbox)()
+    def _drop(self, backlogs: list[Backlog]) -> None:
+        for backlog in backlogs:
+            self.readers.pop(backlog)()
 
 
 def _updates(records: Iterable[ConsumerRecord]) -> Iterator[Update]:

@@ -12,10 +12,10 @@ from ayes.runtime.faust.node import Node
 from ayes.web.models import StreamParameters, StreamReady
 from ayes.web.owners import Owners
 from ayes.web.replies import Refused, parameters_of
+from ayes.web.stream.backlog import Backlog
 from ayes.web.stream.feed import Feed
-from ayes.web.stream.ledger import frame_of, update_of
-from ayes.web.stream.mailbox import Mailbox
 from ayes.web.stream.state import current_state
+from ayes.web.stream.updates import frame_of, update_of
 from ayes_schemas import limits
 
 MOST_READERS = 10_000
@@ -40,17 +40,17 @@ class Streaming:
         query = parameters_of(request, StreamParameters)
         if self._feed and len(self._feed.readers) >= self._most_readers:
             raise Refused(503, f"This worker has its {self._most_readers:,} readers. Try another.")
-        response, mailbox = web.StreamResponse(headers=_HEADERS), Mailbox(query)
+        response, backlog = web.StreamResponse(headers=_HEADERS), Backlog(query)
 
         def cut_off() -> None:
-            mailbox.filled.set()
+            backlog.filled.set()
             if request.transport:
                 request.transport.abort()  # Closing would wait for the reader to take what is buffered.
 
         try:
-            with self._subscribed(mailbox, cut_off) as feed, suppress(ConnectionError):
+            with self._subscribed(backlog, cut_off) as feed, suppress(ConnectionError):
                 await response.prepare(request)
-                await self._serve(response, feed, mailbox, query)
+                await self._serve(response, feed, backlog, query)
         except TimeoutError:
             metrics.STREAM_DROPS.inc()
         finally:
@@ -58,36 +58,36 @@ class Streaming:
         return response
 
     async def _serve(
-        self, response: web.StreamResponse, feed: Feed, mailbox: Mailbox, query: StreamParameters
+        self, response: web.StreamResponse, feed: Feed, backlog: Backlog, query: StreamParameters
     ) -> None:
         # A browser's EventSource gives up for good on a 503, so the stream waits for the worker instead.
         await _write(response, [b"retry: 1000\n\n"])
         while not await _comes(feed.following):
             await _write(response, [])
-        # The mailbox is filling before the state is read, so nothing can fall between the two.
+        # The backlog is filling before the state is read, so nothing can fall between the two.
         if query.start == "current":
             async for page in current_state(self._owners, self._node.settings.partitions, query):
-                updates = [feed.ledger.newest(update) for update in map(update_of, page) if update]
+                updates = [feed.cache.newest(update) for update in map(update_of, page) if update]
                 for update in updates:
-                    mailbox.withdraw(update.key)
-                await _write(response, [*mailbox.take(), *(update.frame for update in updates)])
+                    backlog.withdraw(update.key)
+                await _write(response, [*backlog.take(), *(update.frame for update in updates)])
         await _write(response, [frame_of(StreamReady().model_dump())])
         while True:
-            await _comes(mailbox.filled)
-            await _write(response, mailbox.take())
+            await _comes(backlog.filled)
+            await _write(response, backlog.take())
             await asyncio.sleep(REST_SECONDS * len(feed.readers))
 
     @contextmanager
-    def _subscribed(self, mailbox: Mailbox, cut_off: Callable[[], None]) -> Iterator[Feed]:
+    def _subscribed(self, backlog: Backlog, cut_off: Callable[[], None]) -> Iterator[Feed]:
         if not (self._feed and self._feed.readers):
             self._feed = Feed(self._node)
         feed = self._feed
-        feed.readers[mailbox] = cut_off
+        feed.readers[backlog] = cut_off
         try:
             with metrics.STREAM_READERS.track_inprogress():
                 yield feed
         finally:
-            feed.readers.pop(mailbox, None)
+            feed.readers.pop(backlog, None)
             if not feed.readers:
                 feed.stop()
                 if self._feed is feed:

@@ -1,4 +1,4 @@
-"""Reads from a worker over HTTP."""
+"""Reads from a worker over HTTP, for the commands."""
 
 import json
 import time
@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
 from yarl import URL
 
 from ayes.errors import AyesError, SetupError
@@ -16,17 +15,6 @@ from ayes.errors import AyesError, SetupError
 DEFAULT_URL = "http://127.0.0.1:6066"
 TIMEOUT_SECONDS = 20  # long enough for a dead worker's partitions to move
 PAGE_SIZE = 200
-
-Url = Annotated[str, Parameter(env_var="AYES_URL", show_env_var=False, help="Any worker's address.")]
-ReadToken = Annotated[
-    str | None,
-    Parameter(
-        name=["--read-token", "--token"],
-        env_var="AYES_READ_TOKEN",
-        show_env_var=False,
-        help="If the worker has one. Best given as AYES_READ_TOKEN.",
-    ),
-]
 
 
 class Api:

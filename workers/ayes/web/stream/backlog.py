@@ -1,14 +1,14 @@
-"""What each reader has yet to be sent. Frames are shared: a mailbox holds only references to them."""
+"""What each reader has yet to be sent. Frames are shared: a backlog holds only references to them."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
 from ayes.web.models import StreamParameters
-from ayes.web.stream.ledger import Key, Update
+from ayes.web.stream.updates import Key, Update
 from ayes_schemas import limits
 
-MAILBOX_BYTES = 4 * limits.MIB
+BACKLOG_BYTES = 4 * limits.MIB
 
 Label = tuple[str, str, str | None]  # a topic, and the kind and id of what is followed
 
@@ -33,10 +33,10 @@ def bundles_of(updates: Iterable[Update]) -> dict[Label, Bundle]:
     return dict(bundles)
 
 
-class Mailbox:
+class Backlog:
     """A newer update takes the place of an older one with the same key."""
 
-    def __init__(self, query: StreamParameters, capacity: int = MAILBOX_BYTES) -> None:
+    def __init__(self, query: StreamParameters, capacity: int = BACKLOG_BYTES) -> None:
         followed = [("thread", name) for name in query.thread_id] + [("gate", name) for name in query.gate_id]
         self.labels = {(topic, *name) for topic in query.topic for name in followed or [("all", "")]}
         self.filled = asyncio.Event()

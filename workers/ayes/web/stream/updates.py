@@ -1,7 +1,7 @@
 """Keeps a stream from going backwards.
 
 The topics can: a replay repeats older rows, and so does a worker that wakes from a freeze. A reader's
-current state can also be ahead of the topics' consumer. So every row passes through one ledger, and what
+current state can also be ahead of the topics' consumer. So every row passes through one cache, and what
 comes out is the newest that has been seen under its key.
 """
 
@@ -12,7 +12,7 @@ import orjson
 
 from ayes_schemas import limits
 
-LEDGER_BYTES = 32 * limits.MIB
+CACHE_BYTES = 32 * limits.MIB
 _ENTRY_BYTES = 500  # roughly what an update takes in memory besides its frame
 
 Key = tuple[str, ...]  # the topic, then what names the row
@@ -47,10 +47,10 @@ def update_of(event: Any) -> Update | None:
     return Update(("gates", name), revision, thread_id and str(thread_id), name, frame_of(event))
 
 
-class Ledger:
+class RowCache:
     """Remembers the rows that were seen last, as many as fit."""
 
-    def __init__(self, capacity: int = LEDGER_BYTES) -> None:
+    def __init__(self, capacity: int = CACHE_BYTES) -> None:
         self._updates: OrderedDict[Key, Update] = OrderedDict()
         self._room = capacity
 

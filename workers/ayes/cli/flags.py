@@ -1,0 +1,27 @@
+"""Flags that several commands have."""
+
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+Timeout = Annotated[float, Parameter(help="Seconds to wait for Kafka.", validator=validators.Number(gt=0))]
+Url = Annotated[str, Parameter(env_var="AYES_URL", show_env_var=False, help="Any worker's address.")]
+ReadToken = Annotated[
+    str | None,
+    Parameter(
+        name=["--read-token", "--token"],
+        env_var="AYES_READ_TOKEN",
+        show_env_var=False,
+        help="If the worker has one. Best given as AYES_READ_TOKEN.",
+    ),
+]
+
+MavenMirror = Annotated[
+    str | None,
+    Parameter(
+        env_var="AYES_MAVEN_MIRROR",
+        show_env_var=False,
+        metavar="URL",
+        help="Where to download the local Kafka from, if not Maven Central.",
+    ),
+]

@@ -1,15 +1,17 @@
 """The settings that affect results. They are not in the log, so all workers must have the same."""
 
-from typing import Annotated, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, field_validator, model_validator
-from pydantic_settings import NoDecode
+from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode
 
 from ayes_schemas import limits
+from ayes_schemas.echoes import ENVELOPE
 from ayes_schemas.fields import Id
 
 
-class Rules(BaseModel):
+class Rules(BaseModel, extra="forbid", allow_inf_nan=False):
     """How threads are scored, and the terms of a gate that names none."""
 
     min_voices: int = Field(
@@ -47,11 +49,31 @@ class Rules(BaseModel):
         7 * 24 * 60 * 60, gt=0, le=10**9, description="How long a plan and its echoes outlive the verdict."
     )
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _a_flag_is_no_number(cls, value: object, info: ValidationInfo) -> object:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation in (int, float):
+            raise ValueError(f"must be a number, not {value}")
+        return value
+
     @field_validator("gate_executors", "gate_keys", mode="before")
     @classmethod
-    def _split_at_commas(cls, names: str | list[str] | tuple[str, ...]) -> tuple[str, ...]:
-        listed = names if isinstance(names, str) else ",".join(names)
-        return tuple(dict.fromkeys(name.strip() for name in listed.split(",") if name.strip()))
+    def _as_names(cls, given: Any) -> tuple[str, ...]:
+        is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+        items = list(given) if is_list else [given]
+        if not all(isinstance(item, str) for item in items):
+            raise ValueError("must be a list of names, or one text with commas between them")
+        # In settings, each item is a flag's value, which is itself a list.
+        if is_list and not issubclass(cls, BaseSettings) and any("," in item for item in items):
+            raise ValueError("a name may not contain a comma")
+        return tuple(dict.fromkeys(filter(None, map(str.strip, ",".join(items).split(",")))))
+
+    @field_validator("gate_keys")
+    @classmethod
+    def _name_a_reading(cls, keys: tuple[str, ...]) -> tuple[str, ...]:
+        if taken := ENVELOPE.intersection(keys):
+            raise ValueError(f"{min(taken)} has its own meaning in an echo, and cannot be compared")
+        return keys
 
     @model_validator(mode="after")
     def _shares_are_in_order(self) -> Self:

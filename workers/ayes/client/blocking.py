@@ -5,12 +5,13 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Coroutine, Iterable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack
 
 from ayes.client.client import DEFAULT_TIMEOUT, Client, Terms
 from ayes.client.encoding import Event, encode_all
+from ayes.errors import AyesError
 from ayes.kafka.connection import Connection
 from ayes_schemas import GateDecided
 
@@ -65,7 +66,7 @@ class BlockingClient:
         self.close()
 
     def close(self) -> None:
-        """Disconnects, as also happens at exit. A later call connects again."""
+        """Disconnects, as also happens at exit. Waiting calls raise AyesError, and later ones reconnect."""
         with self._lock:
             running, self._running = self._running, None
         if running:
@@ -90,6 +91,8 @@ class BlockingClient:
             future = asyncio.run_coroutine_threadsafe(call(background.client), background.loop)
         try:
             return future.result()
+        except CancelledError:
+            raise AyesError("the client is closed") from None
         finally:
             future.cancel()  # The wait may have been interrupted.
 

@@ -24,6 +24,10 @@ class Query:
     # Skip what is older than this time.
     since_ms: int | None = None
 
+    @property
+    def wants_nothing(self) -> bool:
+        return self.keys is not None and not self.keys
+
 
 @dataclass(frozen=True)
 class Assigned:

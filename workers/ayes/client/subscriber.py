@@ -27,6 +27,8 @@ async def follow_rows(
     log: Log, query: Query, kind: TypeAdapter[Row], identify: Callable[[Row], object]
 ) -> AsyncGenerator[Row]:
     """Of the records from before the start, each row's newest. Then every record that is newer still."""
+    if query.wants_nothing:
+        return
     partitions: dict[int, _Partition] = {}
     # Outlives rebalances, after which a partition is read again.
     yielded: dict[object, int] = {}
@@ -59,6 +61,8 @@ async def follow_rows(
 
 async def follow_gates(log: Log, query: Query) -> AsyncGenerator[GateAsked | GateDecided]:
     """Requests and verdicts in log order, less the repeats."""
+    if query.wants_nothing:
+        return
     seen = Recent()
     async with aclosing(await log.read(query, await_topic=True)) as reader:
         while True:

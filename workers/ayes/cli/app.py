@@ -11,6 +11,7 @@ from typing import NoReturn
 from cyclopts import App, Parameter
 
 from ayes.cli.help import GroupedHelp
+from ayes.errors import SetupError
 
 # Each is the function NAME in the module ayes.cli.NAME, which is imported only when the command runs.
 COMMANDS = {
@@ -25,6 +26,9 @@ COMMANDS = {
     "status": "Show the workers, their lag and any lost records. Asks only Kafka.",
     "dead_letters": "List the events that were refused, export them, or send them again.",
 }
+
+POSIX_COMMANDS = ("demo", "up", "worker")
+EXIT_BROKEN_PIPE = 141  # as if by SIGPIPE, which Windows does not have
 
 app = App(
     name="ayes",
@@ -44,15 +48,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Or Python would print each of aiokafka's failed attempts before the one line that sums them up.
     logging.getLogger("aiokafka").addHandler(logging.NullHandler())
     try:
+        _check_platform(sys.argv[1:] if arguments is None else arguments)
         app(arguments, exit_on_error=False, print_error=False)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
         # The reader left, as head does. Python would complain when it flushes the rest on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(128 + signal.SIGPIPE)
+        sys.exit(EXIT_BROKEN_PIPE)
     except Exception as error:
         _exit_with(error)
+
+
+def _check_platform(arguments: Sequence[str]) -> None:
+    if sys.platform == "win32" and arguments and arguments[0] in POSIX_COMMANDS:
+        raise SetupError(f"{arguments[0]} needs Linux or macOS. On Windows, run it in WSL or a container.")
 
 
 def _exit_with(error: Exception) -> NoReturn:

@@ -93,9 +93,9 @@ async def _print_all(stream: Stream, show: Show) -> None:
 
 
 async def _notice_a_closed_pipe() -> None:
-    """On quiet topics no write would find out, but a pipe turns readable when its reader leaves."""
+    """On quiet topics no write would find out, but a pipe turns readable when its reader leaves (POSIX)."""
     output = sys.stdout.fileno()
-    if stat.S_ISFIFO(os.fstat(output).st_mode):
+    if sys.platform != "win32" and stat.S_ISFIFO(os.fstat(output).st_mode):
         closed, loop = asyncio.Event(), asyncio.get_running_loop()
         loop.add_reader(output, closed.set)
         try:

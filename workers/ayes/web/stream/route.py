@@ -5,6 +5,7 @@ import resource
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+import structlog
 from aiohttp import web
 
 from ayes.runtime import metrics
@@ -17,6 +18,8 @@ from ayes.web.stream.feed import Feed
 from ayes.web.stream.state import current_state
 from ayes.web.stream.updates import frame_of, update_of
 from ayes_schemas import limits
+
+log = structlog.get_logger()
 
 MOST_READERS = 10_000
 PING_SECONDS = 5  # A write is also the only way to learn that a reader has left.
@@ -115,5 +118,9 @@ def _room_for_readers() -> int:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 2 * MOST_READERS if hard == resource.RLIM_INFINITY else min(hard, 2 * MOST_READERS)
     if soft != resource.RLIM_INFINITY and soft < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        except (ValueError, OSError):  # macOS and some sandboxes allow less than their hard limit says.
+            log.warning("The limit of open files could not be raised", limit=soft, most_readers=soft // 2)
+            return soft // 2
     return wanted // 2

@@ -6,7 +6,7 @@ JOBS ?= $(shell n=$$(nproc 2>/dev/null || sysctl -n hw.ncpu); echo $$((n < 4 ? 2
 # Without cached bytecode, every process that a test starts would compile Faust anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-system chaos bench bench-quick lint format schemas pins
+.PHONY: install demo test test-system test-all chaos bench bench-quick lint format schemas pins
 
 install: .venv/installed
 
@@ -25,6 +25,9 @@ test: install
 # Needs Chromium, Prometheus with promtool, Docker Compose (but no engine) and the whole git history.
 test-system: install
 	$(BIN)/pytest -n 2 -m system
+
+test-all: install
+	$(BIN)/pytest -n $(JOBS)
 
 chaos: install
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)

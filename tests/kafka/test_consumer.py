@@ -4,6 +4,7 @@ import asyncio
 import codecs
 from contextlib import aclosing
 
+import orjson
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
@@ -11,7 +12,12 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from ayes.client import Client
 from ayes.kafka.connection import Connection
 from ayes.kafka.consumer import scan
-from ayes_schemas import GateAsked, Topic
+from ayes.local.demo.topics import read_all
+from ayes.rules import Rules
+from ayes.settings import Settings
+from ayes.simulation import Simulation
+from ayes.web.stream.feed import _updates
+from ayes_schemas import GateAsked, Topic, decode_event
 from tests.support.clients import repeat_the_plan, soon, stop
 
 
@@ -51,6 +57,21 @@ async def test_a_scan_gives_what_was_committed_when_it_began(cluster, connection
 
     assert values == [*(b"%d" % n for n in range(2500)), None]
     assert [batch async for batch in scan(connection, cluster.prefix + "citations", 1)] == []
+
+
+async def test_readers_of_citations_skip_a_tombstone(cluster, connection):
+    comment = {"thread_id": "t", "comment_id": "c", "author_id": "a", "created_at": 1}
+    simulation = Simulation(Rules())
+    simulation.feed(decode_event(orjson.dumps(comment | {"body": "https://example.org/a"})))
+    simulation.flush()
+    [row] = simulation.threads.citations("t")
+    await cluster.send(None, orjson.dumps(row), None, topic="citations", key=b"t", partition=0)
+
+    async with Client(connection) as client, aclosing(client.citations()) as rows:
+        assert (await soon(anext(rows))).source == row["source"]
+    assert await read_all(Settings(**cluster.settings), Topic.CITATIONS) == [row]
+    [update] = _updates((await cluster.read("citations")).records)
+    assert update.key == ("citations", "t", row["source"])
 
 
 @pytest.mark.parametrize("codec", [0, 1, 3], ids=["plain", "gzip", "lz4"])

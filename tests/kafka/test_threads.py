@@ -19,6 +19,7 @@ async def results(cluster):
 
 
 @pytest.mark.parametrize("disk", ["kept", "wiped"])
+@pytest.mark.long
 async def test_kill_in_mid_stream_then_restart_ends_in_the_right_scores(cluster, disk):
     events = random_events(random.Random(disk), 3000, threads=20, authors=40)
     worker = await cluster.start_worker()
@@ -102,6 +103,7 @@ async def test_bad_input_becomes_a_dead_letter_and_the_next_event_counts(cluster
     assert all(("truncated", b"true") in letter.headers for letter in (cut_value, cut_key))
 
 
+@pytest.mark.long
 async def test_a_comment_with_the_most_and_longest_sources_is_stored_and_recovered(cluster):
     cites = [f"https://example.org/{n:03}/" + "é" * 330 for n in range(limits.SOURCES_PER_COMMENT)]
     worker = await cluster.start_worker()

@@ -2,11 +2,13 @@
 
 import csv
 from collections import Counter
+from pathlib import Path
 
 from ayes.cli.files import EventFiles
 from ayes.ingest.formats.options import FileOptions
 from ayes_schemas import BadEvent, decode_event
 
+RELEASE_VOTE = Path(__file__).parents[2] / "docs" / "examples" / "release-vote.mbox"
 CONVERSATIONS = ["15-per-hour-seattle", "brexit-consensus", "vtaiwan.uberx"]
 
 

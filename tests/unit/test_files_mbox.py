@@ -1,12 +1,10 @@
 import random
 from collections import defaultdict
-from pathlib import Path
 
 import pytest
 
-from tests.support.files import events_in, read_events
+from tests.support.files import RELEASE_VOTE, events_in, read_events
 
-EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "release-vote.mbox"
 VOTE = "[VOTE] Release Foo 1.0 RC1"
 
 
@@ -97,6 +95,11 @@ def test_one_subject_under_two_roots_is_two_threads_and_a_stray_joins_the_latest
     assert threads(read(mail(1), mail(3), mail(4, f"Re: {VOTE}", [1]), *strays)) == [[1, 2, 4], [3, 5, 6]]
 
 
+def test_rewritten_references_join_an_earlier_opening_but_no_later_one(read):
+    before, after = (mail(number, f"Re: {VOTE}", [f"gone{number}"]) for number in (1, 3))
+    assert threads(read(before, mail(2), after)) == [[1], [2, 3]]
+
+
 def test_references_may_be_cut_short_missing_or_in_a_loop(read):
     reply = f"Re: {VOTE}"
     chain = mail(2, reply, [1]), mail(3, reply, In_Reply_To="<2@x> (Ann's message)"), mail(4, reply, [3])
@@ -136,6 +139,7 @@ LIST = "dev@lists.example.org"
         {"From": '"Lee, Ann" <Ann@Example.ORG>'},
         {"From": "=?utf-8?q?Lee=2C_Ann?= <ann@example.org>"},
         {"From": "Ann L\udce9e <ann@example.org>"},
+        {"From": "Ann Via Lee <ann@example.org>"},
         {"From": "ann at example.org (Ann Lee)"},
         {"From": "Ann <ann@example.org.INVALID>"},
         {"From": "ann@example.org", "Reply_To": LIST},
@@ -169,8 +173,10 @@ NESTED = "Content-Type: {}\n\n{}".format(*multipart("alternative", HTML, PLAIN))
     ("kind", "body", "text"),
     [
         (None, "+1 é", "+1 é"),
+        (None, "+1\n-------------- next part --------------\nURL: <https://example.org/a.html>", "+1"),
         ("text/plain; charset=us-ascii", "+1 é", "+1 é"),
         ("text/plain; charset=unknown-8bit", "+1 é \udcff", "+1 é \ufffd"),
+        ("text/plain; charset=utf-7", "+-1 +2AA-", "+1 ?"),
         ("text/plain; charset=ISO-8859-1", "+1 \udce9", "+1 é"),
         ("text/plain; charset=latin-1\nContent-Transfer-Encoding: quoted-printable", "+=\n1 =E9", "+1 é"),
         ("text/plain; charset=utf-8\nContent-Transfer-Encoding: base64", "KzEgw6k=", "+1 é"),
@@ -223,13 +229,19 @@ def test_a_bad_mail_costs_only_itself_and_is_named_in_its_own_file(tmp_path, cap
     assert found == [["a.mbox", f"line {line}", cause] for line, cause in places.items()]
 
 
+@pytest.mark.parametrize("header", [{"Content_Type": "text/plain; a*=b; a*0=c"}, {"From": "(" * 5000}])
+def test_what_the_email_package_trips_over_costs_one_mail(read, capsys, header):
+    assert threads(read(mail(1, **header), mail(2))) == [[2]]
+    assert "line 1: " in capsys.readouterr().err
+
+
 def test_a_long_subject_is_cut_and_says_so(read):
     assert read(mail(1, "é" * 2000))[0].title == "é" * 510 + "..."
 
 
 def test_a_file_of_events_keeps_its_place_among_archives(tmp_path):
     (tmp_path / "end.json").write_text('{"type": "thread.closed", "thread_id": "t"}')
-    events = events_in([EXAMPLE, tmp_path / "end.json"], format="mbox")
+    events = events_in([RELEASE_VOTE, tmp_path / "end.json"], format="mbox")
     assert [event.type for event in events] == ["thread.updated", *["comment.posted"] * 8, "thread.closed"]
 
 

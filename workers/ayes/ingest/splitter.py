@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import orjson
+
 from ayes_schemas import BadEvent, limits
 
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]\ufeff]*")
@@ -28,7 +30,10 @@ def split_json(chunks: Iterable[str]) -> Iterator[Piece]:
     """
     text = _Text(iter(chunks))
     items = 0
-    while text.find_value():
+    while True:
+        yield from text.whole_lines()
+        if not text.find_value():
+            break
         line, item = text.line(), (items := items + 1) if text.depth else None
         if not text.depth and not text.starts_object():
             yield Piece(line, item, text.take_line())  # It is no event, and the check will say why.
@@ -41,6 +46,15 @@ def split_json(chunks: Iterable[str]) -> Iterator[Piece]:
     if text.depth:
         fault_at_end = BadEvent("not_json", "not JSON: the array is never closed: is it cut short?")
         yield Piece(text.last_line(), None, "", fault_at_end)
+
+
+def _is_one_object(chunk: str) -> bool:
+    if not (chunk[:1] == "{" and chunk[-2:] == "}\n" and chunk.count("\n") == 1):
+        return False
+    try:
+        return len(chunk) <= limits.EVENT_BYTES and orjson.loads(chunk) is not None
+    except orjson.JSONDecodeError:
+        return False
 
 
 class _Text:
@@ -63,6 +77,19 @@ class _Text:
 
     def starts_object(self) -> bool:
         return self._text[self._at] == "{"
+
+    def whole_lines(self) -> Iterator[Piece]:
+        """A short cut, for as long as each chunk is one object on one line, as in most files."""
+        if self.depth or self._text[self._at : self._at + 3] not in ("", "\n"):
+            return
+        self._at = len(self._text)
+        self.line()
+        for chunk in self._chunks:
+            if not _is_one_object(chunk):
+                self._start_over(chunk, 0)
+                return
+            yield Piece(self._line, None, chunk[:-1])
+            self._line += 1
 
     def find_value(self) -> bool:
         """Moves to the start of the next value, if there is one."""

@@ -8,6 +8,7 @@ from ayes_schemas.comments import BodyFormat
 
 _FORMATS: dict[str, BodyFormat] = {"text/plain": "text", "text/html": "html"}
 _SIGNATURE_LINE = "-- "
+_SCRUBBED = "-------------- next part --------------"  # Pipermail's notes on attachments follow it.
 
 
 class Body(NamedTuple):
@@ -33,7 +34,7 @@ def body_of(part: Message, charset: str) -> Body | None:
     if kind is None:
         return None
     raw = cast(bytes, part.get_payload(decode=True))
-    text = decode(raw, part.get_content_charset(), charset).replace("\r\n", "\n")
+    text = decode(raw, part.get_content_charset(), charset).replace("\r\n", "\n").partition(_SCRUBBED)[0]
     if kind == "text" and _parameter(part, "format") == "flowed":
         text = _unflowed(text, delete_space=_parameter(part, "delsp") == "yes")
     return Body(text.rstrip(), kind) if text.strip() else None
@@ -42,7 +43,8 @@ def body_of(part: Message, charset: str) -> Body | None:
 def decode(raw: bytes, declared: str | None, default: str) -> str:
     """A wrong byte costs a character, and not the vote."""
     try:
-        return raw.decode(default if declared in (None, "us-ascii") else str(declared), "replace")
+        text = raw.decode(default if declared in (None, "us-ascii") else str(declared), "replace")
+        return text.encode(errors="replace").decode()  # UTF-7 can spell half a character.
     except (LookupError, ValueError):  # such as unknown-8bit
         return raw.decode(default, "replace")
 

@@ -10,7 +10,7 @@ from ayes.ingest.mail.body import decode
 
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.IGNORECASE)
 _HIDDEN_ADDRESS = re.compile(r"^([^\s@<]+) at ([\w.-]+)(?= \(|$)")  # as pipermail writes one
-_VIA = re.compile(r"\W+via\s.*", re.IGNORECASE)
+_VIA = re.compile(r"['\")]*\s\(?via\s.*")
 # Some lists add this to the domain of a sender whose provider would reject their copy as forged.
 _INVALID = re.compile(r"(@.+\..+)\.invalid$")
 
@@ -36,7 +36,6 @@ class Headers:
     def author(self) -> str | None:
         """The sender's address, in lower case, even where a list has put its own in From."""
         name, address = next(iter(self._addresses("from")), ("", ""))
-        lists = {found for _, found in self._addresses("to")}
         posts_to = re.findall(r"mailto:([^>?]+)", self["list-post"].lower())
         if not (_VIA.search(name) or address in posts_to):
             return address or None
@@ -45,8 +44,9 @@ class Headers:
             *self._addresses("x-original-from", "x-original-sender", "x-mailfrom", "reply-to"),
             *(copied for copied in self._addresses("cc") if copied[0] == person),
         ]
+        lists = {address, *posts_to, *(found for _, found in self._addresses("to"))}
         # With no address of their own, the name at least keeps the list's senders apart.
-        own = (found for _, found in senders if found not in (address, *lists, *posts_to))
+        own = (found for _, found in senders if found not in lists)
         return next(own, name.lower() or address)
 
     def _addresses(self, *names: str) -> list[tuple[str, str]]:

@@ -34,8 +34,8 @@ def read_mail(raw: bytes, charset: str) -> Mail:
         message = message_from_bytes(raw)
         headers = Headers(message, charset)
         author, body = headers.author(), body_of(message, charset) or Body("", "text")
-    except RecursionError:
-        raise ValueError("the mail is nested too deep") from None
+    except (RecursionError, TypeError):  # The email package raises the latter for name*=a; name*0=b.
+        raise ValueError("the mail's MIME structure cannot be read") from None
     if author is None:
         raise ValueError("From: the mail has no sender's address")
     # The line that starts a mail in an mbox has its sender, and then when it arrived.

@@ -5,7 +5,7 @@ even in a later archive that lacks the mails before it.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ayes.ingest.mail.message import Mail, digest
@@ -77,28 +77,35 @@ class _Roots:
 
 
 def _roots(mails: Sequence[Mail]) -> _Roots:
-    roots, known = _Roots(), {mail.id for mail in mails}
+    roots = _Roots()
     for mail in mails:
         for name in (*mail.ancestors[1:], mail.id) if mail.ancestors else ():
             roots.hang(name, mail.ancestors[0])
-
-    # Some programs send a reply with no references. It joins the last thread begun on its topic, or the next.
-    strays = {mail.id for mail in mails if _is_stray(mail, known)}
-    latest = {mail.subject.topic: mail for mail in reversed(mails) if mail.id not in strays}
-    begun = set()
-    for mail in mails:
-        root, topic = roots.find(mail.id), mail.subject.topic
-        if mail.id in strays and topic:
-            roots.hang(root, latest.setdefault(topic, mail).id)
-        elif (root, topic) not in begun:
-            begun.add((root, topic))
-            latest[topic] = mail
+    for stray, opening in _strays(mails):
+        roots.hang(roots.find(stray.id), opening.id)
     return roots
 
 
-def _is_stray(mail: Mail, known: set[str]) -> bool:
-    is_answer = mail.subject.is_reply or mail.subject.is_outcome
-    return is_answer and not mail.references and known.isdisjoint(mail.ancestors)
+def _strays(mails: Sequence[Mail]) -> Iterator[tuple[Mail, Mail]]:
+    """Some programs drop or rewrite references. Such an answer joins the latest opening on its topic."""
+    known = {mail.id for mail in mails}
+    titled = [mail for mail in mails if mail.subject.topic]
+    first = {mail.subject.topic: mail for mail in reversed(titled) if _is_fresh(mail)}
+    latest: dict[str, Mail] = {}
+    for mail in titled:
+        topic = mail.subject.topic
+        if _is_fresh(mail):
+            latest[topic] = mail
+        elif not known.isdisjoint(mail.ancestors):
+            continue
+        elif topic in latest:
+            yield mail, latest[topic]
+        elif not mail.references:  # With some, it answers a mail of an earlier archive.
+            yield mail, first.setdefault(topic, mail)
+
+
+def _is_fresh(mail: Mail) -> bool:
+    return not (mail.subject.is_reply or mail.subject.is_outcome)
 
 
 def _follows_its_parent(mail: Mail) -> bool:

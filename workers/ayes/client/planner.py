@@ -141,7 +141,7 @@ class Planner:
         headers = dict(record.headers)
         for call in calls:
             if call.opening.value == record.value:
-                refusal = InvalidEvent(headers.get("reason", b"refused").decode())
+                refusal = InvalidEvent((headers.get("reason") or b"refused").decode(errors="replace"))
                 is_conflict = headers.get("cause") == b"conflict"
                 call.inbox.put_nowait(_conflict(call.opening.key) if is_conflict else refusal)
 

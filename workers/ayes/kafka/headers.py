@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from aiokafka.consumer import fetcher
-from aiokafka.record.default_records import _DefaultRecordBatchPy
+from aiokafka.record.default_records import DefaultRecordBatch, _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords
 
 _BATCH_START = struct.Struct(">qi")  # its first offset, and how many bytes follow
@@ -35,28 +35,31 @@ def _batches_in(fetched: bytes) -> Any:
 class _Batches:
     def __init__(self, fetched: bytes) -> None:
         self._batches = MemoryRecords(fetched)
-        self._rest = memoryview(fetched)
+        self._fetched, self._end = fetched, 0
         self.has_next, self.size_in_bytes = self._batches.has_next, self._batches.size_in_bytes
 
     def next_batch(self) -> Any:
-        size = _BATCH_START.size + _BATCH_START.unpack_from(self._rest)[1]
-        raw, self._rest = self._rest[:size], self._rest[size:]
-        batch = self._batches.next_batch()
-        return batch if batch.is_control_batch else _Batch(batch, raw)
+        batch, start = self._batches.next_batch(), self._end
+        self._end += _BATCH_START.size + _BATCH_START.unpack_from(self._fetched, start)[1]
+        has_headers = isinstance(batch, DefaultRecordBatch) and not batch.is_control_batch
+        return _Batch(batch, self._fetched, start, self._end) if has_headers else batch
 
 
 class _Batch:
-    def __init__(self, batch: Any, raw: memoryview) -> None:
-        self._batch, self._raw = batch, raw
+    is_control_batch = False
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._batch, name)
+    def __init__(self, batch: Any, fetched: bytes, start: int, end: int) -> None:
+        self._batch, self._fetched, self._start, self._end = batch, fetched, start, end
+        # All that the fetcher asks of a batch. __getattr__ would double the time to read a small one.
+        self.base_offset, self.next_offset = batch.base_offset, batch.next_offset
+        self.producer_id, self.is_transactional = batch.producer_id, batch.is_transactional
+        self.validate_crc = batch.validate_crc
 
     def __iter__(self) -> Iterator[Any]:
         try:
             return iter(list(self._batch))
         except UnicodeDecodeError:
-            batch = _DefaultRecordBatchPy(self._raw)
+            batch = _DefaultRecordBatchPy(self._fetched[self._start : self._end])
             batch._maybe_uncompress()
             batch._buffer = _LenientBytes(batch._buffer)
             return iter(list(batch))

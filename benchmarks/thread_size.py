@@ -6,7 +6,8 @@ from statistics import median
 
 from ayes.rules import Rules
 from ayes.runtime.shard import Shard, open_database
-from ayes.runtime.thread_job import ThreadJob
+from ayes.threads.processor import ThreadProcessor
+from ayes_schemas.decoding import decode_comment
 from benchmarks.workload import Workload
 
 HUGE, SMALL = 200_000, 100
@@ -17,16 +18,16 @@ ROUNDS = 7
 
 async def measure(folder):
     shard = Shard(open_database(folder / "thread-size"))
-    job = ThreadJob(shard, Rules())
+    processor = ThreadProcessor(shard, Rules())
 
     async def work(values):
         """CPU seconds for one slice."""
         began = time.thread_time()
-        events = [job.prepare(job.decode(value))[0] for value in values]
-        await shard.prefetch(job.prefetch_keys(events))
+        events = [processor.prepare(decode_comment(value))[0] for value in values]
+        await shard.prefetch(processor.prefetch_keys(events))
         for event in events:
-            job.apply(event, shard.checkpoint + 1, 0)
-        shard.write(job.drain().rows.items(), shard.checkpoint + 1)
+            processor.apply(event, shard.checkpoint + 1, 0)
+        shard.write(processor.drain().rows.items(), shard.checkpoint + 1)
         return time.thread_time() - began
 
     async def thread_of(comments, name):

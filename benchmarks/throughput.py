@@ -27,7 +27,7 @@ def expected_table(count):
     simulation = Simulation(Rules())
     for _, raw in islice(Workload(), count):
         simulation.feed(decode_comment(raw))
-    return table_of(value for _, value in simulation.flush())
+    return table_of(value for topic, value in simulation.flush() if topic.compacted)
 
 
 async def published(cluster):

@@ -1119,6 +1119,44 @@ channels:
             sources:
               title: Sources
               type: integer
+            title:
+              anyOf:
+              - type: string
+              - type: 'null'
+              default: null
+              title: Title
+            url:
+              anyOf:
+              - type: string
+              - type: 'null'
+              default: null
+              title: Url
+            last_comment_at:
+              anyOf:
+              - format: date-time
+                type: string
+              - type: 'null'
+              default: null
+              description: The latest created_at of a live comment.
+              title: Last Comment At
+            groups_total:
+              default: 0
+              description: How many groups have a voice.
+              title: Groups Total
+              type: integer
+            vote:
+              anyOf:
+              - $ref: '#/components/schemas/Vote'
+              - type: 'null'
+              default: null
+              description: Null unless the thread has a rule.
+            needs:
+              default: []
+              description: 'What is missing, in words: one for each of the vote''s unmet.'
+              items:
+                type: string
+              title: Needs
+              type: array
           required:
           - type
           - thread_id
@@ -1812,6 +1850,64 @@ components:
       - neutral
       title: Voices
       type: object
+    Vote:
+      description: A thread's vote under its rule. After the decision it stays as it was.
+      properties:
+        passing:
+          title: Passing
+          type: boolean
+        unmet:
+          description: The parts of the rule that keep it from passing.
+          items:
+            enum:
+            - veto
+            - quorum
+            - min_support
+            - share
+            type: string
+          title: Unmet
+          type: array
+        result:
+          anyOf:
+          - enum:
+            - passed
+            - failed
+            - cancelled
+            type: string
+          - type: 'null'
+          description: Null until it is decided.
+          title: Result
+        closes_at:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          title: Closes At
+        binding:
+          $ref: '#/components/schemas/Voices'
+        advisory:
+          $ref: '#/components/schemas/Voices'
+        stale:
+          description: Supporters of another draft.
+          title: Stale
+          type: integer
+        awaited:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Voters with no binding voice. Null with no list of voters.
+          title: Awaited
+      required:
+      - passing
+      - unmet
+      - result
+      - closes_at
+      - binding
+      - advisory
+      - stale
+      - awaited
+      title: Vote
+      type: object
     Outlook:
       description: What a platform shows of a thread at a glance.
       properties:
@@ -1918,64 +2014,6 @@ components:
           title: Early
           type: boolean
       title: Rule
-      type: object
-    Vote:
-      description: A thread's vote under its rule. After the decision it stays as it was.
-      properties:
-        passing:
-          title: Passing
-          type: boolean
-        unmet:
-          description: The parts of the rule that keep it from passing.
-          items:
-            enum:
-            - veto
-            - quorum
-            - min_support
-            - share
-            type: string
-          title: Unmet
-          type: array
-        result:
-          anyOf:
-          - enum:
-            - passed
-            - failed
-            - cancelled
-            type: string
-          - type: 'null'
-          description: Null until it is decided.
-          title: Result
-        closes_at:
-          anyOf:
-          - format: date-time
-            type: string
-          - type: 'null'
-          title: Closes At
-        binding:
-          $ref: '#/components/schemas/Voices'
-        advisory:
-          $ref: '#/components/schemas/Voices'
-        stale:
-          description: Supporters of another draft.
-          title: Stale
-          type: integer
-        awaited:
-          anyOf:
-          - type: integer
-          - type: 'null'
-          description: Voters with no binding voice. Null with no list of voters.
-          title: Awaited
-      required:
-      - passing
-      - unmet
-      - result
-      - closes_at
-      - binding
-      - advisory
-      - stale
-      - awaited
-      title: Vote
       type: object
     Diff:
       description: Where one executor's reading departs from the right one.

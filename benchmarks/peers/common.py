@@ -17,12 +17,14 @@ class Core:
 
     def __init__(self):
         self.get = None
-        self._book = ThreadProcessor(self, Rules())
+        self._processor = ThreadProcessor(self, Rules())
 
     def handle(self, raw, offset, get):
         self.get = get
-        self._book.apply(decode_comment(raw), offset)
-        return self._book.drain()
+        event, _ = self._processor.prepare(decode_comment(raw))
+        for _ in self._processor.apply(event, offset, 0) or ():
+            pass
+        return self._processor.drain()
 
 
 CORES = [Core() for _ in range(PARTITIONS)]

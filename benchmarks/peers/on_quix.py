@@ -24,7 +24,7 @@ app = Application(
 )
 outputs = {
     topic: app.topic(topic.named(PREFIX), value_serializer=Payload())
-    for topic in (Topic.SCORES, Topic.CITATIONS)
+    for topic in (Topic.SCORES, Topic.CITATIONS, Topic.DECISIONS)
 }
 
 

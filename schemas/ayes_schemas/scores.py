@@ -75,6 +75,12 @@ class ThreadScored(Model):
     participants: int = Field(description="Authors with a live comment.")
     inferred: int = Field(description="Voices read from text.")
     sources: int
+    title: str | None = None
+    url: str | None = None
+    last_comment_at: datetime | None = Field(None, description="The latest created_at of a live comment.")
+    groups_total: int = Field(0, description="How many groups have a voice.")
+    vote: Vote | None = Field(None, description="Null unless the thread has a rule.")
+    needs: list[str] = Field([], description="What is missing, in words: one for each of the vote's unmet.")
 
 
 class SourceCited(Model):

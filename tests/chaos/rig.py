@@ -12,9 +12,9 @@ import structlog
 from ayes.runtime.faust import reader
 from ayes.runtime.faust.consumer import Consumer
 from ayes.runtime.faust.store import Store
-from ayes.runtime.thread_job import ThreadJob
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
+from ayes.threads.processor import ThreadProcessor
 from ayes.worker import run_worker
 from tests.support.faulty_worker import GUARDS, die_after
 
@@ -29,7 +29,7 @@ def freeze_before(step, topic):
     original = getattr(Writer, step)
 
     async def frozen(self, *arguments):
-        changes = arguments[0 if step == "publish" else 1]
+        changes = arguments[0]
         if self._topic.value == topic and changes.outputs and changes.facts:
             setattr(Writer, step, original)
             os.kill(os.getpid(), signal.SIGSTOP)
@@ -72,13 +72,13 @@ def trickle_recovery():
 
 def slow_down(seconds):
     """Each comment holds the event loop this long, as on a machine that is short of CPU."""
-    apply = ThreadJob.apply
+    apply = ThreadProcessor.apply
 
     def slow_apply(self, *arguments):
         time.sleep(seconds)
-        apply(self, *arguments)
+        return apply(self, *arguments)
 
-    ThreadJob.apply = slow_apply
+    ThreadProcessor.apply = slow_apply
 
 
 ORDERS = {

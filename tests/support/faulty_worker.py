@@ -9,7 +9,6 @@ import argparse
 import itertools
 import os
 import signal
-from types import SimpleNamespace
 
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
@@ -29,13 +28,12 @@ def die_after(step, skip, topic, purging):
         if point == step and writer in doomed:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    async def faulty_commit(self, job, batches=()):
-        changes = job.drain()
+    async def faulty_commit(self, changes, batches=()):
         deletes = any(value is None for _, value in changes.facts)
         wanted = changes.facts and topic in (None, self._topic.value) and (deletes or not purging)
         if wanted and next(commits) >= skip:
             doomed.add(self)
-        await commit(self, SimpleNamespace(drain=lambda: changes, refreshes=job.refreshes), batches)
+        await commit(self, changes, batches)
 
     async def faulty_publish(self, changes, batches):
         await publish(self, changes, batches)
@@ -45,10 +43,10 @@ def die_after(step, skip, topic, purging):
         await append(self, records)
         reach(self, "appends")
 
-    async def faulty_log(self, job, changes):
+    async def faulty_log(self, changes):
         if step == "first-fact" and self in doomed:
             del changes.facts[1:]
-        checkpoint = await log(self, job, changes)
+        checkpoint = await log(self, changes)
         reach(self, "first-fact")
         reach(self, "changelog")
         return checkpoint
@@ -56,7 +54,7 @@ def die_after(step, skip, topic, purging):
     def faulty_store(self, changes, checkpoint):
         store(self, changes, checkpoint)
         if step == "store" and self in doomed:
-            self._shard._db.flush()  # or the kill would undo the write
+            self.shard._db.flush()  # or the kill would undo the write
         reach(self, "store")
 
     Writer.commit, Writer.publish, Writer.append = faulty_commit, faulty_publish, faulty_append
@@ -70,9 +68,8 @@ def without_checkpoint_guard():
 def without_commit_order():
     """The changelog comes before the outputs."""
 
-    async def commit(self, job, batches=()):
-        changes = job.drain()
-        checkpoint = await self.log(job, changes)
+    async def commit(self, changes, batches=()):
+        checkpoint = await self.log(changes)
         await self.publish(changes, batches)
         await self.append(changes.appends)
         self.store(changes, checkpoint)

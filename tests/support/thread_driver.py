@@ -1,45 +1,85 @@
 """A thread processor over memory rows, fed through real serialisation."""
 
+from itertools import groupby
+
 import orjson
 
 from ayes.rules import Rules
-from ayes.state.encoding import split_prefixed
+from ayes.state.encoding import UNFOLDED, split_prefixed
 from ayes.state.rows import MemoryRows
 from ayes.threads.processor import ThreadProcessor
+from ayes_schemas import Topic
 from ayes_schemas.decoding import decode_comment
 
 
 class ThreadDriver:
-    def __init__(self, rules=None):
-        self.rows = MemoryRows()
+    """`interrupt` says whether to commit between two steps of long work, as the runtime may."""
+
+    def __init__(self, rules=None, interrupt=lambda: False, rows=None):
+        self.rows = rows or MemoryRows()
         self.processor = ThreadProcessor(self.rows, rules or Rules())
-        self.outputs = []
+        self.queries = self.processor.queries
+        self.interrupt = interrupt
+        self.outputs = []  # scores and citation rows
+        self.decisions = []
         self.changelog = []
         self.offset = 0
+        self.now_ms = 0
 
     def feed(self, *events):
-        """One slice. Gives what it published."""
+        """One slice. Gives the scores and citation rows that it published."""
+        start = len(self.outputs)
         for event in events:
-            self.processor.apply(decode_comment(orjson.dumps(event)), self.offset)
-            self.offset += 1
-        return self._commit()
+            self.apply(event)
+        self.commit()
+        return self.outputs[start:]
+
+    def apply(self, event):
+        self.offset += 1
+        prepared, _ = self.processor.prepare(decode_comment(orjson.dumps(event)))
+        self._finish(self.processor.apply(prepared, self.offset - 1, self.now_ms))
+
+    def ticks(self, now_ms):
+        """Moves the clock, and gives the records that the timers would append."""
+        self.now_ms = now_ms
+        return [orjson.loads(value) for _, value in self.processor.tick(now_ms).records]
 
     def recover(self, changelog):
-        """Takes in what compaction leaves of these changelog writes, a few facts at a time."""
-        for key, value in sorted(dict(changelog).items()):
-            if value is not None:
-                self.processor.restore(split_prefixed(key)[0], [(key, value)])
-                if key[-1] % 4 == 0:
-                    self._commit()
-        self._commit()
+        """Takes in what compaction leaves of these changelog writes."""
+        compacted = dict(changelog)
+        self.rows.write({key: value for key, value in compacted.items() if key.startswith(UNFOLDED)})
+        facts = sorted(
+            (key, value) for key, value in compacted.items() if value and not key.startswith(UNFOLDED)
+        )
+        for thread_id, group in groupby(facts, lambda fact: split_prefixed(fact[0])[0]):
+            self._finish(self.processor.restore(thread_id, group))
+        self.commit()
 
     def score(self, thread_id="t"):
-        return self.processor.score(thread_id)
+        return self.queries.score(thread_id)
 
-    def _commit(self):
+    def voices(self, thread_id="t", field="stance"):
+        return {voice["author_id"]: voice[field] for voice in self.queries.voices(thread_id)}
+
+    def _finish(self, steps):
+        for _ in steps or ():
+            if self.interrupt():
+                self.commit()
+
+    def commit(self):
         changes = self.processor.drain()
-        self.rows.write(changes.rows)
+        for topic, records in changes.outputs.items():
+            kept = self.decisions if topic is Topic.DECISIONS else self.outputs
+            kept += [orjson.loads(value) for _, value in records]
+        self.store(changes)
+
+    def store(self, changes):
         self.changelog += changes.facts
-        published = [orjson.loads(value) for records in changes.outputs.values() for _, value in records]
-        self.outputs += published
-        return published
+        self.rows.write(changes.rows)
+
+
+def in_slices(rng, events):
+    while events:
+        size = rng.choice([1, 2, 7, 50])
+        yield events[:size]
+        events = events[size:]

@@ -1,6 +1,7 @@
 """Comment events for tests, and their right result, worked out the slow and obvious way."""
 
 from collections import Counter
+from datetime import UTC, datetime
 from fractions import Fraction
 
 STANCES = ["support", "support", "oppose", "neutral", "block", "withdraw", None]
@@ -76,6 +77,12 @@ def recompute(events):
             "participants": len({c["author_id"] for c in live}),
             "inferred": 0,
             "sources": len(urls),
+            "title": None,
+            "url": None,
+            "last_comment_at": iso(live[-1]["created_at"]) if live else None,
+            "groups_total": len(sizes),
+            "vote": None,
+            "needs": [],
         }
         for url in urls:
             citing = [c for c in live if url in _urls(c)]
@@ -103,6 +110,10 @@ def final_results(outputs):
         )
         table[key] = _without(event, "type", "revision")
     return scores, {key: row for key, row in rows.items() if row["comments"]}
+
+
+def iso(seconds):
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _without(fields, *names):

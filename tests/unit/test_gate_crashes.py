@@ -71,7 +71,7 @@ class Worker:
         for gate_id, group in groupby(facts, lambda fact: split_prefixed(fact[0])[0]):
             group = list(group)
             for start in range(0, len(group), size):
-                processor.restore(gate_id, group[start : start + size])
+                list(processor.restore(gate_id, group[start : start + size]))
                 changes = processor.drain()
                 assert not changes.outputs and not changes.appends
                 yield from self._carry_out(changes, [])
@@ -165,6 +165,5 @@ def test_faults_repeat_outputs_but_never_lose_or_contradict_one(seed, monkeypatc
     assert state(from_nothing.processor) == state(undisturbed)
     live = [key for key, value in dict(filter(None, kafka.changelog)).items() if value]
     for view in state(undisturbed)[1]:
-        if view["terms"] or view["verdict"]:
-            assert view["purged"]
-            assert sum(key.startswith(length_prefixed(view["gate_id"])) for key in live) == 1
+        assert view["purged"]
+        assert sum(key.startswith(length_prefixed(view["gate_id"])) for key in live) == 1

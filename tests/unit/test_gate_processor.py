@@ -5,11 +5,12 @@ import json
 import pytest
 
 from ayes.gate import store
-from ayes.gate.processor import TICKS_PER_RING, GateProcessor
+from ayes.gate.processor import GateProcessor
 from ayes.rules import Rules
 from ayes.state import timers
 from ayes.state.encoding import FORMAT, UnknownFormat, length_prefixed
 from ayes.state.rows import MemoryRows
+from ayes.state.timers import TICKS_AT_ONCE
 from ayes_schemas import Topic
 from tests.support.gates import ROSTER, cancel, decoded, echo, echoes, opening, story
 
@@ -107,7 +108,7 @@ def test_more_timers_than_fit_in_memory_all_ring_once_in_order(partition, monkey
         partition.restart()
     partition.rows.scans = 0
     first, second = partition.ring(10**6), partition.ring(10**6)
-    assert len(first) == TICKS_PER_RING
+    assert len(first) == TICKS_AT_ONCE
     assert [int(tick["gate_id"]) for tick in first + second] == sorted(times)
     assert partition.rows.scans <= 1200 / 50 + 2
 
@@ -124,7 +125,7 @@ def test_gates_that_come_and_go_never_rescan_the_timers(partition):
 
 def test_deadlines_ring_before_a_backlog_of_purges():
     partition = Partition(gate_retention_seconds=1)
-    partition.slice(0, *map(cancel, range(TICKS_PER_RING)), opening(), started())
+    partition.slice(0, *map(cancel, range(TICKS_AT_ONCE)), opening(), started())
     assert partition.ring(10**6)[0]["gate_id"] == "g"
 
 
@@ -169,7 +170,7 @@ def test_a_purge_writes_its_marker_first_and_late_rows_are_swept():
         key.startswith(length_prefixed("g")) and value[:1] == FORMAT for key, value in [marker, *records]
     )
 
-    partition.processor.restore("g", records[:2])
+    list(partition.processor.restore("g", records[:2]))
     changes = partition.drain()
     assert (changes.facts, changes.outputs, changes.appends) == (tombstones[:2], {}, [])
     assert not any(b"private" in value for _, value in partition.rows.scan(b""))
@@ -179,7 +180,7 @@ def test_a_purge_writes_its_marker_first_and_late_rows_are_swept():
 def test_facts_of_a_later_release_are_not_guessed_at(partition):
     [(key, value)] = partition.slice(0, opening()).facts
     with pytest.raises(UnknownFormat):
-        Partition().processor.restore("g", [(key, b"\x02" + value[1:])])
+        list(Partition().processor.restore("g", [(key, b"\x03" + value[1:])]))
 
 
 def test_the_first_stored_format_still_reads(partition):
@@ -187,8 +188,10 @@ def test_the_first_stored_format_still_reads(partition):
     terms += b',"plan":null,"thread_id":null,"hash":"h"'
     values = [b'[5,"open",{%s},null]' % terms, b'[6,"start",{"round":0},null]']
     keys = [b"\x00\x01g\x01" + offset.to_bytes(8) for offset in range(2)]
-    partition.processor.restore(
-        "g", [(key, b"\x01" + value) for key, value in zip(keys, values, strict=True)]
+    list(
+        partition.processor.restore(
+            "g", [(key, b"\x01" + value) for key, value in zip(keys, values, strict=True)]
+        )
     )
     partition.drain()
     assert (partition.processor.view("g")["awaiting"], partition.processor.next_due()) == (["a"], 107)

@@ -114,9 +114,25 @@ def test_an_opening_after_round_0_is_refused(gate, ticked):
         gate.send(opening())
 
 
+def test_a_gate_that_never_gets_its_opening_is_cancelled_and_purged():
+    gate = Driver(require_opening=True)
+    gate.send(*echoes(ROSTER[:2]))
+    gate.at(WEEK_MS - 1)
+    gate.send(*echoes(ROSTER[2:]))  # More echoes do not keep it alive.
+    [verdict] = gate.at(WEEK_MS)
+
+    assert (verdict["route"], "no opening came" in verdict["contested_hint"]) == ("cancelled", True)
+    assert (gate.view()["purged"], gate.view()["rounds"], gate.simulation.gates.census(0)) == (
+        True,
+        [],
+        (0, 0),
+    )
+    assert gate.send(opening()) == [verdict]
+
+
 def test_echoes_wait_for_a_required_opening():
     gate = Driver(require_opening=True)
-    assert gate.send(*echoes()) + gate.run_out() + gate.at(2 * WEEK_MS) == []
+    assert gate.send(*echoes()) + gate.run_out() + gate.at(WEEK_MS - 1) == []
     assert (gate.view()["terms"], gate.reasons()) == (None, ["not_opened"] * 4)
     assert story(gate.send(opening())) == [0, "pass"]
 

@@ -13,10 +13,10 @@ from ayes.runtime import intake
 from ayes.runtime.partition import Partition
 from ayes.runtime.shard import KEYS_PER_READ, PREFETCH_BYTES, Shard, open_database
 from ayes.runtime.slices import Slice
-from ayes.runtime.thread_job import ThreadJob
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
-from ayes.threads import processor
+from ayes.threads import store
+from ayes.threads.processor import THREADS
 from ayes_schemas.decoding import decode_comment
 from tests.support.thread_driver import ThreadDriver
 from tests.support.threads import comment, deletion, final_results, random_events, recompute
@@ -55,11 +55,11 @@ async def test_reading_ahead_stops_when_the_rows_are_large(database):
 
 @pytest.mark.parametrize("cached_threads", [0, 1])
 def test_the_rows_of_posts_edits_and_deletes_are_foreseen(cached_threads, monkeypatch):
-    monkeypatch.setattr(processor, "CACHED_THREADS", cached_threads)
+    monkeypatch.setattr(store, "CACHED_THREADS", cached_threads)
     driver = ThreadDriver()
     driver.feed(*(comment(number, cites=[f"rfc:{number}"]) for number in (1, 3, 4, 5)))
     events = [deletion(1), comment(2), comment(3, "other", version=1, cites=["rfc:4"]), comment(10, "5")]
-    prepared = [driver.processor.prepare(decode_comment(orjson.dumps(event))) for event in events]
+    prepared = [driver.processor.prepare(decode_comment(orjson.dumps(event)))[0] for event in events]
     foreseen = {key for wave in driver.processor.prefetch_keys(prepared) for key in wave}
 
     driver.rows.get = Mock(wraps=driver.rows.get)
@@ -89,8 +89,8 @@ async def test_a_slice_has_the_same_results_in_any_number_of_parts(database, pre
         SimpleNamespace(topic="ayes.comments", partition=0, offset=offset, timestamp=1, key=None, value=value)
         for offset, value in enumerate(map(orjson.dumps, [bad[0], *events, bad[1]]))
     ]
-    writer = Writer(settings, SimpleNamespace(deliver=deliver), ThreadJob.topic, 0, shard)
-    partition = Partition(ThreadJob, settings, shard, writer, 0, 2**20, Mock())
+    writer = Writer(settings, SimpleNamespace(deliver=deliver), THREADS, 0, shard)
+    partition = Partition(THREADS, settings, writer, 0, 2**20, Mock())
     for start, end in ((0, 300), (300, len(records))):
         await partition.process(Slice(TP("ayes.comments", 0), start, end, records[start:end]))
     await partition.close()

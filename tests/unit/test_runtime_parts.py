@@ -11,17 +11,17 @@ import pytest
 from faust.tables.recovery import RebalanceAgain
 from faust.types import TP
 
+from ayes.gate.processor import GATES
 from ayes.runtime.faust import health
 from ayes.runtime.faust.app import App
-from ayes.runtime.gate_job import GateJob
 from ayes.runtime.inbox import Inbox
 from ayes.runtime.partition import Partition, Unavailable
 from ayes.runtime.shard import BLOCK_CACHE_BYTES, INBOX, Shard, open_database
 from ayes.runtime.slices import Slice
-from ayes.runtime.thread_job import ThreadJob
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
 from ayes.state.encoding import length_prefixed
+from ayes.threads.processor import THREADS
 from tests.support.broker import free_port
 from tests.support.cluster import until
 from tests.support.commands import environment
@@ -33,7 +33,7 @@ HERE = TP("ayes.echoes", 0)
 async def app(tmp_path):
     """Never started, so it connects to nothing."""
     app = App(Settings(data_dir=tmp_path, partitions=1))
-    app.add_agent(ThreadJob)
+    app.add_agent(THREADS)
     yield app
     await app.consumer.kafka.stop()
 
@@ -54,8 +54,8 @@ def gate_partition(shard):
         return shard.checkpoint + len(batches[-1].records)
 
     settings = Settings(partitions=1)
-    writer = Writer(settings, SimpleNamespace(deliver=deliver), GateJob.topic, 0, shard)
-    return Partition(GateJob, settings, shard, writer, 0, 2**20, Mock()), sent
+    writer = Writer(settings, SimpleNamespace(deliver=deliver), GATES, 0, shard)
+    return Partition(GATES, settings, writer, 0, 2**20, Mock()), sent
 
 
 def old_echo():
@@ -167,13 +167,15 @@ def test_a_store_has_its_filters_and_the_small_shared_cache_however_often_it_is_
 def test_the_inbox_gives_each_subjects_facts_once(shard):
     shard.write(((INBOX + length_prefixed(name) + b"c", b"fact") for name in ("a", "ab", "b")), 2)
     inbox = Inbox(shard)
-    taken = [*inbox.take("b"), *inbox.take("b")]
-    for subject in inbox.subjects():
-        taken += inbox.take(subject)
-    taken += inbox.take("a")
-    inbox.discard_taken()
+    assert (inbox.holds("b"), inbox.holds("unknown"), inbox.take("unknown")) == (True, False, None)
+    taken = [*inbox.take("b")]
+    assert (inbox.holds("b"), inbox.take("b")) == (False, None)
+    while key := inbox.next_key():
+        taken += inbox.take(key)
+    assert inbox.take("a") is None
+    inbox.discard()
 
-    assert [key for [(key, _)] in taken] == [b"\0\1bc", b"\0\1ac", b"\0\2abc"]
+    assert [key for key, _ in taken] == [b"\0\1bc", b"\0\1ac", b"\0\2abc"]
     assert inbox.empty and Inbox(shard).empty
 
 

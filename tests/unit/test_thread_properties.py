@@ -1,13 +1,14 @@
 import random
 
+import orjson
 import pytest
 
 from ayes.state import ordered, tree
 from ayes.state.rows import MemoryRows
 from ayes.state.workspace import Workspace
-from ayes.threads import processor
+from ayes.threads import store
 from ayes_schemas import SourceCited, ThreadScored
-from tests.support.thread_driver import ThreadDriver
+from tests.support.thread_driver import ThreadDriver, in_slices
 from tests.support.threads import comment, deletion, final_results, random_events, recompute
 
 SHAPES = [
@@ -17,16 +18,9 @@ SHAPES = [
 ]
 
 
-def in_slices(rng, events):
-    while events:
-        size = rng.choice([1, 2, 7, 50])
-        yield events[:size]
-        events = events[size:]
-
-
 @pytest.mark.parametrize("seed", range(45))
 def test_any_order_and_repetition_gives_the_recomputed_scores_and_citation_rows(seed, monkeypatch):
-    monkeypatch.setattr(processor, "CACHED_THREADS", seed % 2)
+    monkeypatch.setattr(store, "CACHED_THREADS", seed % 2)
     rng = random.Random(seed)
     events = random_events(rng, **SHAPES[seed % 3])
     log = events + rng.choices(events, k=len(events) // 2)
@@ -37,13 +31,19 @@ def test_any_order_and_repetition_gives_the_recomputed_scores_and_citation_rows(
 
     assert final_results(driver.outputs) == recompute(events)
     stored = [
-        *driver.processor.page(None, None),
-        *driver.processor.citations("t0"),
-        *driver.processor.citations("t1"),
+        *driver.queries.page(None, None),
+        *driver.queries.citations("t0"),
+        *driver.queries.citations("t1"),
     ]
     assert final_results(stored) == recompute(events)
+    ranks = [(-row["authors"], -row["comments"], row["source"]) for row in driver.queries.citations("t0")]
+    assert ranks == sorted(set(ranks))
+    for at, rank in enumerate(ranks):
+        assert [row["source"] for row in driver.queries.citations("t0", rank)] == [
+            r[2] for r in ranks[at + 1 :]
+        ]
     for event in stored:
-        assert (SourceCited if "source" in event else ThreadScored)(**event).model_dump() == event
+        assert (SourceCited if "source" in event else ThreadScored)(**event).model_dump(mode="json") == event
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_comments_are_ordered_by_time_over_the_whole_calendar():
     driver = ThreadDriver()
     driver.feed(*(comment(9 - n, "a", created_at=time) for n, time in enumerate(times)))
     for latest in "6789":
-        assert [voice["comment_id"] for voice in driver.processor.voices("t")] == [latest]
+        assert [voice["comment_id"] for voice in driver.queries.voices("t")] == [latest]
         driver.feed(deletion(latest))
 
 
@@ -116,6 +116,29 @@ def test_crashes_at_any_fact_repeat_outputs_but_never_contradict_or_lose_one(see
     assert compacted[0] == compacted[1]
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_slicing_chooses_which_revisions_are_published_and_never_what_one_says(seed):
+    rng = random.Random(seed)
+    log = random_events(rng, 150, sources=12)
+    log.insert(rng.randrange(100, 150), {"type": "thread.deleted", "thread_id": "t1"})
+    # The whole truth: after each event, its thread's score and its row of every source.
+    oracle, truth = ThreadDriver(), set()
+    sources = [f"url:https://example.org/{page}" for page in range(12)]
+    for offset, event in enumerate(log):
+        oracle.offset = offset
+        refresh = {"type": "thread.refresh", "thread_id": event["thread_id"], "sources": sources}
+        truth.update(map(orjson.dumps, oracle.feed(event, refresh)))
+
+    sliced = ThreadDriver(interrupt=lambda: rng.random() < 0.2)
+    for piece in in_slices(rng, log):
+        sliced.feed(*piece)
+
+    assert set(map(orjson.dumps, sliced.outputs)) <= truth
+    assert final_results(sliced.outputs) == final_results(oracle.outputs)
+    assert [sliced.score(name) for name in ("t0", "t1")] == [oracle.score(name) for name in ("t0", "t1")]
+    assert sliced.decisions == oracle.decisions
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_late_writers_facts_change_nothing(seed):
     log = [*random_events(random.Random(seed), 90), {"type": "thread.deleted", "thread_id": "t1"}]
@@ -123,8 +146,8 @@ def test_a_late_writers_facts_change_nothing(seed):
     owner.feed(*log)
     frozen.feed(*log[:50])
     heir.recover(owner.changelog + frozen.changelog)
-    assert list(heir.processor.page(None, None)) == list(owner.processor.page(None, None))
-    assert list(heir.processor.citations("t0")) == list(owner.processor.citations("t0"))
+    assert list(heir.queries.page(None, None)) == list(owner.queries.page(None, None))
+    assert list(heir.queries.citations("t0")) == list(owner.queries.citations("t0"))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -142,6 +165,9 @@ def test_an_ordered_set_matches_a_sorted_list_and_leaves_no_node_behind(seed):
             space.flush(changed := {})
             rows.write(changed)
             assert list(ordered.ascending(space, members)) == sorted(entries)
+            bound = [rng.randrange(100 if seed % 2 else step + 1), step]
+            below = sorted((entry for entry in entries if entry < bound), reverse=True)
+            assert list(ordered.descending(space, members, bound)) == below
             assert ordered.highest(members) == max(entries, default=None)
     for entry in sorted(entries, reverse=seed < 3):
         ordered.remove(space, members, entry)

@@ -49,9 +49,9 @@ def test_voices_of_no_weight_are_counted_but_decide_nothing():
 def test_deleting_an_authors_latest_stance_brings_back_the_one_before():
     driver = ThreadDriver()
     driver.feed(comment(1, "a", "oppose", group="x"), comment(2, "a", "withdraw", created_at=2000))
-    assert list(driver.processor.voices("t")) == []
+    assert list(driver.queries.voices("t")) == []
     driver.feed(deletion(2))
-    assert list(driver.processor.voices("t")) == [
+    assert list(driver.queries.voices("t")) == [
         {
             "author_id": "a",
             "stance": "oppose",
@@ -59,6 +59,8 @@ def test_deleting_an_authors_latest_stance_brings_back_the_one_before():
             "weight": 1,
             "group": "x",
             "inferred": False,
+            "draft": None,
+            "standing": None,
         }
     ]
 
@@ -101,7 +103,7 @@ def test_deleting_a_thread_purges_it_for_good():
     assert {(row["source"], row["comments"]) for row in rows} == {("rfc:9110", 0), ("rfc:1", 0)}
     assert driver.feed(comment(100)) == []
     assert [key for key, value in dict(driver.changelog).items() if value] == [b"\0\1t!"]
-    assert [key for key, _ in driver.rows.scan(b"")] == [b"H\0\1t"]
+    assert [key for key, _ in driver.rows.scan(b"")] == [b"H\0\1t", b"N"]
 
 
 def test_a_refresh_publishes_the_current_rows_again():
@@ -114,12 +116,12 @@ def test_a_refresh_publishes_the_current_rows_again():
 def test_ids_that_run_together_stay_apart():
     driver = ThreadDriver()
     driver.feed(comment("bc", thread_id="a"), comment("c", thread_id="ab"), comment("\0", thread_id="a\0"))
-    assert [(s["thread_id"], s["comments"]) for s in driver.processor.page(None, None)] == [
+    assert [(s["thread_id"], s["comments"]) for s in driver.queries.page(None, None)] == [
         ("a", 1),
         ("a\0", 1),
         ("ab", 1),
     ]
-    assert [s["thread_id"] for s in driver.processor.page("a\0", None)] == ["ab"]
+    assert [s["thread_id"] for s in driver.queries.page("a\0", None)] == ["ab"]
 
 
 def test_an_event_reads_only_a_few_more_rows_in_a_thread_a_hundred_times_the_size():
@@ -155,14 +157,56 @@ RELEASED_FACT = (
 )
 
 
-def test_facts_of_format_1_are_written_and_read_as_released():
+def test_facts_of_format_1_count_as_they_did():
     writer, reader = ThreadDriver(), ThreadDriver()
     writer.feed(comment("c7", "a3", weight=2.5, group="human", body="Never stored: arXiv:2309.11495"))
     reader.recover([RELEASED_FACT])
-    assert (writer.changelog, reader.score()) == ([RELEASED_FACT], writer.score())
+    assert reader.score() == writer.score()
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_a_repeat_changes_nothing_under_another_setting(first):
+    events = [comment(number, stance=None, body="+1") for number in range(100)]
+    before, after = (ThreadDriver(Rules(stance_from_text=setting)) for setting in (first, not first))
+    before.feed(*events)
+    after.recover(before.changelog)
+    after.offset = 100
+    respelt = [event | {"format": "markdown", "cites": [], "weight": 1, "extra": 1} for event in events]
+    assert (after.feed(*events, *respelt), after.changelog) == ([], [])
+    assert after.score()["voices"]["support"] == (100 if first else 0)
+
+
+def test_a_fact_of_format_1_beats_its_repeat_however_that_is_read_and_yields_to_an_edit():
+    driver = ThreadDriver()
+    driver.recover([RELEASED_FACT])
+    assert driver.feed(*(comment("c7", "a3", None, body=f"-1, for reason {n}") for n in range(50))) == []
+    driver.feed(comment("c7", "a3", "oppose", type="comment.edited", updated_at=1000))
+    assert (driver.voices(), driver.changelog[-1]) == ({"a3": "oppose"}, (RELEASED_FACT[0], None))
+
+
+def test_a_purge_that_a_crash_cuts_short_is_finished_from_the_changelog_alone():
+    driver = ThreadDriver()
+    driver.feed(*(comment(n, cites=[f"rfc:{n + 1}"]) for n in range(5)))
+    driver.feed({"type": "thread.deleted", "thread_id": "t"})
+    heir = ThreadDriver()
+    heir.recover(driver.changelog[:6])  # as far as the marker
+
+    assert {(row["source"], row["comments"]) for row in heir.outputs[1:]} == {
+        (f"rfc:{n + 1}", 0) for n in range(5)
+    }
+    assert sorted(heir.changelog) == sorted(driver.changelog[6:])
+
+
+def test_a_page_of_citations_reads_only_its_own_rows():
+    driver = ThreadDriver()
+    driver.feed(*(comment(n, cites=[f"rfc:{n % 900 + 1}"]) for n in range(1000)))
+    keys, get = [], driver.rows.get
+    driver.rows.get = lambda key: keys.append(key) or get(key)
+    rows = driver.queries.citations("t", (-2, -2, "rfc:98"))
+    assert [(next(rows)["source"], len(keys)) for _ in range(2)] == [("rfc:99", 2), ("rfc:101", 3)]
 
 
 def test_a_fact_of_a_later_format_is_refused():
     key, value = RELEASED_FACT
     with pytest.raises(UnknownFormat, match="upgrade"):
-        ThreadDriver().recover([(key, b"\x02" + value[1:])])
+        ThreadDriver().recover([(key, b"\x03" + value[1:])])

@@ -5,58 +5,78 @@ from itertools import count
 from ayes.gate.processor import GateProcessor
 from ayes.rules import Rules
 from ayes.state.changes import Changes
-from ayes.state.rows import MemoryRows, Record
+from ayes.state.rows import MemoryRows
 from ayes.threads.processor import ThreadProcessor
 from ayes_schemas import Topic
 from ayes_schemas.comments import CommentEvent
-from ayes_schemas.decoding import decode_echo
+from ayes_schemas.decoding import decode_comment, decode_echo
 from ayes_schemas.echoes import EchoEvent
 
 Outputs = list[tuple[Topic, bytes]]
 
 
 class Simulation:
-    """Runs the same processors as a worker. The clock starts at 0 and never goes back."""
+    """Runs the same processors as a worker. The clock never goes back."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, now_ms: int = 0) -> None:
         self._thread_rows, self._gate_rows = MemoryRows(), MemoryRows()
         self._comment_offsets, self._echo_offsets = count(), count()
-        self.threads = ThreadProcessor(self._thread_rows, rules)
+        self._threads = ThreadProcessor(self._thread_rows, rules)
+        self.threads = self._threads.queries
         self.gates = GateProcessor(self._gate_rows, rules)
-        self.now_ms = 0
+        self.now_ms = now_ms
 
     def feed(self, event: CommentEvent | EchoEvent) -> Outputs:
-        """Logs an event now, or raises BadEvent. A comment's outputs wait for `flush`."""
+        """Logs an event now, or raises BadEvent. A thread's outputs wait for `flush`."""
         if isinstance(event, CommentEvent):
-            self.threads.apply(event, next(self._comment_offsets))
+            prepared = self._threads.prepare(event)[0]
+            for _ in self._threads.apply(prepared, next(self._comment_offsets), self.now_ms) or ():
+                pass
             return []
         self.gates.apply(event, next(self._echo_offsets), self.now_ms)
         changes = self.gates.drain()
-        return _carry_out(changes, self._gate_rows) + self._append(changes.appends)
+        outputs = _carry_out(changes, self._gate_rows)
+        return outputs + [output for _, start in changes.appends for output in self.feed(decode_echo(start))]
 
     def flush(self) -> Outputs:
-        """The scores and citation rows, merged since the last flush. Reads of `threads` now see them."""
-        return _carry_out(self.threads.drain(), self._thread_rows)
+        """The threads' outputs since the last flush, with scores merged. Reads of `threads` now see them."""
+        return _carry_out(self._threads.drain(), self._thread_rows)
 
-    def advance_to(self, time_ms: int) -> Outputs:
-        """Moves the clock, through each deadline and purge on the way."""
-        outputs: Outputs = []
-        while (due := self.gates.next_due()) is not None and due <= max(time_ms, self.now_ms):
-            self.now_ms = max(self.now_ms, due)
-            outputs += self._append(self.gates.ring(self.now_ms))
+    def next_deadline(self) -> int | None:
+        """Of any round or vote. Call `flush` first."""
+        return _earliest(self.gates.next_due(purges=False), self._threads.next_due())
+
+    def advance_to(self, time_ms: int, *, votes: bool = True) -> Outputs:
+        """Moves the clock, through each deadline and purge on the way. Votes may be left for later."""
+        outputs = self.flush() if votes else []
+        while True:
+            due = _earliest(self.gates.next_due(), self._threads.next_due() if votes else None)
+            if due is None or due > max(time_ms, self.now_ms):
+                break
+            outputs += self._ring(due, purges=True, votes=votes)
         self.now_ms = max(self.now_ms, time_ms)
         return outputs
 
     def run_out(self) -> Outputs:
-        """Moves the clock until every gate that has terms is decided, and purges none."""
-        outputs: Outputs = []
-        while (due := self.gates.next_due(purges=False)) is not None:
-            self.now_ms = max(self.now_ms, due)
-            outputs += self._append(self.gates.ring(self.now_ms, purges=False))
+        """Moves the clock until every gate with terms and every vote with a deadline is decided."""
+        outputs = self.flush()
+        while (due := self.next_deadline()) is not None:
+            outputs += self._ring(due, purges=False, votes=True)
         return outputs
 
-    def _append(self, clock_records: list[Record]) -> Outputs:
-        return [output for _, value in clock_records for output in self.feed(decode_echo(value))]
+    def _ring(self, due_ms: int, *, purges: bool, votes: bool) -> Outputs:
+        self.now_ms = max(self.now_ms, due_ms)
+        ticks = self.gates.ring(self.now_ms, purges=purges)
+        outputs = [output for _, tick in ticks for output in self.feed(decode_echo(tick))]
+        if votes:
+            for _, tick in self._threads.tick(self.now_ms).records:
+                self.feed(decode_comment(tick))
+            outputs += self.flush()
+        return outputs
+
+
+def _earliest(*times: int | None) -> int | None:
+    return min((time for time in times if time is not None), default=None)
 
 
 def _carry_out(changes: Changes, rows: MemoryRows) -> Outputs:

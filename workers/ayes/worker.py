@@ -9,13 +9,13 @@ from contextlib import suppress
 
 import uvloop
 
+from ayes.gate.processor import GATES
 from ayes.runtime.faust.node import Node
 from ayes.runtime.folders import locked
-from ayes.runtime.gate_job import GateJob
 from ayes.runtime.halting import halt
 from ayes.runtime.logs import configure_logs
-from ayes.runtime.thread_job import ThreadJob
 from ayes.settings import Settings
+from ayes.threads.processor import THREADS
 from ayes.web import install_routes
 
 EXIT_DEADLINE_SECONDS = 10
@@ -29,7 +29,7 @@ def run_worker(settings: Settings) -> None:
 
 
 async def _work(settings: Settings) -> None:
-    node = Node(settings, [ThreadJob, GateJob])
+    node = Node(settings, [THREADS, GATES])
     install_routes(node)
     # A slice makes many objects and no cycles, so the collector's usual pace would only cost time.
     gc.freeze()

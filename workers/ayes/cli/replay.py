@@ -67,7 +67,7 @@ def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -
     for count, (place, raw) in enumerate(records, 1):
         try:
             if (time_ms := _log_time(raw)) is not None:
-                outputs += simulation.advance_to(time_ms)
+                outputs += simulation.advance_to(time_ms, votes=False)
             check(event := decode_event(raw), read_body=False)  # The simulation reads it, as a worker does.
             for each in (*defaults.before(event), event):
                 outputs += simulation.feed(each)

@@ -12,11 +12,18 @@ import orjson
 
 from ayes.gate import machine
 from ayes.gate.history import Gate, Verdict
-from ayes.gate.inputs import Cancel, Echo, Input, Stamp, Start, Terms, Tick
+from ayes.gate.inputs import Cancel, Echo, Expire, Input, Stamp, Start, Terms, Tick
 from ayes.state.encoding import FORMAT, length_prefixed, unwrap
 from ayes.state.rows import Record
 
-_KINDS: dict[str, type[Input]] = {"open": Terms, "echo": Echo, "cancel": Cancel, "start": Start, "tick": Tick}
+_KINDS: dict[str, type[Input]] = {
+    "open": Terms,
+    "echo": Echo,
+    "cancel": Cancel,
+    "start": Start,
+    "tick": Tick,
+    "expire": Expire,
+}
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 

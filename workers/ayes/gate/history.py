@@ -83,6 +83,15 @@ class Gate:
         return None if self.verdict else self.round.deadline
 
     @property
+    def retained_since(self) -> int | None:
+        """When its retention began: at the verdict, or at the first echo if no opening has come."""
+        if self.purged or self.revision < 0:
+            return None
+        if self.verdict:
+            return self.verdict.decided_at
+        return self.opened_at if self.terms is None else None
+
+    @property
     def terms_hash(self) -> str | None:
         if self.verdict:
             return self.verdict.terms_hash

@@ -47,7 +47,12 @@ class Tick:
     pass
 
 
-Input = Terms | Echo | Cancel | Start | Tick
+@dataclass(frozen=True, slots=True)
+class Expire:
+    """A tick for a gate that has waited for its opening for as long as echoes are kept."""
+
+
+Input = Terms | Echo | Cancel | Start | Tick | Expire
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@
 
     IMPLIED, ASKED --a round passes, or the last one fails--> DECIDED --retention--> PURGED
     UNOPENED, IMPLIED, ASKED --cancel--> DECIDED
+    UNOPENED --retention--> DECIDED
 
 A record first moves the clock, which may end the round, and then takes the transition in TRANSITIONS.
 So it does not matter whether a tick or some other record is the first to be stamped after a deadline.
@@ -16,7 +17,7 @@ from typing import Any
 
 from ayes.gate import messages
 from ayes.gate.history import Gate, Heard, Phase, Round, Verdict
-from ayes.gate.inputs import Cancel, Echo, Input, Stamp, Start, Terms, check_expected
+from ayes.gate.inputs import Cancel, Echo, Expire, Input, Stamp, Start, Terms, check_expected
 from ayes.gate.judging import answer, judge
 from ayes_schemas import BadEvent
 from ayes_schemas.gate_views import NotCounted
@@ -116,7 +117,12 @@ def _hear(step: Step, echo: Echo) -> None:
 
 def _cancel(step: Step, _: Cancel) -> None:
     _judge_round(step)
-    _decide(step, "cancelled")
+    _decide(step, "cancelled", "the gate was cancelled")
+
+
+def _expire(step: Step, _: Expire) -> None:
+    """Rule 6. To drop the echoes in silence could hide a contradiction from an opening that came later."""
+    _decide(step, "cancelled", "no opening came")
 
 
 def _repeat_verdict(step: Step, _: Terms) -> None:
@@ -127,7 +133,7 @@ def _repeat_verdict(step: Step, _: Terms) -> None:
 
 # What is not listed changes nothing.
 TRANSITIONS: dict[Phase, dict[type[Input], Callable[[Step, Any], None]]] = {
-    Phase.UNOPENED: {Terms: _open, Echo: _open_by_echo, Cancel: _cancel},
+    Phase.UNOPENED: {Terms: _open, Echo: _open_by_echo, Cancel: _cancel, Expire: _expire},
     Phase.IMPLIED: {Terms: _open, Echo: _hear, Cancel: _cancel},
     Phase.ASKED: {Start: _start_clock, Echo: _hear, Cancel: _cancel},
     Phase.DECIDED: {Terms: _repeat_verdict, Echo: _hear},
@@ -205,8 +211,8 @@ def _ask(step: Step, terms: Terms) -> None:
     step.changed = True
 
 
-def _decide(step: Step, route: Route) -> None:
-    gate, message = step.gate, messages.decided(step.gate, route)
+def _decide(step: Step, route: Route, why: str | None = None) -> None:
+    gate, message = step.gate, messages.decided(step.gate, route, why)
     gate.verdict = Verdict(
         route=route,
         round=gate.round.number,

@@ -28,7 +28,7 @@ def asked(gate: Gate, terms: Terms) -> str:
     ).model_dump_json()
 
 
-def decided(gate: Gate, route: Route) -> str:
+def decided(gate: Gate, route: Route, why: str | None) -> str:
     last = gate.round
     return GateDecided(
         id=f"{gate.id}/decided",
@@ -38,12 +38,12 @@ def decided(gate: Gate, route: Route) -> str:
         comprehension_consensus=route == "pass",
         clarify_iterations=last.number,
         terms_hash=gate.terms_hash,
-        contested_hint=None if route == "pass" else _hint(route, last.judgement, last.number),
+        contested_hint=None if route == "pass" else _hint(last.judgement, why, last.number),
         **vars(last.judgement.findings),
     ).model_dump_json()
 
 
-def _hint(route: Route, judgement: Judgement, clarifies: int) -> str:
+def _hint(judgement: Judgement, why: str | None, clarifies: int) -> str:
     findings, clauses = judgement.findings, []
     if judgement.dissenters:
         clauses.append(
@@ -54,8 +54,8 @@ def _hint(route: Route, judgement: Judgement, clarifies: int) -> str:
             clauses.append(f"{', '.join(executors)} {phrase}")
     if findings.missing:
         clauses.append(f"{', '.join(findings.missing)} did not reply")
-    if route == "cancelled":
-        clauses.append("the gate was cancelled")
+    if why:
+        clauses.append(why)
     return f"{HINT_PREFIX}{'; '.join(clauses)} after {clarifies} clarify round{'' if clarifies == 1 else 's'}"
 
 

@@ -1,68 +1,87 @@
 """One partition's gates: events in, changes out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 import orjson
 
 from ayes.gate import machine, messages, views
 from ayes.gate.facts import fact, fold, marker, marker_key
-from ayes.gate.history import Gate
-from ayes.gate.inputs import Cancel, Input, Stamp, Start, Tick, default_terms, echo_of, terms_of
+from ayes.gate.history import Gate, Verdict
+from ayes.gate.inputs import Cancel, Expire, Input, Stamp, Start, Tick, default_terms, echo_of, terms_of
 from ayes.gate.store import Entry, GateStore
 from ayes.rules import Rules
 from ayes.state.changes import Changes
+from ayes.state.job import Job, Steps, Ticks
 from ayes.state.rows import Record, Rows
-from ayes_schemas import ExecutorEchoed, GateCancelled, GateOpened, Topic
+from ayes.state.timers import OVERDUE_AFTER_MS, TICKS_AT_ONCE
+from ayes_schemas import ExecutorEchoed, GateCancelled, GateOpened, Topic, limits
+from ayes_schemas.decoding import decode_echo
 from ayes_schemas.echoes import ClockStarted, ClockTicked, EchoEvent
 
-TICKS_PER_RING = 1000
-OVERDUE_AFTER_MS = 5000
+BYTES_PER_COMMIT = 4 * limits.MIB  # a tick of a few bytes can bring a request with the whole plan
+_FACT_BYTES = 2 * limits.KIB  # in memory, besides its value
 
 
 class GateProcessor:
-    """The rows of each `drain` must be in `rows` by the next call."""
+    """See ayes.state.job.Processor."""
 
     def __init__(self, rows: Rows, rules: Rules) -> None:
         self._store = GateStore(rows, retention_ms=round(rules.gate_retention_seconds * 1000))
         self._defaults = default_terms(rules)
         self._require_opening = rules.require_opening
         self._changes = Changes()
-        self.published_bytes = 0  # since the last drain
+        self._bytes = 0  # published or restored since the last drain
+
+    def prepare(self, event: EchoEvent) -> tuple[EchoEvent, int]:
+        return event, 0
+
+    def prefetch_keys(self, events: Iterable[EchoEvent]) -> Iterable[list[bytes]]:
+        return ()  # open gates are cached
 
     def apply(self, event: EchoEvent, offset: int, log_time_ms: int) -> None:
-        """Takes the next record of the log. Raises BadEvent, having changed nothing, for a dead letter."""
         entry = self._store.find(event.gate_id)
         gate, at = entry.gate, Stamp(offset, max(log_time_ms, 0))
         if offset <= gate.revision:  # A stored fact proves that all outputs up to it were delivered.
             return
-        record = self._input(event, gate)
+        has_expired = isinstance(event, ClockTicked) and self._store.has_outlived_retention(gate, at.time_ms)
+        record = Expire() if has_expired and not gate.verdict else self._input(event, gate)
         machine.check(gate, record, at)
         step = machine.advance(gate, record, at)
         for message in step.published:
             self._changes.publish(Topic.GATES, gate.id.encode(), message.encode())
-            self.published_bytes += len(message)
+            self._bytes += len(message)
+            self._count(orjson.loads(message))
         self._changes.appends += (messages.start(gate.id, number) for number in step.asked_rounds)
         if step.changed:
             self._write(entry, *fact(gate, record, at))
-        elif isinstance(record, Tick) and not self._purge_if_due(entry, at):
+        if gate.verdict and has_expired:
+            self._purge(entry, gate.verdict)
+        elif isinstance(record, Tick) and not step.changed:
             self._store.snooze(entry, at.time_ms)
 
-    def restore(self, gate_id: str, facts: list[Record]) -> None:
-        """Takes facts from the changelog, which may repeat what is known or has been purged."""
-        entry = self._store.find(gate_id)
-        for key, value in facts:
-            self._store.write(entry, key, value)
-        entry.gate = fold(gate_id, entry.facts)
+    def restore(self, key: str, facts: Iterable[Record]) -> Steps:
+        entry = self._store.find(key)
+        for fact_key, value in facts:
+            self._store.write(entry, fact_key, value)
+            self._bytes += _FACT_BYTES + len(value)
+        entry.gate = fold(key, entry.facts)
         if entry.gate.purged:
             self._delete_records(entry)
+        yield
+
+    def is_full(self) -> bool:
+        return self._bytes > BYTES_PER_COMMIT
 
     def drain(self) -> Changes:
-        """All that has come about since the last drain."""
         changes, self._changes = self._changes, Changes()
-        self.published_bytes = 0
-        changes.rows = self._store.drain()
+        self._bytes = 0
+        changes.rows, changes.timers_moved = self._store.drain(), True
         return changes
+
+    def tick(self, now_ms: int) -> Ticks:
+        return Ticks(self.ring(now_ms), self.next_due(), *self.census(now_ms))
 
     def next_due(self, *, purges: bool = True) -> int | None:
         """When `ring` next has something."""
@@ -71,10 +90,10 @@ class GateProcessor:
 
     def ring(self, now_ms: int, *, purges: bool = True) -> list[Record]:
         """The ticks to append now, deadlines first. Each is given once, unless it is stamped too early."""
-        due = self._store.deadlines.ring(now_ms, TICKS_PER_RING)
+        due = self._store.deadlines.ring(now_ms, TICKS_AT_ONCE)
         if purges:
-            due += self._store.purges.ring(now_ms, TICKS_PER_RING - len(due))
-        return [messages.tick(gate_id) for gate_id in due]
+            due += self._store.purges.ring(now_ms, TICKS_AT_ONCE - len(due))
+        return [messages.tick(self._store.deadlines.name_in(key).decode()) for key in due]
 
     def view(self, gate_id: str) -> dict[str, Any] | None:
         """A GateView as JSON."""
@@ -103,19 +122,17 @@ class GateProcessor:
             case GateCancelled():
                 return Cancel()
 
-    def _purge_if_due(self, entry: Entry, at: Stamp) -> bool:
-        gate = entry.gate
-        if (
-            not gate.verdict
-            or gate.purged
-            or at.time_ms < gate.verdict.decided_at + self._store.purges.delay_ms
-        ):
-            return False
+    def _count(self, message: dict[str, Any]) -> None:
+        if "route" in message:
+            self._changes.counts["verdicts", message["route"]] += 1
+        for name in message["missing"] if message.get("route") != "cancelled" else ():
+            self._changes.counts["silences", name if name in self._defaults.executors else "other"] += 1
+
+    def _purge(self, entry: Entry, verdict: Verdict) -> None:
         # The marker goes first, so that a crash cannot leave records that fold to an open gate.
-        self._write(entry, *marker(gate.id, gate.verdict))
+        self._write(entry, *marker(entry.gate.id, verdict))
         self._delete_records(entry)
-        entry.gate = machine.purged(gate.id, gate.verdict)
-        return True
+        entry.gate = machine.purged(entry.gate.id, verdict)
 
     def _delete_records(self, entry: Entry) -> None:
         for key in sorted(entry.facts.keys() - {marker_key(entry.gate.id)}):
@@ -124,3 +141,6 @@ class GateProcessor:
     def _write(self, entry: Entry, key: bytes, value: bytes | None) -> None:
         self._changes.facts.append((key, value))
         self._store.write(entry, key, value)
+
+
+GATES = Job(Topic.ECHOES, decode_echo, attrgetter("gate_id"), GateProcessor)

@@ -4,7 +4,7 @@ Key                         Value
 f, a fact's key             the fact
 s, status, gate id          the gate's summary
 d, deadline, gate id        a timer for a round that is running
-p, time of verdict, gate id a timer for a gate that is yet to be purged
+p, time, gate id            a timer for a gate that is yet to be purged
 n                           the number of open gates
 """
 
@@ -92,6 +92,9 @@ class GateStore:
         if entry.timer_key:
             self._timers(entry.timer_key).snooze(entry.timer_key, stamped_ms)
 
+    def has_outlived_retention(self, gate: Gate, time_ms: int) -> bool:
+        return gate.retained_since is not None and time_ms >= gate.retained_since + self.purges.delay_ms
+
     def summaries(self, after: str | None, status: str | None) -> Iterator[bytes]:
         start = b"" if after is None else length_prefixed(after) + b"\x00"
         lists = [
@@ -102,9 +105,9 @@ class GateStore:
     def _listings(self, gate: Gate) -> tuple[bytes, bytes | None]:
         timer_key = None
         if gate.deadline is not None:
-            timer_key = self.deadlines.key(gate.deadline, gate.id)
-        elif gate.verdict and not gate.purged:
-            timer_key = self.purges.key(gate.verdict.decided_at, gate.id)
+            timer_key = self.deadlines.key(gate.deadline, gate.id.encode())
+        elif gate.retained_since is not None:
+            timer_key = self.purges.key(gate.retained_since, gate.id.encode())
         return _SUMMARIES[gate.status] + length_prefixed(gate.id), timer_key
 
     def _move_summary(self, entry: Entry, key: bytes) -> None:

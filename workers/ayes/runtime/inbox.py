@@ -1,46 +1,60 @@
 """Recovered facts wait here until their thread or gate is next needed, so that recovery only copies."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain
 
 from ayes.runtime.shard import INBOX, Shard
-from ayes.state.encoding import length_prefixed, split_prefixed
-from ayes.state.rows import Record
+from ayes.state.encoding import UNFOLDED, length_prefixed, split_prefixed
+from ayes.state.rows import Record, scan_in_pages
 
-CHUNK = 100  # facts that a job is given at once
 _PAST_ITS_FACTS = b"\xff" * 16
 
 
+def row_key(fact_key: bytes) -> bytes:
+    """Where recovery puts a fact."""
+    return fact_key if fact_key.startswith(UNFOLDED) else INBOX + fact_key
+
+
 class Inbox:
-    """Taking a fact in twice is harmless, so a crash may forget what was taken."""
+    """Restoring a fact twice is harmless, so a crash may forget what was taken."""
 
     def __init__(self, shard: Shard) -> None:
         self._shard = shard
-        self._cursor = b""  # every subject before this key has been taken
+        self._cursor = b""  # every key before this one has been taken
+        self._given = ""  # the last answer of `next_key`
         self._taken_early: set[str] = set()
         self.empty = next(shard.scan(INBOX), None) is None
 
-    def subjects(self) -> Iterator[str]:
-        """Those that still wait. Each must be taken before the next is asked for."""
-        while row := next(self._shard.scan(INBOX, self._cursor), None):
-            subject, _ = split_prefixed(row[0][len(INBOX) :])
-            yield subject
-            self._cursor = length_prefixed(subject) + _PAST_ITS_FACTS
-            self._taken_early.discard(subject)
+    def next_key(self) -> str | None:
+        """The first thread or gate that still waits."""
+        while True:
+            if self._given in self._taken_early:
+                self._cursor = length_prefixed(self._given) + _PAST_ITS_FACTS
+                self._taken_early.remove(self._given)
+            if not (row := next(self._shard.scan(INBOX, self._cursor), None)):
+                return None
+            self._given, _ = split_prefixed(row[0][len(INBOX) :])
+            if self._given not in self._taken_early:
+                return self._given
+
+    def holds(self, key: str) -> bool:
+        return self._may_hold(key) and next(self._shard.scan(INBOX + length_prefixed(key)), None) is not None
+
+    def take(self, key: str) -> Iterator[Record] | None:
+        """Its facts in their keys' order, if it has any and this is the first time that it is asked for."""
+        if not self._may_hold(key):
+            return None
+        prefix = length_prefixed(key)
+        self._taken_early.add(key)
+        facts = ((name[len(INBOX) :], value) for name, value in scan_in_pages(self._shard, INBOX + prefix))
+        first = next(facts, None)
+        return chain([first], facts) if first else None
+
+    def discard(self) -> None:
+        """To be called once all has been taken, and is stored."""
+        self._shard.delete_range(INBOX, INBOX + self._cursor)
+        self._taken_early.clear()
         self.empty = True
 
-    def take(self, subject: str) -> Iterator[list[Record]]:
-        """The subject's facts, in key order, the first time that it is asked for."""
-        prefix = length_prefixed(subject)
-        if prefix < self._cursor or subject in self._taken_early:
-            return
-        self._taken_early.add(subject)
-        facts = ((key[len(INBOX) :], value) for key, value in self._shard.scan(INBOX + prefix))
-        while chunk := list(islice(facts, CHUNK)):
-            yield chunk
-
-    def discard_taken(self) -> None:
-        """To be called once what was taken is stored."""
-        if self._cursor:
-            self._shard.delete_range(INBOX, INBOX + self._cursor)
-        self._taken_early.clear()
+    def _may_hold(self, key: str) -> bool:
+        return not self.empty and key not in self._taken_early and length_prefixed(key) >= self._cursor

@@ -1,6 +1,17 @@
 """Every metric. No label holds an id that came from an event."""
 
+from collections.abc import Mapping
+from itertools import product
+from typing import get_args
+
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+from ayes.rules import Rules
+from ayes_schemas import Topic
+from ayes_schemas.decoding import Cause
+from ayes_schemas.gates import Route
+from ayes_schemas.scores import Result
+from ayes_schemas.votes import Ending
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -23,6 +34,10 @@ LATENCY = Histogram(
 LAG_RECORDS = Gauge("ayes_lag_records", "Records waiting on the partitions that this worker owns.", ["topic"])
 LAG_SECONDS = Gauge("ayes_lag_seconds", "The age of the oldest record being worked on.", ["topic"])
 FETCH_AGE = Gauge("ayes_fetch_age_seconds", "Time since Kafka last answered for the input topics.")
+
+OPEN_VOTES = Gauge("ayes_open_votes", "Threads with a rule and no decision.")
+OVERDUE_VOTES = Gauge("ayes_overdue_votes", "Open votes whose deadline passed several seconds ago.")
+DECISIONS = Counter("ayes_decisions_total", "Votes decided.", ["result", "cause"])
 
 OPEN_GATES = Gauge("ayes_open_gates", "Gates with no verdict.")
 OVERDUE_GATES = Gauge("ayes_overdue_gates", "Open gates whose deadline passed several seconds ago.")
@@ -47,3 +62,33 @@ HTTP_REQUESTS = Counter("ayes_http_requests_total", "Requests answered.", ["rout
 HTTP_EVENTS = Counter("ayes_http_events_total", "Events published to Kafka through HTTP.")
 STREAM_READERS = Gauge("ayes_stream_readers", "Readers of the server-sent events.")
 STREAM_DROPS = Counter("ayes_stream_dropped_readers_total", "Readers cut off for being too slow.")
+
+# What each input topic's processor reports: its open and overdue gates or votes, and its counts by name.
+GAUGES = {Topic.COMMENTS: (OPEN_VOTES, OVERDUE_VOTES), Topic.ECHOES: (OPEN_GATES, OVERDUE_GATES)}
+_COUNTERS = {
+    "decisions": DECISIONS,
+    "verdicts": VERDICTS,
+    "silences": SILENCES,
+    "cache_hits": CACHE_HITS,
+    "cache_misses": CACHE_MISSES,
+}
+
+
+def count(counts: Mapping[tuple[str, ...], int]) -> None:
+    for (name, *labels), number in counts.items():
+        if number:
+            (_COUNTERS[name].labels(*labels) if labels else _COUNTERS[name]).inc(number)
+
+
+def start_series(rules: Rules) -> None:
+    """A series must start at 0 for its first rise to show."""
+    for topic in GAUGES:
+        LOST_RECORDS.labels(topic.value)
+    for cause in get_args(Cause):
+        DEAD_LETTERS.labels(cause)
+    for route in get_args(Route):
+        VERDICTS.labels(route)
+    for name in (*rules.gate_executors, "other"):
+        SILENCES.labels(name)
+    for result, ending in product(get_args(Result), get_args(Ending)):
+        DECISIONS.labels(result, ending)

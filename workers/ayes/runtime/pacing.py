@@ -7,14 +7,15 @@ LONGEST_TURN_SECONDS = 0.01
 
 
 class Pace:
-    """Cheap enough to ask after every record, as one awkward body can take a second."""
+    """Cheap enough to ask after every record, as one awkward body can take many turns."""
 
-    def __init__(self) -> None:
-        self._until = monotonic() + LONGEST_TURN_SECONDS
+    def __init__(self, seconds: float = LONGEST_TURN_SECONDS) -> None:
+        self._seconds = seconds
+        self._until = monotonic() + seconds
 
     def is_spent(self) -> bool:
         return monotonic() > self._until
 
     async def rest(self) -> None:
         await asyncio.sleep(0)
-        self._until = monotonic() + LONGEST_TURN_SECONDS
+        self._until = monotonic() + self._seconds

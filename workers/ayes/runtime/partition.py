@@ -4,21 +4,22 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ayes.runtime import metrics
 from ayes.runtime.halting import halt_on_error
 from ayes.runtime.inbox import Inbox
 from ayes.runtime.intake import Intake
-from ayes.runtime.job import Job
-from ayes.runtime.shard import Shard
+from ayes.runtime.pacing import Pace
+from ayes.runtime.scheduler import Scheduler
 from ayes.runtime.slices import Slice
 from ayes.runtime.writer import LateWriter, Writer
 from ayes.settings import Settings
+from ayes.state.job import E, Job, P, Ticks
 
 T = TypeVar("T")
 
-FACTS_PER_COMMIT = 2000  # of those recovered
+BACKGROUND_TURN_SECONDS = 0.05
 LONGEST_SLEEP_SECONDS = 1.0  # the wall clock may be set while a timer sleeps
 
 
@@ -26,130 +27,169 @@ class Unavailable(Exception):
     """The partition is moving or recovering."""
 
 
-class Partition:
-    """Slices, timers and readers take turns, so each sees the job's state as it is stored."""
+class Partition(Generic[E, P]):
+    """Slices, background work, timers and readers take turns, so each sees the state as it is stored."""
 
     def __init__(
         self,
-        kind: type[Job],
+        job: Job[E, P],
         settings: Settings,
-        shard: Shard,
         writer: Writer,
         position: int,
         max_message_bytes: int,
         on_late_writer: Callable[[], None],
     ) -> None:
-        self.position = position  # the offset after the last finished slice
-        self.census = (0, 0)
-        self.restored = 0  # recovered facts taken in
-        self._new_job: Callable[[], Job] = lambda: kind(shard, settings)
-        self._job = self._new_job()
-        self._settings = settings
-        self._shard = shard
-        self._writer = writer
-        self._inbox = Inbox(shard)
-        self._max_message_bytes = max_message_bytes
+        self.position = position  # All before this offset is finished, and may be committed.
+        self.ticks = Ticks([], None, 0, 0)  # the last that the processor gave
+        self.commits = 0
+        self.closed = False
+        self.writer = writer
+        self._read_to = position
+        self._processor = job.processor(writer.shard, settings)
+        self._intake = Intake(job, self._processor, settings, writer.partition, max_message_bytes)
+        self._scheduler = Scheduler(self._processor, self._commit, self._intake.refuse)
+        self._inbox = Inbox(writer.shard)
         self._on_late_writer = on_late_writer
-        self._latency = metrics.LATENCY.labels(kind.topic.value)
-        self._closed = False
+        self._latency = metrics.LATENCY.labels(job.topic.value)
+        self._accepted = metrics.EVENTS.labels(job.topic.value, "accepted")
         self._turns = asyncio.Lock()
-        self._caught_up = asyncio.Event()
-        self._stirred = asyncio.Event()
-        self._chores = asyncio.create_task(self._do_chores())
-
-    @property
-    def ready(self) -> bool:
-        return not self._closed and (self._caught_up.is_set() or not self._job.has_deadlines)
+        self._has_work, self._has_worked, self._timers_moved = (
+            asyncio.Event(),
+            asyncio.Event(),
+            asyncio.Event(),
+        )
+        self._wanted: set[str] = set()  # keys that readers are waiting for
+        self._loops = [asyncio.create_task(loop()) for loop in (self._work_in_background, self._keep_time)]
 
     async def process(self, piece: Slice) -> None:
         with suppress(Unavailable):
-            if self._job.has_deadlines:
-                await self._caught_up.wait()
             async with self._turn():
-                if piece.start != self.position:
-                    raise RuntimeError(f"{piece.tp}: a slice starts at {piece.start}, not at {self.position}")
-                intake = Intake(piece, self._job, self._settings, self._max_message_bytes)
-                while not intake.done:
-                    await intake.decode()
-                    await self._catch_up(intake.subjects())
-                    await self._shard.prefetch(intake.prefetch_keys())
-                    await intake.apply(self._writer)
-                self.position = piece.end
-            self._stirred.set()
+                if piece.start != self._read_to:
+                    raise RuntimeError(f"{piece.tp}: a slice starts at {piece.start}, not at {self._read_to}")
+                async for events in self._intake.decode(piece.records):
+                    if not self._inbox.empty:
+                        await self._restore(key for key, _, _ in events)
+                    await self.writer.shard.prefetch(self._processor.prefetch_keys(e for _, e, _ in events))
+                    await self._scheduler.apply(events)
+                    await self._commit()
+                self._read_to = piece.end
+                self._move_position()
             if piece.records:
                 self._latency.observe(max(0, time.time() - piece.records[0].timestamp / 1000))
 
-    async def read(self, subject: str | None, query: Callable[[Any], T]) -> T:
-        """Shows `query` the job's processor, up to date for one subject or, given None, for all."""
-        if subject is None or self._job.has_deadlines:
-            await self._caught_up.wait()
-        async with self._turn():
-            with halt_on_error("taking in recovered facts", LateWriter, Unavailable):
-                await self._catch_up([subject] if subject else [])
-            return query(self._job.processor)
+    async def read(self, key: str | None, query: Callable[[Any], T]) -> T:
+        """Shows `query` the processor, up to date for one key or, given None, for all.
+
+        It writes nothing, so it may be cancelled at any time, and then leaves no work behind.
+        """
+        try:
+            while True:
+                async with self._turn():
+                    if self._inbox.empty if key is None else self._is_settled(key):
+                        return query(self._processor)
+                    if key is not None:
+                        self._wanted.add(key)
+                await self._has_worked.wait()
+        finally:
+            self._wanted.discard(key or "")
+
+    async def probe(self) -> None:
+        """Appends to the changelog, so that Kafka closes its last segment and can compact it."""
+        with suppress(Unavailable):
+            async with self._turn():
+                await self.writer.probe()
 
     async def close(self) -> None:
-        """Returns once the slice in hand, if any, is finished."""
-        self._closed = True
-        self._caught_up.set()
+        """Returns once the turn in hand is finished. The next owner takes up what tasks have left."""
+        self.closed = True
+        self._has_worked.set()
         async with self._turns:
-            self._chores.cancel()
+            for loop in self._loops:
+                loop.cancel()
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
         async with self._turns:
-            self._check_open()
+            if self.closed:
+                raise Unavailable
             try:
                 yield
             except LateWriter:
-                self._closed = True
+                self.closed = True
                 self._on_late_writer()
                 raise Unavailable from None
 
-    def _check_open(self) -> None:
-        if self._closed:
-            raise Unavailable
+    async def _commit(self) -> None:
+        """Dead letters go out with the outputs, since a replay skips what lies before a stored fact."""
+        changes = self._processor.drain()
+        await self.writer.commit(changes, self._intake.drain())
+        self.commits += 1
+        self._accepted.inc(self._scheduler.accepted)
+        self._scheduler.accepted = 0
+        metrics.count(changes.counts)
+        if changes.timers_moved:
+            self._timers_moved.set()
 
-    async def _catch_up(self, subjects: Iterable[str], *, in_part: bool = False) -> None:
-        """Takes in these subjects' recovered facts: all of them, or as many as fill one commit."""
-        if self._inbox.empty:
-            return
-        unsaved, has_committed = 0, False
-        for subject in subjects:
-            for facts in self._inbox.take(subject):
-                self._job.restore(subject, facts)
-                unsaved += len(facts)
-                self.restored += len(facts)
-                if unsaved >= FACTS_PER_COMMIT or self._job.is_full():
-                    await self._writer.commit(self._job)
-                    await asyncio.sleep(0)  # heartbeats and HTTP share the loop
-                    self._check_open()
-                    unsaved, has_committed = 0, True
-            if in_part and has_committed:
-                break
-        await self._writer.commit(self._job)
+    def _move_position(self) -> None:
+        """Only right after a commit."""
+        unfinished = self._scheduler.first_unfinished()
+        self.position = self._read_to if unfinished is None else unfinished
+        if self._scheduler.tasks:
+            self._has_work.set()
 
-    async def _do_chores(self) -> None:
-        with halt_on_error("taking in recovered facts or keeping time"), suppress(Unavailable):
-            while not self._inbox.empty:
+    def _is_settled(self, key: str) -> bool:
+        return key not in self._scheduler.tasks and not self._inbox.holds(key)
+
+    async def _restore(self, keys: Iterable[str]) -> None:
+        pace = Pace()
+        for key in keys:
+            await self._start_restoring(key)
+            if pace.is_spent():
+                await pace.rest()  # heartbeats and HTTP share the loop
+        await self._commit()
+
+    async def _start_restoring(self, key: str) -> None:
+        if facts := self._inbox.take(key):
+            await self._scheduler.start(key, self._processor.restore(key, facts))
+
+    async def _work_in_background(self) -> None:
+        with halt_on_error("restoring facts or finishing an event"), suppress(Unavailable):
+            while True:
+                if self._inbox.empty and not self._scheduler.tasks:
+                    self._has_work.clear()
+                    await self._has_work.wait()
                 async with self._turn():
-                    await self._catch_up(self._inbox.subjects(), in_part=True)
-                    if self._inbox.empty:
-                        self._inbox.discard_taken()
-                        self._job = self._new_job()  # which arms the deadlines that the rows now hold
-            self._caught_up.set()
-            while self._job.has_deadlines:
-                await self._keep_time()
+                    await self._take_background_turn()
+                self._has_worked.set()
+                self._has_worked.clear()
+                await asyncio.sleep(0)
+
+    async def _take_background_turn(self) -> None:
+        """First what readers wait for, then the tasks, then the rest of the inbox."""
+        pace, is_restored = Pace(BACKGROUND_TURN_SECONDS), False
+        while not pace.is_spent() and not is_restored:
+            if self._wanted:
+                await self._start_restoring(self._wanted.pop())
+            elif self._scheduler.tasks:
+                await self._scheduler.resume()
+            elif not self._inbox.empty and (key := self._inbox.next_key()):
+                await self._start_restoring(key)
+            else:
+                is_restored = True
+        await self._commit()
+        self._move_position()
+        if is_restored and not self._inbox.empty:
+            self._inbox.discard()
 
     async def _keep_time(self) -> None:
-        """A timer decides nothing. It appends a record, which the broker stamps and a later slice reads."""
-        async with self._turn():
-            now_ms = int(time.time() * 1000)
-            records, due_ms = self._job.ring(now_ms)
-            self.census = self._job.census(now_ms)
-            self._stirred.clear()
-        await self._writer.append(records)
-        wait = LONGEST_SLEEP_SECONDS if due_ms is None else due_ms / 1000 - time.time()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(wait, LONGEST_SLEEP_SECONDS)):
-                await self._stirred.wait()
+        with halt_on_error("keeping time"), suppress(Unavailable):
+            while True:
+                async with self._turn():
+                    self.ticks = self._processor.tick(int(time.time() * 1000))
+                    self._timers_moved.clear()
+                await self.writer.append(self.ticks.records)
+                due_ms = self.ticks.next_due_ms
+                wait = LONGEST_SLEEP_SECONDS if due_ms is None else due_ms / 1000 - time.time()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(wait, LONGEST_SLEEP_SECONDS)):
+                        await self._timers_moved.wait()

@@ -1,18 +1,19 @@
 """The order in which a slice's changes are carried out. The promise of exactness rests on it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ayes.kafka.producer import Producer, ProducerBatch
 from ayes.kafka.topics import changelog_of
-from ayes.runtime.job import Job
 from ayes.runtime.shard import Shard
 from ayes.settings import Settings
 from ayes.state.changes import Changes
+from ayes.state.encoding import UNFOLDED
+from ayes.state.job import Job
 from ayes.state.rows import Record, Write
-from ayes_schemas import Topic
 
 # A tombstone for a key that no fact has. It shows where the changelog ends.
-PROBE: Write = (b"\0\0", None)
+PROBE: Write = (UNFOLDED, None)
 
 
 class LateWriter(Exception):
@@ -23,30 +24,32 @@ class Writer:
     """Writes for one partition."""
 
     def __init__(
-        self, settings: Settings, producer: Producer, topic: Topic, partition: int, shard: Shard
+        self, settings: Settings, producer: Producer, job: Job[Any, Any], partition: int, shard: Shard
     ) -> None:
         self._settings = settings
         self._producer = producer
-        self._topic = topic
-        self._partition = partition
-        self._shard = shard
+        self._job, self._topic = job, job.topic
+        self.partition = partition
+        self.shard = shard
 
-    async def commit(self, job: Job, batches: Sequence[ProducerBatch] = ()) -> None:
+    async def commit(self, changes: Changes, batches: Sequence[ProducerBatch] = ()) -> None:
         """A crash between any two steps repeats outputs, and never loses one."""
-        changes = job.drain()
         # 1. Outputs. A stored fact is then proof that its outputs were delivered.
         await self.publish(changes, batches)
         # 2. Records for this partition's own input. A round's clock starts once its request is out.
         await self.append(changes.appends)
         # 3. Facts, in log order, so that whatever part of them is stored is a prefix of the log.
-        checkpoint = await self.log(job, changes)
+        checkpoint = await self.log(changes)
         # 4. The local store, which is therefore never ahead of Kafka.
         self.store(changes, checkpoint)
         # 5. The offset, which the caller may move only now.
 
+    async def probe(self) -> None:
+        await self.commit(Changes(facts=[PROBE]))
+
     async def publish(self, changes: Changes, batches: Sequence[ProducerBatch]) -> None:
         outputs = [
-            ProducerBatch(self._settings.topic(topic), self._partition, records)
+            ProducerBatch(self._settings.topic(topic), self.partition, records)
             for topic, records in changes.outputs.items()
         ]
         if outputs or batches:
@@ -55,26 +58,26 @@ class Writer:
     async def append(self, records: list[Record]) -> None:
         if records:
             await self._producer.deliver(
-                ProducerBatch(self._settings.topic(self._topic), self._partition, records)
+                ProducerBatch(self._settings.topic(self._topic), self.partition, records)
             )
 
-    async def log(self, job: Job, changes: Changes) -> int:
+    async def log(self, changes: Changes) -> int:
         """Gives the new checkpoint. If the facts did not land right after the old one, there is none."""
         facts = changes.facts or [PROBE for topic in changes.outputs if topic.compacted][:1]
         if not facts:
-            return self._shard.checkpoint
+            return self.shard.checkpoint
         last = await self._producer.deliver(
-            ProducerBatch(changelog_of(self._settings, self._topic), self._partition, facts)
+            ProducerBatch(changelog_of(self._settings, self._topic), self.partition, facts)
         )
         if not self.follows_checkpoint(last - len(facts) + 1):
             # What was just published may now lie over newer rows, so the owner is asked to say it again.
-            await self.append(job.refreshes(changes))
+            await self.append(self._job.refreshes(changes))
             raise LateWriter
         return last
 
     def follows_checkpoint(self, offset: int) -> bool:
-        return offset == self._shard.checkpoint + 1
+        return offset == self.shard.checkpoint + 1
 
     def store(self, changes: Changes, checkpoint: int) -> None:
-        if changes.rows or checkpoint != self._shard.checkpoint:
-            self._shard.write(changes.rows.items(), checkpoint)
+        if changes.rows or checkpoint != self.shard.checkpoint:
+            self.shard.write(changes.rows.items(), checkpoint)

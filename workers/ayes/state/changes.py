@@ -1,5 +1,6 @@
 """What a processor hands back. It does not say where anything is kept."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from ayes.state.rows import Record, Write
@@ -17,6 +18,15 @@ class Changes:
     facts: list[Write] = field(default_factory=list)
     # For the local store, in one write. None deletes.
     rows: dict[bytes, bytes | None] = field(default_factory=dict)
+    # For the metrics, by name and labels.
+    counts: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    # Whether a timer may now be due sooner than `tick` last said.
+    timers_moved: bool = False
 
     def publish(self, topic: Topic, key: bytes, value: bytes) -> None:
         self.outputs.setdefault(topic, []).append((key, value))
+
+    def write_through(self, key: bytes, value: bytes | None) -> None:
+        """A fact whose key starts with UNFOLDED, and which is thus its own row."""
+        self.facts.append((key, value))
+        self.rows[key] = value

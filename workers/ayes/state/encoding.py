@@ -3,7 +3,12 @@
 import orjson
 
 # The first byte of every fact's value. A change to a fact's key or value needs a new one, and a migration.
-FORMAT = b"\x01"
+FORMAT = b"\x02"
+FIRST_FORMAT = b"\x01"
+
+# A fact's key starts with its thread's or gate's id, or else with this, which no id does. Recovery stores
+# such a fact as a row at once, so it is in force before anything is folded.
+UNFOLDED = b"\0\0"
 
 
 class UnknownFormat(Exception):
@@ -12,7 +17,7 @@ class UnknownFormat(Exception):
 
 def unwrap(value: bytes) -> bytes:
     """A fact's value without its format version."""
-    if value[:1] != FORMAT:
+    if value[:1] not in (FORMAT, FIRST_FORMAT):
         raise UnknownFormat(
             f"a stored row has format {value[0]}, which this release cannot read: upgrade Ayes"
         )
@@ -21,7 +26,7 @@ def unwrap(value: bytes) -> bytes:
 
 def to_json(value: object, option: int = 0) -> bytes:
     """For bytes that are kept a while. Copied, since each of orjson's results holds on to a 4 KiB buffer."""
-    return b"%b" % orjson.dumps(value, None, option)
+    return b"%b" % orjson.dumps(value, tuple, option)  # which unnames a named tuple
 
 
 def length_prefixed(name: str) -> bytes:

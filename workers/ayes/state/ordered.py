@@ -21,6 +21,9 @@ Ordered = list[Any]
 
 
 def add(space: Workspace, ordered: Ordered, entry: Entry) -> None:
+    if len(ordered) < LONGEST_LIST and (not ordered or entry > ordered[-1]):
+        ordered.append(entry)
+        return
     has_tree = _has_tree(ordered)
     if has_tree and entry < ordered[1]:
         ordered[0] = tree.insert(space, ordered[0], [entry])
@@ -46,6 +49,12 @@ def remove(space: Workspace, ordered: Ordered, entry: Entry) -> None:
 
 def ascending(space: Workspace, ordered: Ordered) -> Iterator[Entry]:
     return chain(tree.walk(space, ordered[0]), ordered[1:]) if _has_tree(ordered) else iter(ordered)
+
+
+def descending(space: Workspace, ordered: Ordered, below: Entry) -> Iterator[Entry]:
+    yield from (entry for entry in reversed(at_hand(ordered)) if entry < below)
+    if _has_tree(ordered):
+        yield from tree.walk_down(space, ordered[0], below)
 
 
 def at_hand(ordered: Ordered) -> list[Entry]:

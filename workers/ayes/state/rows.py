@@ -8,14 +8,32 @@ from sortedcontainers import SortedDict
 Record = tuple[bytes, bytes]
 Write = tuple[bytes, bytes | None]
 
+_PAGE_BYTES = 256 * 1024
+_ROW_BYTES = 256  # about what a row takes in memory besides its value
+
 
 class Rows(Protocol):
-    """One partition's local rows. Keys that start with a byte below 0x20 belong to the runtime."""
+    """One partition's local rows. A processor's keys start with a letter, or with UNFOLDED."""
 
     def get(self, key: bytes, /) -> bytes | None: ...
 
     def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Record]:
         """The rows whose keys begin with `prefix`, in key order, from the key `prefix + start` on."""
+
+
+def scan_in_pages(rows: Rows, prefix: bytes) -> Iterator[Record]:
+    """A scan that holds nothing of the store's between two rows, and so may go on across writes."""
+    start = b""
+    while True:
+        page, size = [], 0
+        for row in rows.scan(prefix, start):
+            page.append(row)
+            if (size := size + len(row[1]) + _ROW_BYTES) > _PAGE_BYTES:
+                break
+        yield from page
+        if size <= _PAGE_BYTES:
+            return
+        start = page[-1][0][len(prefix) :] + b"\0"
 
 
 class MemoryRows:

@@ -1,4 +1,4 @@
-"""An index of gates by time, kept in the rows, with only its near end in memory."""
+"""An index of gates or threads by time, kept in the rows, with only its near end in memory."""
 
 from itertools import islice
 
@@ -7,6 +7,8 @@ from sortedcontainers import SortedSet
 from ayes.state.rows import Rows
 
 WINDOW = 4096
+TICKS_AT_ONCE = 1000
+OVERDUE_AFTER_MS = 5000
 
 _END = b"\xff"
 
@@ -30,8 +32,11 @@ class Timers:
         self._snoozed_in_order: SortedSet[tuple[int, bytes]] = SortedSet()
         self._last_rung_at = 0
 
-    def key(self, time_ms: int, gate_id: str) -> bytes:
-        return self.prefix + time_ms.to_bytes(8) + gate_id.encode()
+    def key(self, time_ms: int, name: bytes) -> bytes:
+        return self.prefix + time_ms.to_bytes(8) + name
+
+    def name_in(self, key: bytes) -> bytes:
+        return key[len(self.prefix) + 8 :]
 
     def added(self, key: bytes) -> None:
         """The row will be in the store by the next read."""
@@ -55,8 +60,8 @@ class Timers:
             times.append(self._due(first))
         return min(times, default=None)
 
-    def ring(self, now_ms: int, most: int) -> list[str]:
-        """The gates whose timers are due, each once."""
+    def ring(self, now_ms: int, most: int) -> list[bytes]:
+        """The keys of the timers that are due, each once."""
         self._last_rung_at = now_ms
         keys: list[bytes] = []
         while len(keys) < most:
@@ -66,7 +71,7 @@ class Timers:
                 break
             self._silence(key)
             keys.append(key)
-        return [key[len(self.prefix) + 8 :].decode() for key in keys]
+        return keys
 
     def snooze(self, key: bytes, stamped_ms: int) -> None:
         """Rings again a timer whose tick was stamped too early, as much later as the broker is behind."""
@@ -77,7 +82,7 @@ class Timers:
 
     def count_before(self, time_ms: int) -> int:
         """How many timers, rung or not, are earlier than the latest time asked about. Each is read once."""
-        self._counted_below = limit = max(self._counted_below, self.key(max(time_ms, 0), ""))
+        self._counted_below = limit = max(self._counted_below, self.key(max(time_ms, 0), b""))
         if self._first_uncounted < limit:
             start, self._first_uncounted = self._first_uncounted, _END
             for key, _ in self._rows.scan(self.prefix, start.removeprefix(self.prefix)):

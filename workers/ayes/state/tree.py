@@ -1,6 +1,6 @@
 """B+ trees whose nodes are numbered rows of a thread. A tree is named by its root's number."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -85,6 +85,16 @@ def walk(space: Workspace, number: int) -> Iterator[Entry]:
         yield from node.entries
     for child in node.children:
         yield from walk(space, child)
+
+
+def walk_down(space: Workspace, number: int, below: Entry) -> Iterator[Entry]:
+    """The entries below a bound, in descending order."""
+    node = space.view(_key(number), Node)
+    at = bisect_left(node.entries, below)
+    if not node.children:
+        yield from reversed(node.entries[:at])
+    for child in reversed(node.children[: at + 1]):
+        yield from walk_down(space, child, below)
 
 
 def highest(space: Workspace, number: int) -> Entry:

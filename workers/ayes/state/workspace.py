@@ -1,12 +1,13 @@
 """One thread's local rows while a slice works on them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any, TypeVar
 
 import orjson
 
 from ayes.state.encoding import to_json
-from ayes.state.rows import Record, Rows
+from ayes.state.rows import Record, Rows, scan_in_pages
 
 R = TypeVar("R")
 
@@ -39,8 +40,13 @@ class Workspace:
             row = self._loaded[key] = kind(*orjson.loads(stored)) if stored else kind()
         return row
 
+    def peek(self, key: bytes, kind: Callable[..., R]) -> R:
+        """The same, for a walk over more rows than should stay in memory."""
+        row: R | None = self._loaded.get(key)
+        return row or kind(*orjson.loads(self.get(key) or b"[]"))
+
     def edit(self, key: bytes, kind: Callable[..., R]) -> R:
-        """The same, and whatever is done to it is kept."""
+        """As `view`, and whatever is done to it is kept."""
         row = self._edited[key] = self.view(key, kind)
         return row
 
@@ -57,14 +63,17 @@ class Workspace:
         prefix = self._prefix + tag
         return ((key[len(prefix) :], value) for key, value in self._rows.scan(prefix, start))
 
-    def clear(self) -> Iterator[Record]:
-        """Deletes every row, and gives each as it last stood."""
-        changed: dict[bytes, bytes | None] = {}
-        self.flush(changed)
-        for key, value in (dict(self._rows.scan(self._prefix)) | changed).items():
-            self._written[key] = None
+    def each(self, tag: bytes) -> Iterator[Record]:
+        """The rows of one kind as they now stand, in no order. It may go on across a flush."""
+        prefix = self._prefix + tag
+        pending = {key: value for key, value in self._written.items() if key.startswith(prefix)}
+        pending |= {
+            self._prefix + key: _stored(row) for key, row in self._edited.items() if key.startswith(tag)
+        }
+        stored = (row for row in scan_in_pages(self._rows, prefix) if row[0] not in pending)
+        for key, value in chain(pending.items(), stored):
             if value is not None:
-                yield key[len(self._prefix) :], value
+                yield key[len(prefix) :], value
 
     def flush(self, rows: dict[bytes, bytes | None], retain: Iterable[bytes] = ()) -> None:
         """Hands over the changes, which must be stored before the workspace is used again.
@@ -73,6 +82,10 @@ class Workspace:
         """
         rows.update(self._written)
         for key, row in self._edited.items():
-            rows[self._prefix + key] = to_json((*row.__dict__.values(),))
+            rows[self._prefix + key] = _stored(row)
         self._loaded = {key: self._loaded[key] for key in retain if key in self._loaded}
         self._edited, self._written = {}, {}
+
+
+def _stored(row: object) -> bytes:
+    return to_json((*row.__dict__.values(),))

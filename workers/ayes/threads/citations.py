@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from struct import Struct
 from typing import Any
-
-import orjson
 
 from ayes.state import ordered
 from ayes.state.encoding import length_prefixed
@@ -15,6 +14,11 @@ from ayes.threads.sort_keys import claim_at, comment_at
 
 SOURCE = b"s"
 CITER = b"u"
+RANKED = b"r"  # an index of the rows, so that a page of a large table reads no others
+
+Rank = tuple[int, int, str]  # minus the authors, minus the comments, and the source
+_COUNTS = Struct(">II")
+_MOST = 2**32 - 1
 
 
 @dataclass
@@ -26,6 +30,7 @@ class Citation:
     mentions: Ordered = field(default_factory=list)  # the sort keys of the comments that cite it
     first: str | None = None  # the earliest of them
     url: str | None = None  # as that comment has it
+    ranked: list[int] | None = None  # its authors and comments, as the index has them
 
     def as_event(self, thread_id: str, source: str, revision: int) -> dict[str, Any]:
         return {
@@ -74,7 +79,7 @@ def remove_mentions(space: Workspace, sort_key: str, claim: Claim) -> int:
 def _count(space: Workspace, row: Citation, name: bytes, claim: Claim, step: int) -> int:
     if claim.stance == "support":
         row.supporting += step
-    elif claim.stance in ("oppose", "block"):
+    elif claim.objects:
         row.opposing += step
 
     citer = citer_key(claim.author_id, name)
@@ -87,6 +92,8 @@ def _count(space: Workspace, row: Citation, name: bytes, claim: Claim, step: int
     row.comments += step
     if not row.comments:
         space.drop(SOURCE + name)
+        if row.ranked:
+            space.put(RANKED + _rank_key(name, *row.ranked), None)
     return bool(row.comments) - was_live
 
 
@@ -100,6 +107,25 @@ def current_row(space: Workspace, source: str) -> Citation:
     return space.view(SOURCE + source.encode(), Citation)
 
 
-def stored_rows(space: Workspace) -> Iterator[tuple[str, Citation]]:
-    for source, row in space.scan(SOURCE):
-        yield source.decode(), Citation(*orjson.loads(row))
+def rerank(space: Workspace, source: str) -> None:
+    """Moves a row in the index, once for all that a slice has done to it."""
+    row = space.view(SOURCE + (name := source.encode()), Citation)
+    if row.comments and row.ranked != (counts := [row.authors, row.comments]):
+        if row.ranked:
+            space.put(RANKED + _rank_key(name, *row.ranked), None)
+        space.put(RANKED + _rank_key(name, *counts), b"1")
+        row.ranked = counts
+
+
+def ranked_rows(space: Workspace, after: Rank | None) -> Iterator[tuple[str, Citation]]:
+    """Most authors first, then most comments."""
+    start = b""
+    if after:
+        authors, comments = (min(max(-count, 0), _MOST) for count in after[:2])
+        start = _rank_key(after[2].encode(), authors, comments) + b"\0"
+    for key, _ in space.scan(RANKED, start):
+        yield key[_COUNTS.size :].decode(), space.peek(SOURCE + key[_COUNTS.size :], Citation)
+
+
+def _rank_key(source: bytes, authors: int, comments: int) -> bytes:
+    return _COUNTS.pack(_MOST - authors, _MOST - comments) + source

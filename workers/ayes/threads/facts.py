@@ -1,12 +1,15 @@
-"""What is stored of a comment event, and which of two events for one comment wins.
+"""What is stored of a thread's events, and which of two events for one comment wins.
 
-    key    thread id, "c", comment id, rank       (a thread's deletion: thread id, "!")
-    value  format version, log offset, content
+    Key, after the thread's id    Value, after the format version and the log offset
+    "!"                           nothing: the thread's deletion, which overrides all else
+    "D"                           the decision, as published
+    "T", rank                     the time of its logging and the terms that one update set
+    "c", comment id, rank         a Claim, or nothing for a delete
 
-Two different facts never share a key, so a late writer can only repeat a fact, never undo one.
+Two different events never share a key, so a late writer can only repeat a fact, never undo one.
 """
 
-from datetime import UTC, datetime, timedelta
+from enum import IntEnum
 from struct import Struct
 from typing import NamedTuple
 
@@ -14,20 +17,35 @@ import orjson
 from xxhash import xxh3_64_digest
 
 from ayes.extract.comment import read_comment
-from ayes.state.encoding import FORMAT, to_json, unwrap
+from ayes.state.encoding import FORMAT, length_prefixed, split_prefixed, to_json, unwrap
+from ayes.threads.times import BEFORE_ALL_TIME, microseconds
 from ayes_schemas import CommentDeleted, CommentEdited, CommentPosted
 
+# In the order in which they are restored, so that no comment is counted twice.
+DELETION = b"!"
+DECISION = b"D"
+TERMS = b"T"
 COMMENT = b"c"
-DELETION = b"!"  # sorts before the thread's comments
 
-# As bytes, ranks sort by precedence: version, a delete, the time of the change, an edit, the content's hash.
-_RANK = Struct(">Q?Q?8s")
+# As bytes, ranks sort by precedence: version, a delete, the time of the change, the kind, the event's hash.
+_RANK = Struct(">Q?QB8s")
 RANK_BYTES = _RANK.size
+_IS_DELETE, _KIND = 8, 17  # where they are
 _FINAL_VERSION = 2**64 - 1
-_BEFORE_ALL_TIME = 2**63  # makes times before 1970 sort as unsigned numbers
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
+# Format 1 hashed what was read from an event, so its repeat cannot be told from a rival. The stored fact
+# therefore wins: its kinds, 0 and 1 in the changelog, rank just above today's.
+_POST, _EDIT = 2, 4
+_RANKED_KINDS = {0: _POST + 1, 1: _EDIT + 1}
+_STORED_KINDS = {ranked: stored for stored, ranked in _RANKED_KINDS.items()}
+
+
+class Basis(IntEnum):
+    """Where a stance comes from. Format 1 has false and true for the first two."""
+
+    FIELD = 0
+    MARKER = 1
+    OPINION = 2
 
 
 class Claim(NamedTuple):
@@ -38,8 +56,15 @@ class Claim(NamedTuple):
     stance: str | None
     weight: int  # in thousandths, so that the order of sums cannot matter
     group: str | None
-    inferred: bool
+    basis: int
     sources: dict[str, str | None]
+    draft: str | None = None
+    advisory: bool = False
+    seconds: str | None = None  # the parent, if its stance is only a bare assent
+
+    @property
+    def objects(self) -> bool:
+        return self.stance in ("oppose", "block")
 
 
 class Fact(NamedTuple):
@@ -54,24 +79,52 @@ class Fact(NamedTuple):
 
 def fact_of_comment(event: CommentPosted | CommentEdited, stance_from_text: bool) -> Fact:
     marker, sources = read_comment(event, stance_from_text)
-    inferred = marker and marker.stance
-    created = (event.created_at - _EPOCH) // _MICROSECOND
-    updated = created if event.updated_at is None else (event.updated_at - _EPOCH) // _MICROSECOND
+    author, stance, group, parent = event.author_id, event.stance, event.group, event.parent_id
+    draft, binding = event.draft, event.binding
+    created = microseconds(event.created_at)
+    updated = created if event.updated_at is None else microseconds(event.updated_at)
     weight = 1000 if event.weight is None else round(event.weight * 1000)
-    claim = (event.author_id, created, event.stance or inferred, weight, event.group, bool(inferred), sources)
-    content = to_json(claim, orjson.OPT_SORT_KEYS)
-    is_edit = event.type == "comment.edited"
-    rank = _RANK.pack(event.version or 0, False, updated + _BEFORE_ALL_TIME, is_edit, xxh3_64_digest(content))
+
+    # Only what was sent is hashed, so a repeat has the same rank however its text is read.
+    text = event.body or "", event.format or "markdown", event.cites or ()
+    sent = orjson.dumps((author, created, stance, weight, group, parent, draft, binding, text))
+    kind = _EDIT if event.type == "comment.edited" else _POST
+    rank = _RANK.pack(event.version or 0, False, updated + BEFORE_ALL_TIME, kind, xxh3_64_digest(sent))
+
+    basis, seconds = 0, None
+    if marker and stance is None:
+        stance, basis = marker.stance, Basis.OPINION if marker.opinion else Basis.MARKER
+        seconds = parent if marker.bare and stance == "support" else None
+    if marker and marker.stance == stance:
+        draft, binding = draft or marker.draft, marker.binding if binding is None else binding
+    claim = (author, created, stance, weight, group, basis, sources, draft, binding is False, seconds)
+    content = to_json(claim if draft or binding is False or seconds else claim[:7], orjson.OPT_SORT_KEYS)
     return Fact(event.thread_id, event.comment_id, rank, content, Claim._make(claim))
 
 
 def fact_of_delete(event: CommentDeleted) -> Fact:
     version = _FINAL_VERSION if event.version is None else event.version
-    return Fact(event.thread_id, event.comment_id, _RANK.pack(version, True, 0, False, b""), b"", None)
+    return Fact(event.thread_id, event.comment_id, _RANK.pack(version, True, 0, 0, b""), b"", None)
+
+
+def stored_fact(thread_id: str, name: bytes, content: bytes) -> Fact:
+    """From its key after COMMENT, and its content."""
+    comment_id, rank = split_prefixed(name)
+    return Fact(thread_id, comment_id, _with_kind(rank, _RANKED_KINDS), content, claim_in(content))
+
+
+def comment_key(thread_key: bytes, comment_id: str, rank: bytes) -> bytes:
+    return thread_key + COMMENT + length_prefixed(comment_id) + _with_kind(rank, _STORED_KINDS)
+
+
+def _with_kind(rank: bytes, kinds: dict[int, int]) -> bytes:
+    if rank[_KIND] not in kinds or rank[_IS_DELETE]:
+        return rank
+    return b"%b%c%b" % (rank[:_KIND], kinds[rank[_KIND]], rank[_KIND + 1 :])
 
 
 def claim_in(content: bytes) -> Claim | None:
-    return Claim._make(orjson.loads(content)) if content else None
+    return Claim(*orjson.loads(content)) if content else None
 
 
 def to_value(offset: int, content: bytes = b"") -> bytes:

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ayes.state.encoding import length_prefixed
 from ayes.state.rows import Rows
+from ayes.threads.assents import assents_key
+from ayes.threads.ballots import AUTHOR
 from ayes.threads.citations import SOURCE, citer_key
 from ayes.threads.facts import COMMENT, RANK_BYTES, Claim, Fact, claim_in
+from ayes.threads.terms import voter_key
 from ayes.threads.thread import DETAIL, HEAD, Thread
-from ayes.threads.voices import AUTHOR
 
 
 def prefetch_keys(rows: Rows, cached: Mapping[str, Thread], facts: Iterable[Fact]) -> Iterator[list[bytes]]:
@@ -25,6 +27,10 @@ def prefetch_keys(rows: Rows, cached: Mapping[str, Thread], facts: Iterable[Fact
             maybe_held.append((prefix, key))
         if claim:
             keys += _counted_in(prefix, claim)
+            if thread and thread.terms.voters and claim.stance:
+                keys.append(prefix + voter_key(claim.author_id))
+        if thread and thread.assents:
+            keys.append(prefix + assents_key(comment_id))
     yield keys
 
     keys = []

@@ -9,6 +9,8 @@ from ayes.threads.facts import COMMENT, RANK_BYTES, Claim, claim_in
 _TIME_DIGITS = 15
 _BEFORE_YEAR_1 = 2**56  # microseconds before 1970
 
+END = "g"  # above every sort key
+
 
 def sort_key_of(created_us: int, comment_id: str) -> str:
     return f"{created_us + _BEFORE_YEAR_1:015x}{comment_id}"
@@ -16,6 +18,10 @@ def sort_key_of(created_us: int, comment_id: str) -> str:
 
 def comment_at(sort_key: str) -> str:
     return sort_key[_TIME_DIGITS:]
+
+
+def time_at(sort_key: str) -> int:
+    return int(sort_key[:_TIME_DIGITS], 16) - _BEFORE_YEAR_1
 
 
 def claim_at(space: Workspace, sort_key: str) -> Claim:

@@ -1,99 +1,187 @@
-"""One thread: the winning fact of each comment, and all that is folded from them."""
+"""One thread: the winning fact of each comment, its terms, and all that is folded from them."""
 
 from typing import Any
 
 import orjson
 
 from ayes.rules import Rules
+from ayes.state import ordered
 from ayes.state.encoding import length_prefixed, to_json
-from ayes.state.rows import Rows, Write
+from ayes.state.ordered import Ordered
+from ayes.state.rows import Rows
 from ayes.state.workspace import Workspace
 from ayes.threads import citations
-from ayes.threads.facts import COMMENT, DELETION, RANK_BYTES, Claim, Fact, claim_in
+from ayes.threads.assents import Assents, add_assent, assents_key, remove_assent
+from ayes.threads.ballots import AUTHOR, Author, ballot_of
+from ayes.threads.facts import COMMENT, RANK_BYTES, Claim, Fact, claim_in
+from ayes.threads.rule import Count, passes
 from ayes.threads.score import Tally
-from ayes.threads.sort_keys import sort_key_of
+from ayes.threads.sort_keys import sort_key_of, time_at
+from ayes.threads.terms import NO_TERMS, TERMS_ROW, Terms, voter_key
+from ayes.threads.times import iso_time
 from ayes.threads.voices import Voices
+from ayes.threads.vote import Vote
+from ayes_schemas.scores import Status
 
-HEAD = b"H"  # a thread's totals, apart from its other rows so that lists read nothing else
+HEAD = b"H"  # a thread's totals, apart from its other rows so that lists read little else
 DETAIL = b"T"
+
+Outlook = tuple[Status, bool | None]  # and whether the vote passes
 
 
 class Thread:
     """Facts may come in any order and any number of times. Each costs a few rows, whatever the size."""
 
-    __slots__ = ("deleted", "id", "key", "last_id", "revision", "sources", "space", "touched", "voices")
+    __slots__ = (
+        "assents",
+        "comments",
+        "decided",
+        "deleted",
+        "id",
+        "key",
+        "last_id",
+        "outlook",
+        "participants",
+        "revision",
+        "sources",
+        "space",
+        "terms",
+        "timeline",
+        "touched",
+        "voices",
+        "vote",
+    )
 
     def __init__(self, rows: Rows, thread_id: str) -> None:
         self.id = thread_id
         self.key = length_prefixed(thread_id)
         self.space = Workspace(rows, DETAIL + self.key)
-        self.touched: dict[str, None] = {}  # the sources whose rows must be published
+        self.touched: dict[str, None] = {}  # the sources whose rows have changed
+        self.outlook: Outlook = ("insufficient", None)  # as last announced, which is the processor's to keep
         self.revision = -1
         self.deleted = False
-        self.sources = 0
-        self.last_id = ""  # of all its comments' ids, ordered by length and then as text
-        self.voices = Voices()
+        self.empty()
         if head := rows.get(HEAD + self.key):
-            self.revision, self.deleted, self.sources, self.last_id, tally, *voices = orjson.loads(head)
-            self.voices = Voices(Tally(*tally), *voices)
+            self._load(*orjson.loads(head))
 
-    def fact_key(self, comment_id: str, rank: bytes) -> bytes:
-        return self.key + COMMENT + length_prefixed(comment_id) + rank
+    def empty(self) -> None:
+        self.comments = self.participants = self.sources = self.assents = 0
+        self.last_id = ""  # of all its comments' ids, ordered by length and then as text
+        self.timeline: Ordered = []  # the sort keys of its live comments
+        self.voices = Voices()
+        self.terms = NO_TERMS
+        self.vote: Vote | None = None  # while it is open
+        self.decided: tuple[dict[str, Any], list[str]] | None = None  # the vote's summary from then on
 
-    @property
-    def deletion_key(self) -> bytes:
-        return self.key + DELETION
+    def _load(self, own: list[Any], tally: list[int], voices: list[Any], *voting: Any) -> None:
+        self.revision, self.deleted, self.comments, self.participants, *own = own
+        self.sources, self.assents, self.last_id, self.timeline = own
+        self.voices = Voices(Tally(*tally), *voices)
+        if voting:
+            count, self.decided = voting
+            self.terms = self.space.peek(TERMS_ROW, Terms)
+            self.vote = count and Vote(self.terms, Count(*count))
+
+    def flush(self, rows: dict[bytes, bytes | None]) -> None:
+        """Hands over the slice's changes to the local rows."""
+        for source in self.touched:
+            citations.rerank(self.space, source)
+        self.space.flush(rows, retain=self.voices.hot_rows() if self.voices.groups else ())
+        self.touched = {}
+        own = (self.revision, self.deleted, self.comments, self.participants)
+        tally, *voices = self.voices.__dict__.values()
+        head: tuple[Any, ...] = (
+            (*own, self.sources, self.assents, self.last_id, self.timeline),
+            (*tally.__dict__.values(),),
+            voices,
+        )
+        if self.terms is not NO_TERMS or self.decided:
+            head += (self.vote and (*self.vote.count.__dict__.values(),), self.decided)
+        rows[HEAD + self.key] = to_json(head)
 
     def is_surely_new(self, comment_id: str) -> bool:
         """Most platforms' ids rise, so most new comments are known as such without a read."""
         return (len(comment_id), comment_id) > (len(self.last_id), self.last_id)
 
-    def fold(self, fact: Fact, offset: int) -> tuple[bytes, int]:
-        """Lets the fact count if it outranks its comment's last.
-
-        Gives that one's rank, empty if there was none, and how many mentions of sources came or went.
-        """
-        _, comment_id, rank, content, claim = fact
-        key = COMMENT + comment_id.encode()
+    def held(self, comment_id: str) -> bytes:
+        """The rank and content of the comment's winning fact, or nothing."""
         if self.is_surely_new(comment_id):
-            self.last_id, held = comment_id, b""
-        else:
-            held = self.space.get(key) or b""
-        held_rank, mentions = held[:RANK_BYTES], 0
-        if rank > held_rank:
-            if held and (old := claim_in(held[RANK_BYTES:])):
-                mentions += self._count(comment_id, old, -1)
-            if claim:
-                mentions += self._count(comment_id, claim, 1)
-            self.space.put(key, rank + content)
-            if offset > self.revision:
-                self.revision = offset
-        return held_rank, mentions
+            self.last_id = comment_id
+            return b""
+        return self.space.get(COMMENT + comment_id.encode()) or b""
+
+    def is_muted(self, parent_id: str) -> bool:
+        return self.space.view(assents_key(parent_id), Assents).muted
+
+    def is_listed(self, author_id: str) -> bool:
+        return self.terms.voters is not None and self.space.get(voter_key(author_id)) is not None
+
+    def fold(self, fact: Fact, held: bytes, offset: int) -> int:
+        """Puts a fact in the place of a lower one. Gives how many mentions of sources came or went."""
+        _, comment_id, rank, content, claim = fact
+        mentions = 0
+        if held and (old := claim_in(held[RANK_BYTES:])):
+            mentions += self._count(comment_id, old, -1)
+        self.space.put(COMMENT + comment_id.encode(), rank + content)
+        if claim:
+            mentions += self._count(comment_id, claim, 1)
+        if offset > self.revision:
+            self.revision = offset
+        return mentions
 
     def _count(self, comment_id: str, claim: Claim, step: int) -> int:
-        sort_key = sort_key_of(claim.created_us, comment_id)
-        self.voices.count(self.space, sort_key, claim, step)
-        if claim.sources:
-            self.sources += (citations.add_mentions if step > 0 else citations.remove_mentions)(
-                self.space, sort_key, claim
-            )
-            self.touched.update(dict.fromkeys(claim.sources))
+        """Adds a comment if `step` is 1, and takes it back if -1."""
+        space, sort_key = self.space, sort_key_of(claim.created_us, comment_id)
+        (ordered.add if step > 0 else ordered.remove)(space, self.timeline, sort_key)
+        author = space.edit(key := AUTHOR + claim.author_id.encode(), Author)
+        if claim.stance is not None:
+            self._count_ballot(author, sort_key, claim, step)
+        self.comments += step
+        if not author.comments:
+            self.participants += 1
+        author.comments += step
+        if not author.comments:
+            self.participants -= 1
+            space.drop(key)
+        if not claim.sources:
+            return 0
+        self.sources += (citations.add_mentions if step > 0 else citations.remove_mentions)(
+            space, sort_key, claim
+        )
+        self.touched.update(dict.fromkeys(claim.sources))
         return len(claim.sources)
 
-    def purge(self, offset: int) -> list[Write]:
-        """Empties the thread for good. Gives the tombstones of its facts."""
-        tombstones: list[Write] = []
-        for key, value in self.space.clear():
-            if key.startswith(COMMENT):
-                tombstones.append((self.fact_key(key[1:].decode(), value[:RANK_BYTES]), None))
-            elif key.startswith(citations.SOURCE):
-                self.touched[key[1:].decode()] = None
-        self.revision, self.deleted, self.sources, self.last_id, self.voices = offset, True, 0, "", Voices()
-        return tombstones
+    def _count_ballot(self, author: Author, sort_key: str, claim: Claim, step: int) -> None:
+        space, vote, is_muted, author_id = self.space, self.vote, self.is_muted, claim.author_id
+        was = author.voice(space, is_muted)
+        was_cast = author.voice(space, is_muted, vote.before) if vote else None
+        (author.add if step > 0 else author.remove)(space, ballot_of(sort_key, claim))
+        if claim.seconds:
+            (add_assent if step > 0 else remove_assent)(space, claim.seconds, author_id, sort_key)
+            self.assents += step
+        if (voice := author.voice(space, is_muted)) != was:
+            if was:
+                self.voices.count(space, author_id, was, -1)
+            if voice:
+                self.voices.count(space, author_id, voice, 1)
+        if vote and (cast := author.voice(space, is_muted, vote.before)) != was_cast:
+            is_listed = self.is_listed(author_id)
+            vote.add(author_id, was_cast, is_listed, -1)
+            vote.add(author_id, cast, is_listed, 1)
+
+    def present_outlook(self, rules: Rules) -> Outlook:
+        status = "deleted" if self.deleted else self.voices.tally.status(rules)
+        if self.vote:
+            return status, passes(self.vote.rule, self.vote.count)
+        return status, self.decided[0]["passing"] if self.decided else None
+
+    def passes_early(self) -> bool:
+        return self.vote is not None and self.vote.rule.early and bool(self.outlook[1])
 
     def score(self, rules: Rules) -> dict[str, Any]:
         voices, tally = self.voices, self.voices.tally
         net = tally.net()
+        vote, needs = self.vote.summary() if self.vote else self.decided or (None, [])
         return {
             "type": "thread.scored",
             "thread_id": self.id,
@@ -105,19 +193,18 @@ class Thread:
             "voices": tally.voices(),
             "groups": voices.largest_groups(self.space, rules) if voices.groups else {},
             "blockers": voices.earliest_blockers(self.space) if voices.blockers else [],
-            "comments": voices.comments,
-            "participants": voices.participants,
+            "comments": self.comments,
+            "participants": self.participants,
             "inferred": voices.inferred,
             "sources": self.sources,
+            "title": self.terms.title,
+            "url": self.terms.url,
+            "last_comment_at": iso_time(time_at(self.timeline[-1])) if self.timeline else None,
+            "groups_total": voices.groups_total,
+            "vote": vote,
+            "needs": needs,
         }
 
     def citation(self, source: str) -> dict[str, Any]:
-        return citations.current_row(self.space, source).as_event(self.id, source, self.revision)
-
-    def flush(self, rows: dict[bytes, bytes | None]) -> None:
-        """Hands over the slice's changes to the local rows."""
-        self.space.flush(rows, retain=self.voices.hot_rows())
-        self.touched = {}
-        tally, *voices = self.voices.__dict__.values()
-        head = (self.revision, self.deleted, self.sources, self.last_id, (*tally.__dict__.values(),), *voices)
-        rows[HEAD + self.key] = to_json(head)
+        row = citations.Citation() if self.deleted else citations.current_row(self.space, source)
+        return row.as_event(self.id, source, self.revision)

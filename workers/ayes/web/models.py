@@ -9,6 +9,7 @@ from ayes_schemas.decoding import Cause
 from ayes_schemas.fields import Id
 from ayes_schemas.gate_views import GateStatus, GateSummary
 from ayes_schemas.scores import Status
+from ayes_schemas.votes import Standing
 
 MOST_ITEMS = 200
 MOST_FOLLOWED = 100
@@ -82,6 +83,8 @@ class Voice(BaseModel):
     weight: float
     group: str | None
     inferred: bool = Field(description="Whether the stance was read from the text.")
+    draft: str | None = Field(None, description="The version of the proposal that the comment speaks of.")
+    standing: Standing | None = Field(None, description="In the thread's vote. Null with no rule.")
 
 
 class VoicePage(Page):

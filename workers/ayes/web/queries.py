@@ -1,6 +1,5 @@
 """What can be asked of one partition. A query holds up the partition's agent, so each reads little."""
 
-import heapq
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Literal
@@ -9,15 +8,27 @@ import orjson
 from pydantic import BaseModel, Field
 
 from ayes.gate.processor import GateProcessor
+from ayes.threads.citations import Rank
 from ayes.threads.processor import ThreadProcessor
 from ayes.web.models import MOST_ITEMS
 from ayes_schemas import GateAsked, Topic, limits
 
 Json = dict[str, Any]
-Kind = Literal["score", "citations", "voices", "threads", "gate", "gates", "gate_event", "gate_events"]
-Rank = tuple[int, int, str]
+Kind = Literal[
+    "score",
+    "citations",
+    "voices",
+    "vote",
+    "decision",
+    "threads",
+    "gate",
+    "gates",
+    "gate_event",
+    "gate_events",
+]
 
 MOST_SCANNED = 256
+MOST_AUTHORS = 5000
 MOST_ROWS = 10 * MOST_ITEMS
 MOST_PAGE_BYTES = 256 * limits.KIB
 
@@ -43,29 +54,31 @@ class Query(BaseModel):
 
 
 def _citations(processor: ThreadProcessor, query: Query) -> Json | None:
-    thread_id, after = str(query.subject), query.after_rank
-    if processor.score(thread_id) is None:
+    thread_id = str(query.subject)
+    if processor.queries.score(thread_id) is None:
         return None
-    rows = (row for row in processor.citations(thread_id) if after is None or _rank(row) > after)
-    return _cut(heapq.nsmallest(query.limit + 1, rows, key=_rank), query.limit, _rank)
-
-
-def _rank(row: Json) -> Rank:
-    return -row["authors"], -row["comments"], row["source"]
+    rows = list(islice(processor.queries.citations(thread_id, query.after_rank), query.limit + 1))
+    last = rows[query.limit - 1] if rows[query.limit :] else None
+    return {
+        "items": rows[: query.limit],
+        "next": last and (-last["authors"], -last["comments"], last["source"]),
+    }
 
 
 def _voices(processor: ThreadProcessor, query: Query) -> Json | None:
     thread_id = str(query.subject)
-    if (score := processor.score(thread_id)) is None:
+    if (score := processor.queries.score(thread_id)) is None:
         return None
-    # The count spares a search for more among authors who have no stance.
-    most = min(query.limit + 1, sum(score["voices"].values()))
-    voices = list(islice(processor.voices(thread_id, query.after), most))
-    return _cut(voices, query.limit, lambda voice: voice["author_id"])
-
-
-def _cut(items: list[Json], limit: int, position: Callable[[Json], object]) -> Json:
-    return {"items": items[:limit], "next": position(items[limit - 1]) if len(items) > limit else None}
+    voices: list[Json] = []
+    total, last = sum(score["voices"].values()), None
+    for scanned, (author_id, voice) in enumerate(processor.queries.authors(thread_id, query.after)):
+        if len(voices) == total:  # which spares a search for more among authors who have no stance
+            break
+        if scanned == MOST_AUTHORS or (voice and len(voices) == query.limit):
+            return {"items": voices, "next": last}
+        voices += [voice] if voice else []
+        last = author_id
+    return {"items": voices, "next": None}
 
 
 def _threads(processor: ThreadProcessor, query: Query) -> Json:
@@ -73,7 +86,7 @@ def _threads(processor: ThreadProcessor, query: Query) -> Json:
         return score if query.status in (None, score["status"]) else None
 
     # The processor's own filter would scan for as long as nothing matched.
-    return _scan(processor.page(query.after, None), "thread_id", pick, query.limit)
+    return _scan(processor.queries.page(query.after), "thread_id", pick, query.limit)
 
 
 def _gates(processor: GateProcessor, query: Query) -> Json:
@@ -114,9 +127,11 @@ def _last_event(view: Json | None) -> Json | None:
 
 
 _ANSWERS: dict[Kind, Callable[[Any, Query], Json | None]] = {
-    "score": lambda processor, query: processor.score(query.subject),
+    "score": lambda processor, query: processor.queries.score(query.subject),
     "citations": _citations,
     "voices": _voices,
+    "vote": lambda processor, query: processor.queries.vote(query.subject, MOST_AUTHORS),
+    "decision": lambda processor, query: processor.queries.decision(query.subject),
     "threads": _threads,
     "gate": lambda processor, query: processor.view(query.subject),
     "gates": _gates,

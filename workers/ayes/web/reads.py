@@ -48,6 +48,13 @@ class Reads:
     async def voices(self, request: web.Request) -> web.Response:
         return await self._rows("voices", parameters_of(request, RowsParameters))
 
+    async def vote(self, request: web.Request) -> web.Response:
+        thread_id = parameters_of(request, SubjectParameters).id
+        if view := await self._owners.ask(Query(kind="vote", subject=thread_id)):
+            return reply(view)
+        await self._find(Query(kind="score", subject=thread_id))
+        raise Refused(404, f"Thread {thread_id} has no rule, and so no vote. Set one with thread.updated.")
+
     async def answers(self, request: web.Request) -> web.Response:
         try:
             remote = RemoteQuery.model_validate_json(await request.read())

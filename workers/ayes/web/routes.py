@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from ayes.web import models
 from ayes_schemas import ThreadScored
 from ayes_schemas.gate_views import GateView
+from ayes_schemas.votes import VoteView
 
 Right = Literal["read", "publish"]
 
@@ -39,6 +40,12 @@ PUBLIC = {
     ),
     "voices": Operation(
         "/v1/threads/{id}/voices", "Who stands where in a thread.", models.VoicePage, models.RowsParameters
+    ),
+    "vote": Operation(
+        "/v1/threads/{id}/vote",
+        "A thread's vote: its rule, what is missing, who binds and who is awaited.",
+        VoteView,
+        models.SubjectParameters,
     ),
     "gates": Operation("/v1/gates", "List gates.", models.GatePage, models.GatesParameters),
     "gate": Operation("/v1/gates/{id}", "A gate's rounds and echoes.", GateView, models.SubjectParameters),

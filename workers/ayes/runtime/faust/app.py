@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import AsyncIterable
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import faust
 import structlog
@@ -18,15 +18,15 @@ from ayes.runtime.faust.recovery import TableManager
 from ayes.runtime.faust.schema import SliceSchema
 from ayes.runtime.faust.store import Store, Table
 from ayes.runtime.halting import halt_on_error
-from ayes.runtime.job import Job
 from ayes.runtime.slices import Slice
 from ayes.settings import Settings
+from ayes.state.job import Job
 from ayes_schemas import Topic
 
 log = structlog.get_logger()
 
 # Names the folder of the local rows. When their layout changes, a new number has the changelog rebuild them.
-LAYOUT_VERSION = 2
+LAYOUT_VERSION = 3
 MOST_SLICES_AT_ONCE = 16
 
 
@@ -43,6 +43,7 @@ class App(faust.App):
         super().__init__(
             settings.worker_group,
             version=LAYOUT_VERSION,
+            env={},  # or some 85 variables, such as APP_VERSION and WEB_BIND, would beat these
             Table=Table,
             TableManager=TableManager,
             datadir=settings.data_dir,
@@ -59,16 +60,16 @@ class App(faust.App):
             web_enabled=False,  # started by hand: before Kafka is reached, and without Faust's own pages
         )
 
-    def add_agent(self, kind: type[Job]) -> None:
+    def add_agent(self, job: Job[Any, Any]) -> None:
         """A Faust agent that runs this job on each of its topic's partitions, and the job's table."""
-        name = self.settings.topic(kind.topic)
-        self.ownership.jobs[name] = kind
-        changelog = self.topic(changelog_of(self.settings, kind.topic), schema=SliceSchema(), acks=False)
-        self.Table(kind.topic.value, changelog_topic=changelog, recovery_buffer_size=1)
+        name = self.settings.topic(job.topic)
+        self.ownership.jobs[name] = job
+        changelog = self.topic(changelog_of(self.settings, job.topic), schema=SliceSchema(), acks=False)
+        self.Table(job.topic.value, changelog_topic=changelog, recovery_buffer_size=1)
 
         @self.agent(
             self.topic(name, schema=SliceSchema(), acks=False),
-            name=kind.topic.value,
+            name=job.topic.value,
             concurrency=min(self.settings.partitions, MOST_SLICES_AT_ONCE),
         )
         async def work(slices: AsyncIterable[Slice]) -> None:
@@ -89,6 +90,9 @@ class App(faust.App):
 
     def store(self, topic: Topic) -> Store:
         return cast(Table, self.tables[topic.value]).store
+
+    def _init_fixups(self) -> list[Any]:
+        return []  # The only one sets Django up, if a variable names its settings.
 
     def _new_producer(self) -> ProducerService:
         return ProducerService(self.sender, self.transport, loop=self.loop, beacon=self.beacon)

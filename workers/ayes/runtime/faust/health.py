@@ -12,7 +12,7 @@ STUCK_AFTER_SECONDS = 60
 
 def is_ready(app: App) -> bool:
     ownership = app.ownership
-    return ownership.settled and all(partition.ready for partition in ownership.partitions.values())
+    return ownership.settled and not any(partition.closed for partition in ownership.partitions.values())
 
 
 class Health:
@@ -35,8 +35,8 @@ class Health:
     def check(self) -> None:
         app, consumer = self._app, self._app.consumer
         # Whatever goes well changes one of these, and idling or waiting for Kafka is no fault.
-        restored = sum(partition.restored for partition in app.ownership.partitions.values())
-        seen = (consumer.rounds, app.consumer_generation_id, restored)
+        commits = sum(partition.commits for partition in app.ownership.partitions.values())
+        seen = (consumer.rounds, app.consumer_generation_id, commits)
         if seen != self._last_seen or app.sender.waiting or (app.ownership.settled and not consumer.round):
             self._last_seen, self._still_since = seen, time.monotonic()
         if self._is_still() and consumer.assignment() and not app.ownership.settled:
@@ -50,18 +50,19 @@ class Health:
     def _set_gauges(self) -> None:
         app, kafka, now_ms = self._app, self._app.consumer.kafka, time.time() * 1000
         owned = app.ownership.partitions if app.ownership.settled else {}
-        for name, kind in app.ownership.jobs.items():
+        for name, job in app.ownership.jobs.items():
             ends = {tp: kafka.last_stable_offset(TopicPartition(*tp)) for tp in owned if tp.topic == name}
             lag = sum(max(0, (end or 0) - owned[tp].position) for tp, end in ends.items())
             in_hand = [s.records[0].timestamp for s in app.consumer.round if s.tp.topic == name and s.records]
-            metrics.LAG_RECORDS.labels(kind.topic.value).set(lag)
-            metrics.LAG_SECONDS.labels(kind.topic.value).set(
+            metrics.LAG_RECORDS.labels(job.topic.value).set(lag)
+            metrics.LAG_SECONDS.labels(job.topic.value).set(
                 max(0, now_ms - min(in_hand, default=now_ms)) / 1000
             )
+            open_, overdue = metrics.GAUGES[job.topic]
+            open_.set(sum(owned[tp].ticks.open for tp in ends))
+            overdue.set(sum(owned[tp].ticks.overdue for tp in ends))
         answered = [kafka.last_poll_timestamp(TopicPartition(*tp)) or now_ms for tp in owned]
         metrics.FETCH_AGE.set(max(0, now_ms - min(answered, default=now_ms)) / 1000)
-        metrics.OPEN_GATES.set(sum(partition.census[0] for partition in owned.values()))
-        metrics.OVERDUE_GATES.set(sum(partition.census[1] for partition in owned.values()))
         metrics.PARTITIONS.set(len({tp.partition for tp in owned}))
         metrics.RECOVERY_REMAINING.set(0 if owned else max(0, app.tables.recovery.active_remaining_total()))
         metrics.READY.set(is_ready(app))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, TypeVar, cast
 
 from aiohttp import web
 from faust.types import TP
@@ -15,11 +15,10 @@ from ayes.runtime import metrics
 from ayes.runtime.faust.app import App
 from ayes.runtime.faust.health import Health, is_ready
 from ayes.runtime.halting import halt, halt_on_error
-from ayes.runtime.job import Job
 from ayes.runtime.partition import Unavailable
 from ayes.settings import Settings
+from ayes.state.job import Job
 from ayes_schemas import Topic
-from ayes_schemas.decoding import Cause
 
 T = TypeVar("T")
 
@@ -29,18 +28,14 @@ READ_TIMEOUT_SECONDS = 3
 class Node:
     """Must be made inside the running event loop."""
 
-    def __init__(self, settings: Settings, jobs: Iterable[type[Job]]) -> None:
+    def __init__(self, settings: Settings, jobs: Iterable[Job[Any, Any]]) -> None:
         self.settings = settings
         self._app = App(settings)
         self._health = Health(self._app)
         self._web = cast(Web, self._app.web)
-        for kind in jobs:
-            self._app.add_agent(kind)
-            metrics.LOST_RECORDS.labels(
-                kind.topic.value
-            )  # a series must start at 0 for its first rise to show
-        for cause in get_args(Cause):
-            metrics.DEAD_LETTERS.labels(cause)
+        for job in jobs:
+            self._app.add_agent(job)
+        metrics.start_series(settings)
 
     @property
     def web_app(self) -> web.Application:
@@ -77,9 +72,7 @@ class Node:
             raise Unavailable
         try:
             async with asyncio.timeout(READ_TIMEOUT_SECONDS):
-                return await asyncio.shield(
-                    partition.read(subject, query)
-                )  # it may be in the middle of a write
+                return await partition.read(subject, query)
         except TimeoutError:
             raise Unavailable from None
 
@@ -110,5 +103,5 @@ class Node:
         """Finishes the slices in hand, commits them, and hands the partitions to the others at once."""
         if self._app.tables.started:
             await self._app.consumer.leave()
-            for kind in self._app.ownership.jobs.values():
-                self._app.store(kind.topic).close()
+            for job in self._app.ownership.jobs.values():
+                self._app.store(job.topic).close()

@@ -2,16 +2,16 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import structlog
 from faust.types import TP
 
 from ayes.kafka.topics import changelog_of
 from ayes.runtime import metrics
-from ayes.runtime.job import Job
 from ayes.runtime.partition import Partition
 from ayes.runtime.writer import Writer
+from ayes.state.job import Job
 
 if TYPE_CHECKING:
     from ayes.runtime.faust.app import App
@@ -24,8 +24,8 @@ class Ownership:
 
     def __init__(self, app: "App") -> None:
         self._app = app
-        self.jobs: dict[str, type[Job]] = {}
-        self.partitions: dict[TP, Partition] = {}
+        self.jobs: dict[str, Job[Any, Any]] = {}
+        self.partitions: dict[TP, Partition[Any, Any]] = {}
         self.settled = False  # whether a recovery has ended since the last rebalance
 
     async def take_up(self) -> None:
@@ -67,13 +67,11 @@ class Ownership:
     def _open(self, starts: Mapping[TP, int]) -> None:
         app = self._app
         for tp, start in starts.items():
-            kind = self.jobs[tp.topic]
-            shard = app.store(kind.topic).shard(tp.partition)
-            writer = Writer(app.settings, app.sender, kind.topic, tp.partition, shard)
+            job = self.jobs[tp.topic]
+            shard = app.store(job.topic).shard(tp.partition)
+            writer = Writer(app.settings, app.sender, job, tp.partition, shard)
             limit = app.cluster.max_message_bytes[tp.topic]
-            self.partitions[tp] = Partition(
-                kind, app.settings, shard, writer, start, limit, self._on_late_writer
-            )
+            self.partitions[tp] = Partition(job, app.settings, writer, start, limit, self._on_late_writer)
         self.settled = True
 
     def _changelog(self, tp: TP) -> TP:

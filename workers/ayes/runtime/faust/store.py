@@ -9,7 +9,8 @@ from faust.stores import rocksdb
 from faust.types import TP, CollectionT, EventT
 
 from ayes.runtime.halting import halt_on_error
-from ayes.runtime.shard import INBOX, Shard, open_database
+from ayes.runtime.inbox import row_key
+from ayes.runtime.shard import Shard, open_database
 from ayes.runtime.slices import Slice
 
 
@@ -40,7 +41,7 @@ class Store(rocksdb.Store):
         shard = self.shard(piece.tp.partition)
         if piece.start != shard.checkpoint + 1:
             raise RuntimeError(f"{piece.tp}: a slice starts at {piece.start}, after {shard.checkpoint}")
-        shard.write(((INBOX + record.key, record.value) for record in piece.records), piece.end - 1)
+        shard.write(((row_key(record.key), record.value) for record in piece.records), piece.end - 1)
         piece.finish()
 
     def revoke_partitions(self, table: CollectionT, tps: set[TP]) -> None:

@@ -1,0 +1,216 @@
+"""Events of votes, and their right result, worked out from the docs the slow and obvious way."""
+
+from collections import Counter
+from fractions import Fraction
+
+from tests.support.threads import comment, deletion, iso
+
+STANCES = ("support", "oppose", "block", "neutral")
+DEFAULT_RULE = {
+    "veto": "block",
+    "quorum": 0,
+    "min_support": 1,
+    "share": ">1/2",
+    "of": "cast",
+    "proposer_counts": True,
+    "early": False,
+}
+PRESETS = {
+    "majority": {"veto": "none"},
+    "two-thirds": {"veto": "none", "share": "2/3"},
+    "apache-release": {"veto": "none", "min_support": 3},
+    "apache-code": {"veto": "oppose", "min_support": 3, "share": 0},
+    "lazy": {"veto": "oppose", "min_support": 0, "share": 0},
+    "review": {"veto": "oppose", "share": 0, "proposer_counts": False},
+}
+# What each body says. An opinion is read only where there is no parent.
+BODIES = {
+    "+1": {"stance": "support", "bare": True},
+    "LGTM": {"stance": "support"},
+    "-1": {"stance": "oppose"},
+    "+0": {"stance": "neutral"},
+    "ACK abc123": {"stance": "support", "draft": "abc123"},
+    "+1 (non-binding)": {"stance": "support", "binding": False},
+    "I withdraw my +1.": {"stance": "withdraw"},
+    "I agree": {"stance": "support", "opinion": True},
+    "I disagree": {"stance": "oppose", "opinion": True},
+    "Why?": {},
+}
+DRAFTS = ["abc123", "ABC123def", "abc12", "rc1", "rc2"]
+
+
+def terms(version=1, thread_id="t", **fields):
+    return {"type": "thread.updated", "thread_id": thread_id, "version": version, **fields}
+
+
+def closing(thread_id="t", **fields):
+    return {"type": "thread.closed", "thread_id": thread_id, **fields}
+
+
+def random_rule(rng, early):
+    parts = {
+        "preset": rng.choice([*PRESETS]),
+        "veto": rng.choice(["block", "oppose", "none"]),
+        "quorum": rng.randrange(5),
+        "min_support": rng.randrange(4),
+        "share": rng.choice([0, 0.6, 1, "2/3", "50%", ">1/2", ">0"]),
+        "of": rng.choice(["cast", "voters"]),
+        "proposer_counts": rng.random() < 0.5,
+    }
+    rule = {name: part for name, part in parts.items() if rng.random() < 0.4}
+    return rule | {"early": True} if early else rng.choice([rule, rule, parts["preset"]])
+
+
+def random_vote(rng, count, authors=6, early=False):
+    """No two events tie on all but their content."""
+    names = [f"a{number}" for number in range(authors)]
+    events = [terms(0, updated_at=1, rule=random_rule(rng, early))]
+    for number in range(count):
+        kind, comment_id = rng.random(), rng.randrange(count // 2 + 1)
+        if kind < 0.12:
+            fields = {
+                "title": f"Title {number}",
+                "proposer": rng.choice(names),
+                "draft": rng.choice(DRAFTS),
+                "voters": rng.sample(names, rng.randint(1, authors)),
+                "binding_groups": [rng.choice("gh")],
+                "closes_at": rng.randrange(5, 25),
+                "rule": random_rule(rng, early),
+            }
+            some = {
+                name: rng.choice([value] * 4 + [""]) for name, value in fields.items() if rng.random() < 0.3
+            }
+            events.append(terms(rng.randrange(3), updated_at=2 + rng.randrange(5) * count + number, **some))
+        elif kind < 0.2:
+            events.append(deletion(comment_id, version=rng.randrange(3)))
+        else:
+            events.append(
+                comment(
+                    comment_id,
+                    rng.choice(names),
+                    rng.choice([*STANCES, "support", "withdraw", *[None] * 8]),
+                    type="comment.edited",
+                    created_at=rng.randrange(20),
+                    updated_at=100 + rng.randrange(5) * count + number,
+                    version=rng.randrange(3),
+                    body=rng.choice([*BODIES, "+1", "+1"]),
+                    parent_id=rng.choice([None, str(rng.randrange(4))]),
+                    weight=rng.choice([0, 0.1, 1, 1, 2.5]),
+                    group=rng.choice([None, "g", "h"]),
+                    draft=rng.choice([None, None, None, *DRAFTS]),
+                    binding=rng.choice([None, None, True, False]),
+                )
+            )
+    return events
+
+
+def merged_terms(events):
+    updates = [event for event in events if event["type"] == "thread.updated"]
+    merged = {}
+    for update in sorted(updates, key=lambda update: (update["version"], update.get("updated_at", 0))):
+        merged |= update
+    return {name: value for name, value in merged.items() if value not in ("", [])}
+
+
+def ballots(events):
+    """The live comments that have a stance, oldest first, less the assents to an objection."""
+    latest = {}
+    for event in sorted((event for event in events if "comment_id" in event), key=_precedence):
+        latest[event["comment_id"]] = event
+    live = {name: _read(event) for name, event in latest.items() if event["type"] != "comment.deleted"}
+
+    def seconds_an_objection(ballot):
+        return ballot.get("bare") and live.get(ballot["parent_id"], {}).get("stance") in ("oppose", "block")
+
+    counted = [ballot for ballot in live.values() if ballot["stance"] and not seconds_an_objection(ballot)]
+    return sorted(counted, key=lambda ballot: (ballot["created_at"], ballot["comment_id"]))
+
+
+def _precedence(event):
+    return event["version"], event["type"] == "comment.deleted", event.get("updated_at", 0)
+
+
+def _read(event):
+    text = BODIES[event["body"]]
+    if text.get("opinion") and event["parent_id"]:
+        text = {}
+    if not event["stance"]:
+        event = event | {"inferred": True} | {name: text.get(name) for name in ("stance", "bare", "opinion")}
+    agrees = text.get("stance") == event["stance"]
+    return event | {name: text.get(name) for name in ("draft", "binding") if agrees and event[name] is None}
+
+
+def voices(cast):
+    held = {}
+    for ballot in cast:
+        earlier = held.get(ballot["author_id"])
+        if earlier and ballot.get("inferred") and earlier["stance"] == "block":
+            continue
+        if earlier and ballot.get("opinion") and not earlier.get("opinion"):
+            continue
+        held[ballot["author_id"]] = None if ballot["stance"] == "withdraw" else ballot
+    return {author: voice for author, voice in held.items() if voice}
+
+
+def whole_rule(rule):
+    rule = {"preset": rule} if isinstance(rule, str) else rule
+    given = {name: part for name, part in rule.items() if name != "preset"}
+    return DEFAULT_RULE | PRESETS.get(rule.get("preset"), {}) | given
+
+
+def standing(voice, merged):
+    if voice["created_at"] > merged.get("closes_at", float("inf")):
+        return "late"
+    drafts = [voice["draft"], merged.get("draft")]
+    differ = all(drafts) and len(set(drafts)) > 1 and set(drafts) != {"abc123", "ABC123def"}
+    if voice["stance"] == "support" and differ:
+        return "stale"
+    if voice["author_id"] == merged.get("proposer") and not whole_rule(merged["rule"])["proposer_counts"]:
+        return "advisory"
+    if "voters" in merged or "binding_groups" in merged:
+        binds = voice["author_id"] in merged.get("voters", []) or voice["group"] in merged.get(
+            "binding_groups", []
+        )
+        return "binding" if binds else "advisory"
+    return "advisory" if voice["binding"] is False else "binding"
+
+
+def recount(events):
+    """The score's `vote`, and each counted voice's stance and standing by author."""
+    merged = merged_terms(events)
+    if "rule" not in merged:
+        return None, {}
+    rule = whole_rule(merged["rule"])
+    cast = voices(ballot for ballot in ballots(events) if standing(ballot, merged) != "late")
+    standings = {author: (voice["stance"], standing(voice, merged)) for author, voice in cast.items()}
+    binding = [voice for author, voice in cast.items() if standings[author][1] == "binding"]
+    voters = set(merged.get("voters", [])) - {None if rule["proposer_counts"] else merged.get("proposer")}
+    counts = Counter(standings.values())
+
+    def weight(*stances):
+        return sum(Fraction(str(voice["weight"])) for voice in binding if voice["stance"] in stances)
+
+    part, whole = weight("support"), weight("support", "oppose", "block")
+    if rule["of"] == "voters":
+        part, whole = counts["support", "binding"], len(voters)
+    written = str(rule["share"])
+    share = Fraction(written.strip(">%")) / (100 if "%" in written else 1)
+    vetoing = {"block": ["block"], "oppose": ["block", "oppose"], "none": []}[rule["veto"]]
+    met = {
+        "veto": not any(voice["stance"] in vetoing for voice in binding),
+        "quorum": len(binding) >= rule["quorum"],
+        "min_support": sum(v["stance"] == "support" and v["weight"] > 0 for v in binding)
+        >= rule["min_support"],
+        "share": written == "0"
+        or (whole and (part > share * whole if ">" in written else part >= share * whole)),
+    }
+    vote = {
+        "passing": all(met.values()),
+        "unmet": [name for name in met if not met[name]],
+        "result": None,
+        "closes_at": iso(merged["closes_at"]) if "closes_at" in merged else None,
+        **{kind: {stance: counts[stance, kind] for stance in STANCES} for kind in ("binding", "advisory")},
+        "stale": counts["support", "stale"],
+        "awaited": len(voters - {voice["author_id"] for voice in binding}) if "voters" in merged else None,
+    }
+    return vote, standings

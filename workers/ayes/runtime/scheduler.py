@@ -1,0 +1,99 @@
+"""Applies a partition's events in order for each key, and keeps one key's long work from holding up others.
+
+Work that outlasts a turn becomes a task, which goes on between slices. Its key's later events queue behind
+it, and the committed offset stays at the first event that it has yet to finish.
+"""
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, Generic
+
+from aiokafka import ConsumerRecord
+
+from ayes.runtime.intake import Arrival
+from ayes.runtime.pacing import Pace
+from ayes.state.job import P, Processor, Steps
+from ayes_schemas import BadEvent, limits
+
+QUEUED_BYTES = 16 * limits.MIB  # Past this, the partition waits for its tasks.
+_EVENT_BYTES = 500  # in memory, besides the record's value
+
+
+@dataclass
+class _Task(Generic[P]):
+    steps: Steps
+    offset: int | None  # of the event in hand
+    queue: deque[tuple[P, ConsumerRecord]] = field(default_factory=deque)
+
+
+class Scheduler(Generic[P]):
+    """Commits on the way if the processor fills up, since a small event can have a large effect."""
+
+    def __init__(
+        self,
+        processor: Processor[Any, P],
+        commit: Callable[[], Awaitable[None]],
+        refuse: Callable[[ConsumerRecord, BadEvent], None],
+    ) -> None:
+        self.tasks: dict[str, _Task[P]] = {}
+        self.accepted = 0  # for the caller to reset
+        self._processor, self._commit, self._refuse = processor, commit, refuse
+        self._queued_bytes = 0
+
+    def first_unfinished(self) -> int | None:
+        offsets = [task.offset for task in self.tasks.values() if task.offset is not None]
+        offsets += [task.queue[0][1].offset for task in self.tasks.values() if task.queue]
+        return min(offsets, default=None)
+
+    async def apply(self, events: Iterable[Arrival[P]]) -> None:
+        tasks, is_full, pace = self.tasks, self._processor.is_full, Pace()
+        for key, event, record in events:
+            if key in tasks:
+                tasks[key].queue.append((event, record))
+                self._queued_bytes += _EVENT_BYTES + len(record.value)
+            elif steps := self._apply(event, record):
+                await self.start(key, steps, record.offset)
+            if is_full():
+                await self._commit()
+            if pace.is_spent():
+                await pace.rest()
+        while self._queued_bytes > QUEUED_BYTES:
+            await self.resume()
+            await pace.rest()
+
+    async def start(self, key: str, steps: Steps, offset: int | None = None) -> None:
+        """Most work ends within this first turn, and never becomes a task."""
+        await self._take_turn(key, _Task(steps, offset))
+
+    async def resume(self) -> None:
+        """Gives a turn to the task that has waited longest."""
+        key = next(iter(self.tasks))
+        await self._take_turn(key, self.tasks[key])
+
+    async def _take_turn(self, key: str, task: _Task[P]) -> None:
+        self.tasks.pop(key, None)
+        self.tasks[key] = task
+        is_full, pace = self._processor.is_full, Pace()
+        while True:
+            for _ in task.steps:
+                if is_full():
+                    await self._commit()
+                if pace.is_spent():
+                    return
+            if not task.queue:
+                del self.tasks[key]
+                return
+            event, record = task.queue.popleft()
+            self._queued_bytes -= _EVENT_BYTES + len(record.value)
+            task.steps, task.offset = chain([None], self._apply(event, record) or ()), record.offset
+
+    def _apply(self, event: P, record: ConsumerRecord) -> Steps | None:
+        try:
+            steps = self._processor.apply(event, record.offset, record.timestamp)
+        except BadEvent as fault:
+            self._refuse(record, fault)
+            return None
+        self.accepted += 1
+        return steps

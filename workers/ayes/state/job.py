@@ -1,0 +1,59 @@
+"""All that passes between the runtime and the code that gives an input topic its meaning."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from ayes.rules import Rules
+from ayes.state.changes import Changes
+from ayes.state.rows import Record, Rows
+from ayes_schemas import Topic
+
+E = TypeVar("E")  # an event
+E_contra = TypeVar("E_contra", contravariant=True)
+P = TypeVar("P")  # the same, prepared
+
+# Work that grows with its thread. Between two steps the caller may drain, and may apply events of other keys.
+Steps = Iterator[None]
+
+
+class Ticks(NamedTuple):
+    records: list[Record]  # to append to the input now
+    next_due_ms: int | None
+    open: int  # gates or votes
+    overdue: int
+
+
+class Processor(Protocol[E_contra, P]):
+    """One partition's threads or gates. The rows of each `drain` must be stored before the next call."""
+
+    def prepare(self, event: E_contra) -> tuple[P, int]:
+        """Does the work that needs no row, and gives the bytes that it made. Raises BadEvent."""
+
+    def prefetch_keys(self, events: Iterable[P]) -> Iterable[list[bytes]]:
+        """The rows that these events may need, in waves. One is read before the next is made."""
+
+    def apply(self, event: P, offset: int, log_time_ms: int) -> Steps | None:
+        """Raises BadEvent, having changed nothing. Any steps must be taken before the key's next event."""
+
+    def restore(self, key: str, facts: Iterable[Record]) -> Steps:
+        """Takes in one key's facts from the changelog, sorted. They may repeat what is known."""
+
+    def is_full(self) -> bool:
+        """Whether so much has come about that it should be drained now."""
+
+    def drain(self) -> Changes:
+        """All that the calls since the last one have brought about."""
+
+    def tick(self, now_ms: int) -> Ticks:
+        """A timer decides nothing. It appends a record, which the broker stamps and `apply` is given."""
+
+
+@dataclass(frozen=True)
+class Job(Generic[E, P]):
+    topic: Topic
+    decode: Callable[[bytes | None], E]  # raises BadEvent
+    key_of: Callable[[E], str]
+    processor: Callable[[Rows, Rules], Processor[E, P]]
+    # Input records that make the partition's owner publish these outputs anew, if a repeat can be stale.
+    refreshes: Callable[[Changes], list[Record]] = lambda changes: []

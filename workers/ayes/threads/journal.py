@@ -1,0 +1,62 @@
+"""What one partition's events have brought about since the last drain."""
+
+from ayes.rules import Rules
+from ayes.state.changes import Changes
+from ayes.state.encoding import to_json
+from ayes.state.rows import Rows
+from ayes.threads import decisions, facts
+from ayes.threads.deadlines import Deadlines
+from ayes.threads.store import ThreadStore
+from ayes.threads.thread import Thread
+from ayes_schemas import Topic
+
+_ROW_BYTES = 256
+
+
+class Journal:
+    def __init__(self, rows: Rows, rules: Rules) -> None:
+        self.rules = rules
+        self.store = ThreadStore(rows, rules)
+        self.deadlines = Deadlines(rows)
+        self.changes = Changes()
+        self.extra_rows = 0  # besides those that any event brings: mentions of sources, voters, purged rows
+        self._to_publish: dict[str, Thread] = {}
+
+    def log(self, key: bytes, offset: int, content: bytes = b"") -> None:
+        self.changes.facts.append((key, facts.to_value(offset, content)))
+
+    def delete(self, key: bytes) -> None:
+        """A fact, once the one that beats it has been logged."""
+        self.changes.facts.append((key, None))
+
+    def save(self, thread: Thread) -> None:
+        """Has the thread's rows stored."""
+        self.store.edited[thread.id] = thread
+
+    def publish(self, thread: Thread) -> None:
+        """The same, and has its score and its touched citation rows published."""
+        self._to_publish[thread.id] = self.store.edited[thread.id] = thread
+
+    def announce(self, thread: Thread) -> None:
+        """Says so if the outlook has changed. Called after each event, so that slicing cannot show."""
+        if (outlook := thread.present_outlook(self.rules)) != thread.outlook:
+            self.send(thread, decisions.changed(thread, thread.outlook, outlook))
+            thread.outlook = outlook
+
+    def send(self, thread: Thread, message: bytes) -> None:
+        self.changes.publish(Topic.DECISIONS, thread.id.encode(), message)
+        self.extra_rows += len(message) // _ROW_BYTES
+
+    def drain(self) -> Changes:
+        changes, self.changes = self.changes, Changes()
+        for thread in self._to_publish.values():
+            # Otherwise this revision is about to have a result, and must have only one score.
+            if not (thread.vote and thread.passes_early()):
+                changes.publish(Topic.SCORES, thread.id.encode(), to_json(thread.score(self.rules)))
+            for source in thread.touched:
+                changes.publish(
+                    Topic.CITATIONS, to_json((thread.id, source)), to_json(thread.citation(source))
+                )
+        self.store.flush(changes.rows)
+        self._to_publish, self.extra_rows = {}, 0
+        return changes

@@ -1,0 +1,61 @@
+"""Deleting a thread, a row at a step."""
+
+from ayes.state.job import Steps
+from ayes.threads import facts
+from ayes.threads.citations import SOURCE
+from ayes.threads.decisions import DECISION_ROW
+from ayes.threads.journal import Journal
+from ayes.threads.terms import TERMS_ROW, Terms
+from ayes.threads.thread import Thread
+
+
+def delete(journal: Journal, thread: Thread, offset: int) -> Steps:
+    """A repeat takes up whatever a crash has left."""
+    if not thread.deleted:
+        journal.log(thread.key + facts.DELETION, offset)  # Once this is stored, it overrides the rest.
+        journal.deadlines.disarm(journal.deadlines.timer_of(thread), journal.changes)
+        mark_deleted(journal, thread, offset)
+        journal.publish(thread)
+        journal.announce(thread)
+    return purge(journal, thread)
+
+
+def mark_deleted(journal: Journal, thread: Thread, offset: int) -> None:
+    journal.store.totals.open_votes -= bool(thread.vote)
+    thread.empty()
+    thread.deleted, thread.revision = True, offset
+    journal.save(thread)
+
+
+def purge(journal: Journal, thread: Thread) -> Steps:
+    """Facts go last. Until every source has had its row of zeros, whoever restores them publishes it."""
+    space = thread.space
+    for name, _ in space.each(SOURCE):
+        space.drop(SOURCE + name)
+        thread.touched[name.decode()] = None
+        journal.publish(thread)
+        journal.extra_rows += 1
+        yield
+    for key, value in space.each(b""):
+        for fact_key in _facts_behind(thread, key, value):
+            journal.delete(fact_key)
+        space.drop(key)
+        journal.save(thread)
+        journal.extra_rows += 1
+        yield
+    note_purge(journal, thread)
+
+
+def note_purge(journal: Journal, thread: Thread) -> None:
+    journal.store.totals.purges += 1
+    journal.store.totals.last_purged = thread.id
+
+
+def _facts_behind(thread: Thread, key: bytes, value: bytes) -> list[bytes]:
+    if key.startswith(facts.COMMENT):
+        return [facts.comment_key(thread.key, key[len(facts.COMMENT) :].decode(), value[: facts.RANK_BYTES])]
+    if key == TERMS_ROW:
+        return [
+            thread.key + facts.TERMS + bytes.fromhex(rank) for rank in thread.space.peek(key, Terms).owners
+        ]
+    return [thread.key + facts.DECISION] if key == DECISION_ROW else []

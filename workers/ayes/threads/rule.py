@@ -1,0 +1,97 @@
+"""Whether a vote passes: every part of a rule, what it asks of the count, and how to say what is missing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from ayes_schemas.scores import Requirement
+from ayes_schemas.vote_rules import Base, Veto, threshold_of
+
+
+class Rule(NamedTuple):
+    veto: Veto
+    quorum: int
+    min_support: int
+    share: str | float
+    of: Base
+    proposer_counts: bool
+    early: bool
+
+
+def _no_voices() -> dict[str, int]:
+    return {"support": 0, "oppose": 0, "block": 0, "neutral": 0}
+
+
+@dataclass
+class Count:
+    """The voices in a vote. Weights are in thousandths, and those of binding voices alone."""
+
+    voters: int | None = None  # who could bind, if there is a list
+    voters_heard: int = 0
+    binding: dict[str, int] = field(default_factory=_no_voices)
+    advisory: dict[str, int] = field(default_factory=_no_voices)
+    stale: int = 0
+    backers: int = 0  # binding supporters whose weight is above 0
+    weight_for: int = 0
+    weight_against: int = 0
+
+
+def _vetoes(rule: Rule, count: Count) -> int:
+    if rule.veto == "none":
+        return 0
+    return count.binding["block"] + (count.binding["oppose"] if rule.veto == "oppose" else 0)
+
+
+def _misses_share(rule: Rule, count: Count) -> bool:
+    if rule.of == "voters":
+        part, whole = count.binding["support"], count.voters or 0
+    else:
+        part, whole = count.weight_for, count.weight_for + count.weight_against
+    numerator, denominator, strict = _threshold(rule.share)
+    if not whole:
+        return bool(numerator) or strict
+    return part * denominator < whole * numerator + strict
+
+
+@lru_cache(maxsize=256)
+def _threshold(share: str | float) -> tuple[int, int, bool]:
+    fraction, strict = threshold_of(share)
+    return fraction.numerator, fraction.denominator, strict
+
+
+def _share_in_words(rule: Rule, _: int) -> str:
+    bound = "more than" if _threshold(rule.share)[2] else "at least"
+    whole = "the voters" if rule.of == "voters" else "the binding votes cast"
+    return f"{bound} {str(rule.share).lstrip('>= ')} of {whole} in favour"
+
+
+class _Part(NamedTuple):
+    shortfall: Callable[[Rule, Count], int]  # met at 0 and below
+    in_words: Callable[[Rule, int], str]
+
+
+_PARTS: dict[Requirement, _Part] = {
+    "veto": _Part(_vetoes, lambda _, n: f"{n} {'veto' if n == 1 else 'vetoes'} lifted"),
+    "quorum": _Part(
+        lambda rule, count: rule.quorum - sum(count.binding.values()),
+        lambda _, n: f"{n} more binding {'voice' if n == 1 else 'voices'} for a quorum",
+    ),
+    "min_support": _Part(
+        lambda rule, count: rule.min_support - count.backers, lambda _, n: f"{n} more binding +1"
+    ),
+    "share": _Part(_misses_share, _share_in_words),
+}
+
+
+def passes(rule: Rule, count: Count) -> bool:
+    return not any(part.shortfall(rule, count) > 0 for part in _PARTS.values())
+
+
+def unmet(rule: Rule, count: Count) -> dict[Requirement, str]:
+    """The parts that keep the vote from passing, each with what it needs."""
+    return {
+        name: part.in_words(rule, missing)
+        for name, part in _PARTS.items()
+        if (missing := part.shortfall(rule, count)) > 0
+    }

@@ -1,0 +1,59 @@
+"""One partition's threads in the local rows, with the totals of the most recent ones in memory."""
+
+from collections import OrderedDict
+from dataclasses import astuple, dataclass
+
+import orjson
+
+from ayes.rules import Rules
+from ayes.state.encoding import to_json
+from ayes.state.rows import Rows
+from ayes.threads.thread import Thread
+
+CACHED_THREADS = 4096
+
+_TOTALS = b"N"
+
+
+@dataclass
+class Totals:
+    open_votes: int = 0
+    purges: int = 0  # rises whenever rows of a deleted thread may have been published
+    last_purged: str | None = None
+
+
+def stored_totals(rows: Rows) -> Totals:
+    return Totals(*orjson.loads(rows.get(_TOTALS) or b"[]"))
+
+
+class ThreadStore:
+    def __init__(self, rows: Rows, rules: Rules) -> None:
+        self.cache: OrderedDict[str, Thread] = OrderedDict()
+        self.edited: dict[str, Thread] = {}  # The rows do not have their changes yet.
+        self.totals = stored_totals(rows)
+        self.misses = 0
+        self._stored_totals = stored_totals(rows)
+        self._rows, self._rules = rows, rules
+
+    def find(self, thread_id: str) -> Thread:
+        """An unknown thread has a revision below 0."""
+        if thread := self.edited.get(thread_id):
+            return thread
+        if thread := self.cache.get(thread_id):
+            self.cache.move_to_end(thread_id)
+            return thread
+        self.misses += 1
+        thread = self.cache[thread_id] = Thread(self._rows, thread_id)
+        if thread.revision >= 0:
+            thread.outlook = thread.present_outlook(self._rules)
+        return thread
+
+    def flush(self, rows: dict[bytes, bytes | None]) -> None:
+        for thread in self.edited.values():
+            thread.flush(rows)
+        self.edited = {}
+        if self.totals != self._stored_totals:
+            rows[_TOTALS] = to_json(values := astuple(self.totals))
+            self._stored_totals = Totals(*values)
+        while len(self.cache) > CACHED_THREADS:
+            self.cache.popitem(last=False)

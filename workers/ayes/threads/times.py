@@ -1,0 +1,20 @@
+"""Times are kept as microseconds since 1970."""
+
+from datetime import UTC, datetime, timedelta
+
+BEFORE_ALL_TIME = 2**63  # makes times before 1970 sort as unsigned numbers
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def microseconds(time: datetime) -> int:
+    return (time - _EPOCH) // _MICROSECOND
+
+
+def iso_time(time_us: int) -> str:
+    try:
+        return (_NAIVE_EPOCH + time_us * _MICROSECOND).isoformat() + "Z"
+    except OverflowError:  # A zone can take the calendar's first or last day outside it.
+        return (datetime.min if time_us < 0 else datetime.max).isoformat() + "Z"

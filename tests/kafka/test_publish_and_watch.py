@@ -115,3 +115,35 @@ async def test_watch_ends_quietly_when_its_reader_leaves(cluster):
     )
     async with asyncio.timeout(90):
         assert (await shell.wait(), await shell.stderr.read()) == (0, b"")
+
+
+async def test_a_past_deadline_waits_for_all_of_the_input_and_for_a_second_try(cluster, ayes):
+    def terms(thread):
+        return {"type": "thread.updated", "thread_id": thread, "version": 1, "closes_at": 100}
+
+    def supporters(count):
+        return [COMMENT | {"comment_id": n, "author_id": n, "stance": "support"} for n in range(count)]
+
+    await cluster.start_worker()
+    decisions = await cluster.tail("decisions")
+
+    def decided(tail):
+        return {event["thread_id"]: event for event in tail.events if event["type"] == "thread.decided"}
+
+    cut = await ayes("publish", "-", "--rule", "majority")
+    cut.stdin.write(lines(terms("t"), *supporters(1)))
+    await (await cluster.tail("scores")).until(lambda tail: any(score["comments"] for score in tail.events))
+    cut.terminate()
+    assert (await cut.wait(), b"1 vote may be on hold" in await cut.stderr.read()) == (143, True)
+
+    # A vote that comes later with no hold is decided, so the first has had its chance.
+    await cluster.send(terms("later") | {"rule": "lazy"})
+    assert list(await decisions.until(decided)) == ["later"]
+
+    again = await ayes("publish", "-", "--rule", "apache-release")
+    assert await again.communicate(lines(terms("t"), *supporters(3000))) == (
+        b"Published 3,001 events.\n",
+        b"",
+    )
+    decision = await decisions.until(lambda tail: decided(tail).get("t"))
+    assert (decision["vote"]["binding"]["support"], decision["rule"]["min_support"]) == (3000, 3)

@@ -1,0 +1,95 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from ayes.cli.app import main
+from ayes.ingest.terms import Holds
+from ayes_schemas import ThreadUpdated
+from tests.support.files import RELEASE_VOTE
+
+
+def comment(author, stance="support", thread="t"):
+    return {"thread_id": thread, "comment_id": author, "author_id": author, "created_at": 1, "stance": stance}
+
+
+def update(**terms):
+    return {"type": "thread.updated", "thread_id": "t", "version": 0, **terms}
+
+
+@pytest.fixture
+def replay(tmp_path, capsys):
+    """Replays these events and then any files among the arguments, and gives each thread's score."""
+
+    def replay(events, *arguments):
+        (tmp_path / "a.json").write_text(json.dumps(events))
+        with pytest.raises(SystemExit) as exit_:
+            main(["replay", str(tmp_path / "a.json"), *map(str, arguments), "--json"])
+        output = capsys.readouterr()
+        assert (exit_.value.code, output.err) == (0, "")
+        lines = map(json.loads, output.out.splitlines())
+        return {line["thread_id"]: line for line in lines if line["type"] == "thread.scored"}
+
+    return replay
+
+
+def test_the_example_release_passes(replay):
+    [(thread, score)] = replay([], RELEASE_VOTE, "--rule", "apache-release").items()
+    vote = score["vote"]
+    assert (score["title"], vote["passing"]) == ("[VOTE] Release Lantern 2.4.0 RC2", True)
+    assert (vote["binding"]["support"], vote["binding"]["oppose"], vote["advisory"]["support"]) == (3, 0, 1)
+    assert thread in (RELEASE_VOTE.parents[1] / "files.md").read_text()
+
+    terms = update(thread_id=thread, rule="apache-release", voters=["tom@example.org", "mira@example.org"])
+    vote = replay([terms], RELEASE_VOTE)[thread]["vote"]
+    assert (vote["passing"], vote["binding"]["support"], vote["awaited"]) == (False, 1, 1)
+
+
+@pytest.mark.parametrize("flag", ["majority", '{"early": true}'])
+@pytest.mark.parametrize("place", range(3))
+def test_a_threads_own_rule_beats_the_flag_wherever_it_is(replay, flag, place):
+    events = [comment("a"), comment("a", thread="other")]
+    events.insert(place, update(rule="apache-release"))
+    scores = replay(events, "--rule", flag)
+    assert (scores["t"]["vote"]["unmet"], scores["t"]["vote"]["result"]) == (["min_support"], None)
+    assert scores["other"]["vote"]["result"] == ("passed" if "early" in flag else None)
+
+
+def test_flags_give_voters_and_a_deadline(replay):
+    events = [comment("a"), comment("b", "oppose") | {"created_at": "2026-03-05"}, comment("c", "oppose")]
+    vote = replay(events, "--rule", "majority", "--voters", "a, b", "--closes-at", "2026-03-04")["t"]["vote"]
+    assert (vote["result"], vote["awaited"], vote["advisory"]["oppose"]) == ("passed", 1, 1)
+
+
+@pytest.mark.parametrize("command", ["replay", "publish"])
+@pytest.mark.parametrize(
+    ("flag", "value", "reason"),
+    [
+        ("--rule", "apache", "--rule: must be an object, or one of majority"),
+        ("--rule", '{"qourum": 2}', "--rule.qourum: "),
+        ("--rule", "{quorum: 2}", "--rule: not JSON"),
+        ("--rule", "", "--rule: is empty"),
+        ("--voters", ",", "--voters: is empty"),
+        ("--closes-at", "Friday", "--closes-at: must be an ISO 8601 time"),
+    ],
+)
+def test_a_bad_flag_is_one_line(capsys, command, flag, value, reason):
+    with pytest.raises(SystemExit) as exit_:
+        main([command, str(RELEASE_VOTE), flag, value])
+    [message] = capsys.readouterr().err.splitlines()
+    assert exit_.value.code == 2 and message.startswith(f"ayes: {reason}")
+
+
+def test_only_a_deadline_that_is_past_or_near_is_held_and_once():
+    def closing(thread, hours, **terms):
+        time = datetime.now(UTC) + timedelta(hours=hours)
+        return ThreadUpdated(thread_id=thread, version=1, closes_at=time, **terms)
+
+    holds = Holds(timedelta(hours=2))
+    updates = [closing("past", -1), closing("past", -2), closing("near", 1), closing("far", 3)]
+    held = list(
+        holds.before([*updates, closing("own", -1, hold=True), ThreadUpdated(**update(closes_at=""))])
+    )
+    assert [(hold.thread_id, hold.hold) for hold in held] == [("past", True), ("near", True)]
+    for hold, lift in zip(held, holds.lifts(), strict=True):
+        assert (lift.thread_id, lift.hold) == (hold.thread_id, False) and lift.updated_at > hold.updated_at

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 
 from ayes.extract.comment import read_comment
+from ayes.extract.sources.urls import cite_recent
 from ayes_schemas import BadEvent, CommentPosted, limits
 from ayes_schemas.decoding import decode_comment
 
@@ -31,6 +32,7 @@ AWKWARD = {
     "table": ("markdown", LINK + "\n\n|a|b|\n|-|-|\n", "|a|b|\n"),
     "footnotes": ("markdown", LINK + "\n\n", "[^a]: [^a]\n"),
     "tags in Markdown": ("markdown", LINK, "<b><i>"),
+    "block of tags": ("markdown", LINK + "\n\n<div>", "<b>&lt;"),
     "nested tags": ("html", LINK, "<div><blockquote>"),
     "unclosed tags": ("html", LINK, "<a href='"),
     "unclosed comments": ("html", LINK, "<!--"),
@@ -145,6 +147,7 @@ def cost():
             decode_comment(event)
 
     def read():
+        cite_recent.cache_clear()  # or each run would profit from the last
         for comment in comments:
             read_comment(comment, True)
 

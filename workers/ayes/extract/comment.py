@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ayes.extract.markers import MARKER_CLUES
+from ayes.extract.markers import MARKER_CLUES, may_hold_marker
 from ayes.extract.prose.body import searchable, to_prose
 from ayes.extract.prose.clues import clue
 from ayes.extract.sources.identifiers import Citation
@@ -12,7 +12,6 @@ from ayes.extract.wording import NON_BINDING_CLUES
 from ayes_schemas import BadEvent, limits
 from ayes_schemas.comments import Comment
 
-_may_take_a_side = clue(*MARKER_CLUES)
 _may_do_either = clue(*SOURCE_CLUES, *MARKER_CLUES)
 _may_qualify = clue("[0-9a-f]{6}", *NON_BINDING_CLUES)
 
@@ -27,11 +26,11 @@ def read_comment(comment: Comment, stance_from_text: bool) -> tuple[Marker | Non
     sources: dict[str, str | None] = {}
     if body := comment.body:
         text = searchable(body)
-        has_link = "/" in text and "://" in text  # one character is found far quicker than any clue
+        has_link = "/" in text and text.startswith("//", text.find("/"))  # far quicker than any clue
         if has_link or _may_do_either(text):
             stance = comment.stance
             wants_marker = (
-                stance_from_text and stance in (None, "support", "oppose") and _may_take_a_side(text)
+                stance_from_text and stance in (None, "support", "oppose") and may_hold_marker(text)
             )
             wants_marker = wants_marker and (stance is None or _may_qualify(text))
             wants_sources = has_link or may_cite(text)

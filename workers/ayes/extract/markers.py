@@ -14,22 +14,23 @@ _OWN_VOTE = "vote|veto|objection|approval"
 # A body with none of these has no marker.
 MARKER_CLUES = (
     r"(^|[^a-z0-9])([-+\u2212\uff0b][01]|[~±]0)([^0-9]|$)",
-    "lgtm|/(remove-)?approve|👍|👎|:thumbs",
+    r"lgtm|/(remove-)?approve|\+ 1|👍|👎|:thumbs",
     r"(?-i:ACK)|(^|[^a-z])(re)?(n|ut|t|cr)?ack([^a-z]|$)",
     r"(\*\*|__|'''|<b[\s/>]|<strong)(?s:.*)(support|oppose)",
     r"i\s+(dis)?agree",
     rf"my\s+([a-z]+\s+)?({_OWN_VOTE})",
 )
-_may_hold_another = clue(BOLD, *MARKER_CLUES)
+may_hold_marker = clue(BOLD, *MARKER_CLUES)
 
 _MARKER = re.compile(
     rf"""(?P<thumb>[👍👎][\U0001f3fb-\U0001f3ff\ufe0f]?|:(?:[-+]1|thumbs_?(?:up|down)):)
   | (?<![a-z0-9])(?:
-        (?P<number>(?:\+/?-|[~±])0|[-+\u2212\uff0b][01])
+        (?P<number>(?:\+/?-|[~±])0|[-+\u2212\uff0b][01]|\+[ ]1(?=[ ]\((?:non.)?binding))
         (?![-.,:/]?[0-9]|{SPACE}*+(?:[%°]|\(?[0-9]{{3}}(?![0-9]*+[a-f])))  # not a phone number
       | (?P<command>/(?:remove-)?(?:lgtm|approve))
       | (?P<lgtm>LGTM)
-      | (?P<ack>(?:concept|approach|tested|(?-i:[Rr]e)?(?:ut|(?-i:t|c|cr|Cr))?)(?-i:N?ACK)
+      | (?P<ack>(?:(?:concept|(?:concept/)?approach)[ ]?|tested|(?-i:[Rr]e|[Cc]r|tr|t|c|(?i:ut)){{0,3}})
+            (?-i:N?ACK)
           | (?:re)?(?:ut|n)?ack | (?-i:(?:t|cr)Ack))
       | (?:(?<={BOLD})|(?<={BOLD}{STYLE})|''')(?:(?:very[ ])?(?:strong|weak)(?:ly|est)?[ ])?
         (?P<bold>support|oppose)[.,:!]?{STYLE}?(?:{END_BOLD}|''')
@@ -45,7 +46,7 @@ def markers_in(prose: str) -> list[re.Match[str]]:
     """Each marker, in a group named after its kind. Empty if there are too many to judge."""
     if not (first := _MARKER.search(prose)):
         return []
-    if not _may_hold_another(prose[first.end() :]):  # far quicker than the search
+    if not may_hold_marker(prose[first.end() :]):  # far quicker than the search
         return [first]
     others = list(islice(_MARKER.finditer(prose, first.end()), MAX_MARKERS))
     return [first, *others] if len(others) < MAX_MARKERS else []

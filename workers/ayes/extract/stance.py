@@ -16,7 +16,7 @@ _BLANK = re.compile(rf"(?:\n|{SPACE})*+")
 _ALONE = re.compile(r"\W*[01]\W*(?:(?:non\W?)?binding\W*)?", re.IGNORECASE)
 _turns = clue(wording.TURN)
 _denies = clue(wording.NOT_AFTER_ALL)
-_reports_a_result = clue(wording.RESULT)
+_reports_a_result = clue(*wording.RESULT)
 
 
 class Marker(NamedTuple):
@@ -36,9 +36,14 @@ def marker_in_prose(prose: str, *, is_reply: bool) -> Marker | None:
     found = markers_in(prose)
     if not found or prose.endswith(CUT):
         return None
+    if len(found) == 1 and not found[0].start():  # the usual comment, which opens with its one marker
+        if found[0].lastgroup == "opinion":
+            return None if is_reply else _opinion(found, [])
+        if isinstance(vote := judge(found[0]), Vote):
+            return _marker(vote.side, vote.bare, vote.draft, vote.advisory) if vote.cast else None
     votes, has_withdrawn = _standing_votes(found)
-    if cast := [vote for vote in votes if vote.cast]:
-        return _weigh(cast, votes)
+    if any(vote.cast for vote in votes):
+        return _weigh(votes)
     if has_withdrawn:
         return Marker("withdraw")
     return None if is_reply else _opinion(found, votes)
@@ -48,8 +53,8 @@ def _standing_votes(found: list[re.Match[str]]) -> tuple[list[Vote], bool]:
     """The votes that the comment does not take back, and whether it takes any back."""
     votes: list[Vote] = []
     has_withdrawn = False
-    listed = _listed(found) if len(found) > 1 else ()
-    is_tally = None
+    listed = _listed(found)
+    is_tally = _reports_a_result(found[0].string)
     for marker in found:
         if marker.lastgroup == "opinion" or not (vote := judge(marker)):
             continue
@@ -58,7 +63,6 @@ def _standing_votes(found: list[re.Match[str]]) -> tuple[list[Vote], bool]:
             has_withdrawn = True
             continue
         if not vote.own and marker.lastgroup in ("number", "ack"):
-            is_tally = _reports_a_result(marker.string) if is_tally is None else is_tally
             vote.cast = vote.cast and not is_tally and marker.start() not in listed
         votes.append(vote)
     return votes, has_withdrawn
@@ -79,24 +83,29 @@ def _line(marker: re.Match[str]) -> str:
     return before + marker.string[marker.start() : marker.end() + 40].partition("\n")[0]
 
 
-def _weigh(cast: list[Vote], votes: list[Vote]) -> Marker | None:
+def _weigh(votes: list[Vote]) -> Marker | None:
     """The one side that the votes take, if they take only one."""
-    if len(votes) > 1:
-        if ballots := {vote.side for vote in cast if vote.firm}:
-            # A ballot's only rivals are other ballots and clear objections.
-            cast = votes = [vote for vote in cast if vote.firm or vote.side == "oppose"]
-        if "oppose" in ballots:
-            # "Concept ACK, approach NACK" likes the aim, and is against the proposal.
-            cast = votes = [vote for vote in cast if not vote.on_concept]
-        if len({vote.side for vote in votes}) > 1:
-            return None
-    side, bare = cast[0].side, cast[0].side == "support"
-    draft = binding = None
-    for vote in cast:
-        bare = bare and vote.bare
-        draft = draft or vote.draft
-        binding = False if vote.advisory else binding
-    return Marker(side, False, bare, draft, binding)
+    if any(vote.cast and vote.firm for vote in votes):
+        # A ballot's only rivals are other ballots, clear objections and whatever may be a NACK.
+        votes = [
+            vote for vote in votes if _is_nack(vote) or (vote.cast and (vote.firm or vote.side == "oppose"))
+        ]
+    if any(vote.cast and _is_nack(vote) for vote in votes):
+        # "Concept ACK, approach NACK" likes the aim, and is against the proposal.
+        votes = [vote for vote in votes if vote.side == "oppose" or vote.draft or not vote.review]
+    if len({vote.side for vote in votes}) > 1:
+        return None
+    cast = [vote for vote in votes if vote.cast]
+    draft = next((vote.draft for vote in cast if vote.draft), None)
+    return _marker(cast[0].side, all(vote.bare for vote in cast), draft, any(vote.advisory for vote in cast))
+
+
+def _marker(side: Stance, bare: bool, draft: str | None, advisory: bool) -> Marker:
+    return Marker(side, False, bare and side == "support", draft, False if advisory else None)
+
+
+def _is_nack(vote: Vote) -> bool:
+    return vote.review and vote.side == "oppose"
 
 
 def _opinion(found: list[re.Match[str]], doubts: list[Vote]) -> Marker | None:

@@ -23,7 +23,7 @@ class Vote:
     firm: bool = False  # plainly a ballot on the proposal
     bare: bool = False  # a plain number or thumb
     own: bool = False  # ticked or in the first person, so it counts even in a tally
-    on_concept: bool = False  # approves of the aim, whatever the means
+    review: bool = False  # ACK, NACK or LGTM
     advisory: bool = False
     draft: str | None = None
 
@@ -39,9 +39,11 @@ class _Lead(NamedTuple):
     sentence: str = ""
     clause: str = ""
     bulleted: bool = False
+    opens_comment: bool = False
 
 
 _NO_LEAD = _Lead()
+_OPENING = _Lead(opens_comment=True)
 
 
 def judge(marker: re.Match[str]) -> Vote | Withdrawal | None:
@@ -49,7 +51,9 @@ def judge(marker: re.Match[str]) -> Vote | Withdrawal | None:
     kind = marker.lastgroup or ""
     word, end = marker[kind], marker.end()
     rest = marker.string[end : end + _REACH].partition("\n")[0]
-    lead = _lead(marker) if marker.start() else _NO_LEAD
+    if not rest.strip() and (wrapped := wording.WRAPPED_NOTE.match(marker.string, end)):
+        rest = " " + wrapped[1]
+    lead = _lead(marker) if marker.start() else _OPENING
     if lead.line and (CELL in lead.line or lead.line[0] == "|" or lead.sentence.count('"') % 2):
         return None
     if lead.line == "[" and rest.lstrip().startswith("]"):
@@ -99,7 +103,7 @@ def _judge_at_line_start(
     if lead.line:
         return None
     if kind == "thumb":  # as a bullet, it heads one of a list of pros and cons
-        cast = not lead.bulleted and sequel.lastgroup not in ("mention", "other")
+        cast = not lead.bulleted and sequel.lastgroup not in ("mention", "invitation", "other")
         return Vote(side_of(word), cast, bare=sequel.lastgroup != "from_me")
     if not wording.ENDS_A_COMMAND.match(sequel.string):
         return None
@@ -120,44 +124,50 @@ def _judge_in_sentence(kind: str, word: str, lead: _Lead, sequel: re.Match[str])
     draft = sequel["commit"]
     if draft:
         draft = None if is_number and draft.isdigit() else draft.lower()
-    named = kind == "ack" and (
-        word.lower() not in ("ack", "nack") or bool(wording.KIND_OF_REVIEW.search(clause))
-    )
+    named = kind == "ack" and word.lower() not in ("ack", "nack")
+    if kind == "ack" and follows != "other" and clause:  # "code review ACK", not "I tested ACK handling"
+        named = named or bool(wording.KIND_OF_REVIEW.search(clause))
     # These are votes and nothing else, so they need only not be someone else's, or for later.
     unmistakable = own or claimed or named or draft is not None or follows == "binding"
-    if lead.line and not claimed and not _may_be_cast(kind, lead, sequel, unmistakable):
+    if lead.line and not claimed and not _may_be_cast(kind, word, lead, sequel, unmistakable):
         return None
 
     if unmistakable or kind == "lgtm":
-        cast = follows != "mention"
+        cast = follows != "mention" and (named or follows != "invitation")
     elif is_number:
-        cast = follows == "fitting" and not lead.bulleted  # a list of numbers is no vote
+        starts_a_remark = follows == "sentence" and lead.opens_comment and side == "support"
+        cast = starts_a_remark or (follows == "fitting" and not lead.bulleted)  # not in a list of numbers
     else:
         is_a_groan = word in ("ack", "Ack") and rest.rstrip(" \t") not in ("", ".")
         cast = follows == "fitting" and not is_a_groan
     own = own or bool(clause and wording.FIRST_PERSON.search(clause))
     advisory = _may_be_advisory(clause + rest) and bool(wording.NON_BINDING.search(clause + rest))
-    firm = unmistakable or own or advisory or not is_number or "binding" in clause
-    on_concept = kind == "ack" and side == "support" and "concept" in clause + word.lower()
-    return Vote(side, cast, firm, not firm, own, on_concept, advisory, draft)
+    firm = unmistakable or (own and side == "support") or advisory or not is_number or "binding" in clause
+    return Vote(side, cast, firm, not firm, own, not is_number, advisory, draft)
 
 
-def _may_be_cast(kind: str, lead: _Lead, sequel: re.Match[str], unmistakable: bool) -> bool:
+def _may_be_cast(kind: str, word: str, lead: _Lead, sequel: re.Match[str], unmistakable: bool) -> bool:
     """Whether the words before a marker in mid-line leave it the author's own vote, here and now."""
     clause = lead.clause
     if lead.line.endswith(("'", "“", "‘", "/")):
         return False
-    if (wording.LOOKS_GOOD if kind == "lgtm" else wording.INTRODUCES).fullmatch(clause):
-        if not unmistakable and wording.CONDITION.search(lead.sentence):
+    if _is_denied(clause):
+        return False
+    is_nack = kind == "ack" and side_of(word) == "oppose"  # "I'd NACK it" and "until then, NACK" object now
+    introduces = wording.LOOKS_GOOD if kind == "lgtm" else wording.INTRODUCES
+    if introduces.fullmatch(clause) or (is_nack and wording.WOULD.fullmatch(clause)):
+        if not unmistakable and (wording.SUPPOSITION if is_nack else wording.CONDITION).search(lead.sentence):
             return False
         if clause or sequel.lastgroup == "from_me":
             return True
         if kind == "number":
-            return not wording.BEFORE_A_NUMBER.search(lead.sentence)
+            return not wording.BEFORE_A_NUMBER.search(lead.sentence + word[0])
         return unmistakable or not wording.BEFORE_A_NOUN.search(lead.sentence)
-    if not unmistakable or _is_denied(clause) or wording.FUTURE.search(clause) or sequel.string.endswith("?"):
+    if not unmistakable or wording.FUTURE.search(clause) or sequel.string.endswith("?"):
         return False
-    after_a_name = kind == "number" and sequel.lastgroup != "from_me" and lead.line.split()[-1].istitle()
+    if sequel.lastgroup == "from_me":
+        return not wording.AWAITED.search(clause)
+    after_a_name = kind == "number" and lead.line.split()[-1].istitle()
     return not after_a_name and not wording.SOMEONE_ELSES.search(clause)
 
 

@@ -24,15 +24,16 @@ _BINDING = rf"(?:binding\b|{_NON_BINDING})"
 _REVIEW = _any_of("concept approach code reviewe?d? tested untested light lightly post merge re ut cr")
 _MANNER = _any_of(
     "and also still again now then overall anyways? ok okay yes yeah well actually definitely absolutely "
-    "obviously naturally certainly totally fully currently personally probably generally basically finally "
-    "of_course for_now in_general fwiw very big huge strong(?:ly)? weak(?:ly)? soft hard firm mild(?:ly)? "
-    "slight(?:ly)? tentative(?:ly)? cautious reluctant(?:ly)? enthusiastic belated late quick partial(?:ly)? "
-    "general initial conceptual trivial obvious rebased? diff lgtm looks_good(?:_to_me)? "
-    "(?:lean|leaning|tend|tending|inclined)(?:_to|_towards?)?(?:_a)? (?:non_?)?binding"
+    "obviously unfortunately sadly regretfully naturally certainly totally fully currently personally "
+    "probably generally basically finally of_course for_now in_general fwiw very big huge strong(?:ly)? "
+    "weak(?:ly)? soft hard firm mild(?:ly)? slight(?:ly)? tentative(?:ly)? cautious reluctant(?:ly)? "
+    "enthusiastic belated late quick partial(?:ly)? general initial conceptual trivial obvious rebased? diff "
+    "lgtm looks_good(?:_to_me)? (?:lean|leaning|tend|tending|inclined)(?:_to|_towards?)?(?:_a)? "
+    "(?:non_?)?binding"
 )
 _MODIFIERS = rf"(?:(?:{_REVIEW}|{_MANNER})[ ]){{0,5}}"
 _I_VOTE = rf"""(?:
-    i(?:'m|[ ]am)?(?:[ ](?:going|have)[ ]to)?
+    i(?:'m|[ ]am)?(?:[ ](?:going[ ]to|have[ ]to|must|remain|guess|think)){{0,2}}(?:[ ]vote)?
   | (?:i(?:'ll|[ ]will|'d|[ ]would|'m|[ ]am)?[ ])?{_MODIFIERS}(?:vote|voting|lean(?:[ ]towards?)?)
   | i(?:'ll|[ ]will|'d|[ ]would)?[ ](?:say|give(?:[ ]it|[ ]this)?)
   | (?:it|this|that)(?:'s|[ ]is)(?=[ ]{_MODIFIERS}an?[ ])
@@ -50,18 +51,23 @@ TICKS = frozenset("x*+vy✓✔√☑☒✅")
 UNFINISHED = re.compile(
     r"\b(?:returns?|returned|an?|the|of|to|not|or|than|be|equals|my|your|three|with|will|would)\Z", re.ASCII
 )
-INTRODUCES = _pattern(rf"(?:i[ ]think[ ])?{_MODIFIERS}(?:{_I_VOTE}{_MODIFIERS}(?:an?[ ]{_MODIFIERS})?)?")
+INTRODUCES = _pattern(
+    rf"(?:.*[ ](?=i[ '])|(?:i[ ]think[ ])?{_MODIFIERS})(?:{_I_VOTE}{_MODIFIERS}(?:an?[ ]{_MODIFIERS})?)?"
+)
+WOULD = _pattern(rf"{_MODIFIERS}i(?:'d|[ ]would)[ ]{_MODIFIERS}")
 LOOKS_GOOD = _pattern(
     rf"""{_MODIFIERS}(?:(?:other[ ]than|apart[ ]from|besides)[ ]\w+[ ])?
     (?:(?:th(?:e|is|at|ese)|it|all|everything|else|rest|changes?|patch|pr|fix|{_REVIEW}|{_MANNER})[ ])*"""
 )
 CLAIMS = _pattern(
-    rf"""(?:^{_MODIFIERS}|(?:'s|\b(?:is|goes|with|as|this|add|adding|give|giving|cast|casting|including))[ ])
+    rf"""(?:^{_MODIFIERS}|'s[ ]|\b(?:is|goes|with|as|this|(?:add|giv|cast|includ)(?:e|ing)?)[ ]
+      |\bcarry(?:ing)?[ ](?:over[ ]|forward[ ])?)
     my[ ](?:own[ ])?(?:(?:non[ ]?)?binding[ ]|(?:ex|im)plicit[ ]|official[ ])?\Z"""
 )
+# With the number's sign: "exit code: -", "f(x) +".
 BEFORE_A_NUMBER = _pattern(
-    r"""(?:[(=<>] | (?<![\w.])[-+]?[0-9][ ]*, | [0-9][ ]- | \b(?:returns?|values?|index|offset)\b.*,
-    | (?<!vote)(?<!verdict)(?<!conclusion)(?<!\bme):)[ ]*\Z"""
+    r"""(?:[(=<] | \w\(.*\) | (?<![\w.])[-+]?[0-9][ ]*, | [0-9][ ]- | \b(?:returns?|values?|index|offset)\b.*,
+    | (?<!vote)(?<!verdict)(?<!conclusion)(?<!\bme)(?<!\bit):)[ ]*.\Z | >[ ]*-\Z"""
 )
 BEFORE_A_NOUN = _pattern(
     r"(?:\( | \b(?:syn|fin|rst|psh|flags?|types?|sent|got|received|e\.g\.)[,:] | @[\w-]+:)[ ]*\Z"
@@ -69,6 +75,8 @@ BEFORE_A_NOUN = _pattern(
 FIRST_PERSON = _pattern(r"\b(?:i|my|me)\b")
 KIND_OF_REVIEW = _pattern(rf"\b{_REVIEW}[ ]\Z")
 CONDITION = _pattern(r"\b(?:if|unless|once|when|until|before|after|whether)\b")
+SUPPOSITION = _pattern(r"\b(?:if|when|whether)\b")
+AWAITED = _pattern(r"\b(?:need|want|wait|expect)")
 DENIAL = _pattern(r"\b(?:not|no|never|cannot|without)\b | n't")
 FUTURE = _pattern(
     r"\b(?:will|would|could|can|may|might|should|ready|happy|willing)\b(?![ ]like) | 'll | 'd(?![ ]like)"
@@ -89,20 +97,19 @@ WITHDRAWS = _pattern(
 # After a marker.
 _NEXT_WORD = _any_of(
     "to for from on with as but and because since though although modulo pending after once until unless if "
-    "assuming provided except per here too also again now overall anyway otherwise then so in at by due i "
-    "we it this that these the there my me you just only not no nothing all everything thanks thank thx "
-    "please sorry would looks looking sounds seems makes works breaks needs good great nice excellent "
-    "awesome love like agree agreed yes lgtm tested verified checked built ran validated downloaded "
-    "reviewed approve approved release ship go do don let lets same definitely absolutely totally really "
-    "very obviously given based of_course"
+    "assuming provided except per here too also again now overall anyway otherwise then so in at by due i we "
+    "it this that these the there my me you just only not no nothing all everything thanks thank thx please "
+    "sorry would looks looking sounds seems makes works breaks needs good great nice excellent awesome love "
+    "like agree agreed yes lgtm tested verified checked built ran validated downloaded reviewed approve "
+    "approved release ship go do don let lets same definitely absolutely totally really very myself without "
+    "obviously given based of_course"
 )
 _HASH = r"(?=[a-f]*+[0-9])[0-9a-f]{6,64}+(?![a-z0-9])"
 _TO_A_HASH = rf"(?:{SPACE}|[{HIDDEN}{LINK}:,(@-])"
 _WITHDRAWN = rf"{SPACE}++(?:cancel{SPACE}*+$|(?:is[ ](?:hereby[ ])?)?(?:withdrawn|retracted)\b)"
-_MENTION = rf"""[-._'’](?!{_BINDING})[a-z] | \(\) | ["”] | {SPACE}*+(?:\(?{_BINDING}\)?{SPACE}*+)?(?:
+_MENTION = rf"""[-._'’](?!{_BINDING}|ish\b)[a-z] | \(\) | ["”] | {SPACE}*+(?:\(?{_BINDING}\)?{SPACE}*+)?(?:
         [?\uff1f=/]
-      | (?:is|isn|are|was|were|means|stands|has|or|vs|votes|bots?|labels?|if[ ](?:you|not)
-          |this[ ]if|on[ ](?:error|failure))\b
+      | (?:is|isn|are|was|were|means|stands|has|or|vs|votes|bots?|labels?|this[ ]if|on[ ](?:error|failure))\b
       | (?:from|by)[ ](?:@|(?!me\b)(?-i:[A-Z][a-z]))
       | :{SPACE}*+(?:[0-9]++{SPACE}*+(?:$|\()|(?-i:[A-Z]\w++(?:[ ][A-Z]\w++)*+(?:,|[ ]and)[ ][A-Z][a-z]))
     )"""
@@ -113,6 +120,7 @@ _COMMIT = rf"""{_TO_A_HASH}{{1,6}}+
 _FOLLOWS_A_VOTE = rf"""{SPACE}*+(?:
         $ | [@{LINK}{HIDDEN}:;!…。、\uff01\uff08\uff0c{_EMOJI}] | です
       | (?:[.,(\[–—]|-++)(?!{SPACE}*+[-+]?[0-9]++\b)
+      | [a-z]+ing[ ](?:an?|another|the|this|these|it)\b
       | https?:// | {_NEXT_WORD}\b(?![ ][-+]?[0-9]++(?!\w|\.[0-9]))
     )"""
 # Always matches. The last group's name says what follows.
@@ -122,9 +130,12 @@ SEQUEL = _pattern(
     | {_COMMIT}(?P<commit>{_HASH})
     | (?P<from_me>{SPACE}++(?:from|for|by)[ ](?:me|my[ ](?:side|end))\b)
     | (?P<binding>(?:{SPACE}|[-,(\[\uff08])*+(?:i?p?pmc[ ,]*+)?{_BINDING})
+    | (?P<invitation>{SPACE}++if[ ](?:you|not)\b)
     | (?P<fitting>{_FOLLOWS_A_VOTE})
+    | (?P<sentence>{SPACE}++(?-i:[A-Z][a-z]))
     | (?P<other>)"""
 )
+WRAPPED_NOTE = _pattern(rf"[ ]*\n[ ]*(\({_BINDING}\)|(?=[0-9a-f]{{40}}){_HASH})")
 ENDS_A_COMMAND = _pattern(rf"(?:{SPACE}++no-issue)?{SPACE}*+$")
 SUPPORT_AS_A_NOUN = _pattern(rf"{SPACE}*+(?:for|of|team|tickets?|requests?|will)\b")
 NON_BINDING = _pattern(rf"(?<![a-z]){_NON_BINDING}")
@@ -138,10 +149,17 @@ QUALIFIES_AN_OPINION = _pattern(
 TURN = "[^a-z](but|however|though|although|yet)[^a-z]"
 NOT_AFTER_ALL = "^[^.!?]*([^a-z]not|n['’]t)[^a-z]"
 
-# Anywhere in a comment, this shows that it reports other people's votes.
+# Anywhere in a comment, each of these clues shows that it reports other people's votes.
+_NAME = r"(?-i:[A-Z][a-z]+( [A-Z][a-z]+)+)"
+_ROW = rf"[-* ]*({_NAME}[-,: ]+[-+][01]|[-+][01] \([a-z-]*binding\)[-,: ]+{_NAME})"
 RESULT = (
-    r"\[results?\]|(?m:^)\W*(the\s+)?((final|vote|voting)\s+)*(tally|results?)(\s+(is|are|as|follows))*\s*:\W*(?m:$)"
-    r"|vot(e|ing)[^.!?\n]*\s(has\s+(now\s+)?(passed|failed|closed|ended)|passed|is\s+(now\s+)?closed"
-    r"|(passes|carries|fails)(\s+with\s|[.!:,]))|following\s+(\S+\s+){0,3}(votes|\+1s)|(?m:^)[^a-z\n]*(non.)?binding\s\+1s?:|voted\s+(as\s+follows|\+1:)"
-    r"|acks\s+for\s+(top\s+)?commit"
+    r"\[results?\]",
+    r"(tally|(vote|voting) results?)( (is|are|as|follows))*:",
+    r"vot(e|ing)(\s[^\s,:]*[^\s,:.!?]){0,8}\s(has (now )?(passed|failed|closed|ended)|passed"
+    r"|is (now )?(closed|over)|(passes|carries|fails)(\swith\s|[.!:,]))",
+    r"following\s(\S+\s){0,3}(votes|\+1s)|voted\s(as\sfollows|\+1:)",
+    r"(?m:^)[-* ]*(non.)?binding \+1s?:",
+    rf"\+1( \([a-z-]*binding\))?:\n+[-* ]*{_NAME}\n+[-* ]*{_NAME}",
+    rf"(?m:^){_ROW}.*\n+{_ROW}",
+    "acks for (top )?commit",
 )

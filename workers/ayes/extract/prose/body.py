@@ -12,7 +12,7 @@ from ayes.extract.prose.simple_markdown import MARKUP, from_simple_markdown
 from ayes_schemas.comments import BodyFormat
 
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
-_has_controls = clue(_CONTROL)
+_is_unusual = clue(_CONTROL, *MAIL_CLUES)
 _needs_work = clue(_CONTROL, rf"(?m:^){SPACE}*>", *MARKUP, *MAIL_CLUES)
 _may_be_mail = clue(*MAIL_CLUES)
 _CONTROLS = re.compile(_CONTROL)
@@ -31,7 +31,8 @@ def well_formed(text: str) -> str:
 def searchable(body: str) -> str:
     """A text that holds every word of the body's prose, escaped or not. Clues are sought in it."""
     if ("&" in body and ";" in body) or "\\" in body:
-        body += "\n" + decode_entities(body.replace("\\", ""))
+        unescaped = decode_entities(body.replace("\\", ""))
+        body = body if unescaped == body else f"{body}\n{unescaped}"
     return body if body.isascii() else well_formed(body)
 
 
@@ -43,14 +44,16 @@ def to_prose(body: str, body_format: BodyFormat | None) -> str:
         body = body.replace("\r\n", "\n").replace("\r", "\n")
     if body_format != "html" and not _needs_work(body):
         return body
-    if _has_controls(body):
+    if is_unusual := _is_unusual(body):
         body = _CONTROLS.sub(HIDDEN, body)
     if body_format == "text":
         prose = _without_quoted_lines(body)
     elif body_format == "html":
         prose = _without_quoted_lines(from_html(body))  # how Hacker News and mail archives quote
+    elif not is_unusual and (simple := from_simple_markdown(body)):
+        return simple
     else:
-        prose = from_simple_markdown(body) or from_markdown(body)
+        prose = from_markdown(body)
     return own_words(prose) if _may_be_mail(prose) else prose
 
 

@@ -9,7 +9,7 @@ _WROTE = "wrote|écrit|schrieb|escribió|escreveu|scritto|写道"
 _FROM = "From|Von|De|发件人"
 
 # Prose with none of these has nothing to take out.
-MAIL_CLUES = ("(?m:^)[^a-z0-9\n]*(--|__)", r"\[quote", _WROTE, rf"(?-i:{_FROM})[^a-z0-9]?[:：]", "forwarded")
+MAIL_CLUES = ("(?m:^)[^a-z0-9\n]*(--|__)", r"\[quote", _WROTE, rf"(?-i:{_FROM})[^a-z0-9]*[:：]", "forwarded")
 
 _GAP = rf"(?:{SPACE}|\*)*+"
 # Nothing after one of these is the author's.

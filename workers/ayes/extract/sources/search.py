@@ -25,8 +25,7 @@ _AFTER_SCHEME = (
     r"|[\w./~%?#=&+:@-]*+)"  # another scheme: skipped, with whatever it holds
 )
 _AFTER_WWW = rf"\.(?<=(?<![a-z0-9./@-])www\.)(?=[\w-]++\.[a-z0-9])(?P<www>){HOST_AND_PATH}"
-_TARGET = rf"{LINK}(?P<target>[^{LINK}{END_LINK}]*+){END_LINK}"
-_ANY_LINK = re.compile(f"{_TARGET}|{_AFTER_SCHEME}|{_AFTER_WWW}", re.ASCII | re.IGNORECASE)
+_ANY_LINK = re.compile(f"{_AFTER_SCHEME}|{_AFTER_WWW}", re.ASCII | re.IGNORECASE)
 _BARE_LINK = re.compile(_AFTER_SCHEME, re.ASCII | re.IGNORECASE)  # several times faster
 _has_www = clue(r"www\.")  # several times faster than the next
 _has_www_alone = clue(r"(^|[^/])www\.")
@@ -39,25 +38,26 @@ def may_cite(text: str) -> bool:
 
 def sources_in_prose(prose: str) -> Iterator[Citation]:
     """Every citation, repeats included. Links come in the order of the text."""
-    pattern = _ANY_LINK if LINK in prose or (_has_www(prose) and _has_www_alone(prose)) else _BARE_LINK
+    # `find` reaches a pattern's first character far sooner than `search` does.
+    pattern, first = (_ANY_LINK, "") if _has_www(prose) and _has_www_alone(prose) else (_BARE_LINK, ":")
     between_links = []
-    position = 0
-    while match := pattern.search(prose, position):
-        start, end = match.span()
-        kind = match.lastgroup
-        link = None
-        if kind == "target":
-            link = match["target"].strip()
-        elif kind:
-            start -= len(kind)
-            link = trim(prose[start:end])
-            if start and prose[start - 1] == "_":
-                link = trim(link.rstrip("_"))
-        between_links.append(prose[position:start])
-        position = end
-        if link and (citation := cite_link(link)):
+    for piece in prose.split(LINK) if LINK in prose else (prose,):
+        target, _, text = piece.rpartition(END_LINK)
+        if target and (citation := cite_link(target.strip())):
             yield citation
-    between_links.append(prose[position:])
+        position = 0
+        while (near := text.find(first, position)) >= 0 and (match := pattern.search(text, near)):
+            start, end = match.span()
+            if kind := match.lastgroup:
+                start -= len(kind)
+                link = trim(text[start:end])
+                if start and text[start - 1] == "_":
+                    link = trim(link.rstrip("_"))
+                if citation := cite_link(link):
+                    yield citation
+            between_links.append(text[position:start])
+            position = end
+        between_links.append(text[position:])
     if may_hold_identifier(text := HIDDEN.join(between_links)):
         yield from identifiers_in_text(text)
 

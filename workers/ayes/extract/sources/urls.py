@@ -2,6 +2,7 @@
 
 import re
 import string
+from functools import lru_cache
 
 from ada_url import normalize_url
 
@@ -14,6 +15,7 @@ ALREADY_NORMAL = re.compile(
     r"(?:\?([\w.~+,=:@&/-]*+))?(?:#(?![/!])[\w.~-]*+)?",
     re.ASCII,
 )
+_LONGEST_CACHED = 256  # bounds the cache's memory
 _START = re.compile(r"(https?://)(?:[/\\]*+[^/\\?#]*@)?|//(?:[/\\]*+[^/\\?#]*@)?|(?=www\.)", re.A | re.I)
 _PARTS = re.compile(r"https?://([^/]*?)(?::443)?(/[^?#]*+)\??([^#]*+)(#[/!].*)?")
 _WWW = re.compile(r"^(?:www\.)+(?=[^.]+\.[^.])")
@@ -30,8 +32,12 @@ _TRACKING = re.compile(
 
 def cite_link(link: str) -> Citation | None:
     """The source that a link stands for. None if it is not a web link, or is too long."""
-    if len(link) > limits.SOURCE_BYTES:
-        return None
+    if len(link) <= _LONGEST_CACHED:
+        return cite_recent(link)
+    return _cite(link) if len(link) <= limits.SOURCE_BYTES else None
+
+
+def _cite(link: str) -> Citation | None:
     if normal := ALREADY_NORMAL.fullmatch(link):
         host, path, query = normal.groups()
         route = ""
@@ -42,6 +48,9 @@ def cite_link(link: str) -> Citation | None:
     url = f"https://{host}{path.rstrip('/')}{_canonical_query(query) if query else ''}{route}"
     source = "url:" + url
     return (identifier_in_link(url) or (source, link)) if len(source) <= limits.SOURCE_BYTES else None
+
+
+cite_recent = lru_cache(maxsize=4096)(_cite)  # a discussion keeps coming back to the same links
 
 
 def parse_link(link: str) -> tuple[str, str, str, str] | None:

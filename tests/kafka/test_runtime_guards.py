@@ -130,7 +130,23 @@ async def test_a_store_that_is_ahead_of_its_changelog_is_rebuilt(cluster):
     assert await comments_counted(cluster) == 1
 
 
-async def test_the_worker_writes_idempotently_listens_on_loopback_and_hides_fausts_pages(cluster):
+async def test_the_worker_writes_idempotently_listens_on_loopback_and_hides_fausts_pages(
+    cluster, monkeypatch
+):
+    others = {
+        "APP_VERSION": "1.4.2",
+        "BROKER_URL": "redis://127.0.0.1",
+        "WEB_BIND": "127.0.0.2",
+        "WEB_PORT": "1",
+    }
+    fausts = {
+        "F_WEB_PORT": "x",
+        "FAUST_LOOP": "gevent",
+        "FAUST_STRICT": "1",
+        "DJANGO_SETTINGS_MODULE": "site",
+    }
+    for name, value in (others | fausts).items():  # none of which is ours to obey
+        monkeypatch.setenv(name, value)
     worker = await cluster.start_worker()
     await cluster.send(comment(1))
     await cluster.caught_up()

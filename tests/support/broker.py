@@ -44,7 +44,7 @@ def free_port():
 def scratch_broker():
     """A broker that is not running yet, and that leaves nothing behind."""
     with tempfile.TemporaryDirectory(prefix="ayes-test-kafka-") as folder:
-        broker = LocalBroker(Path(folder), free_port())
+        broker = LocalBroker(Path(folder), free_port(), {"log.cleaner.backoff.ms": "500"})
         try:
             yield broker
         finally:

@@ -1,23 +1,18 @@
 """A slice's rows are read together before it is applied. That may save time, and must change nothing."""
 
 import random
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import orjson
 import pytest
-from faust.types import TP
 
 from ayes.kafka.partitioning import partition_of
 from ayes.runtime import intake
-from ayes.runtime.partition import Partition
 from ayes.runtime.shard import KEYS_PER_READ, PREFETCH_BYTES, Shard, open_database
-from ayes.runtime.slices import Slice
-from ayes.runtime.writer import Writer
-from ayes.settings import Settings
 from ayes.threads import store
 from ayes.threads.processor import THREADS
 from ayes_schemas.decoding import decode_comment
+from tests.support.partitions import PartitionDriver
 from tests.support.thread_driver import ThreadDriver
 from tests.support.threads import comment, deletion, final_results, random_events, recompute
 
@@ -72,28 +67,15 @@ def test_the_rows_of_posts_edits_and_deletes_are_foreseen(cached_threads, monkey
 @pytest.mark.parametrize("prepared_bytes", [0, 1000, intake.PREPARED_BYTES])
 async def test_a_slice_has_the_same_results_in_any_number_of_parts(database, prepared_bytes, monkeypatch):
     monkeypatch.setattr(intake, "PREPARED_BYTES", prepared_bytes)
-    shard, settings, sent = Shard(database), Settings(partitions=2), []
-
-    async def deliver(*batches):
-        sent.extend((batch.topic, value) for batch in batches for _, value in batch.records)
-        return shard.checkpoint + len(batches[-1].records)
-
-    def values_on(topic):
-        return [orjson.loads(value) for name, value in sent if name == f"ayes.{topic}"]
-
+    driver = PartitionDriver(THREADS, Shard(database), partitions=2)
+    values_on = driver.events_on
     events = random_events(random.Random(0), 600, threads=6)
     misplaced = [event for event in events if partition_of(event["thread_id"], 2)]
     here = [event for event in events if event not in misplaced]
     bad = [comment(number, thread_id=here[0]["thread_id"], cites=["no source"]) for number in (1, 2)]
-    records = [
-        SimpleNamespace(topic="ayes.comments", partition=0, offset=offset, timestamp=1, key=None, value=value)
-        for offset, value in enumerate(map(orjson.dumps, [bad[0], *events, bad[1]]))
-    ]
-    writer = Writer(settings, SimpleNamespace(deliver=deliver), THREADS, 0, shard)
-    partition = Partition(THREADS, settings, writer, 0, 2**20, Mock())
-    for start, end in ((0, 300), (300, len(records))):
-        await partition.process(Slice(TP("ayes.comments", 0), start, end, records[start:end]))
-    await partition.close()
+    await driver.process(bad[0], *events[:299])
+    await driver.process(*events[299:], bad[1])
+    await driver.partition.close()
 
     assert final_results(values_on("scores") + values_on("citations")) == recompute(here)
     assert (values_on("comments"), values_on("dead-letters")) == (misplaced, bad)

@@ -6,27 +6,27 @@ import sys
 from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
-import orjson
 import pytest
 from faust.tables.recovery import RebalanceAgain
 from faust.types import TP
 
 from ayes.gate.processor import GATES
-from ayes.runtime.faust import health
+from ayes.runtime.faust import health, node
 from ayes.runtime.faust.app import App
 from ayes.runtime.inbox import Inbox
-from ayes.runtime.partition import Partition, Unavailable
+from ayes.runtime.partition import Unavailable
 from ayes.runtime.shard import BLOCK_CACHE_BYTES, INBOX, Shard, open_database
 from ayes.runtime.slices import Slice
-from ayes.runtime.writer import Writer
 from ayes.settings import Settings
 from ayes.state.encoding import length_prefixed
 from ayes.threads.processor import THREADS
 from tests.support.broker import free_port
 from tests.support.cluster import until
 from tests.support.commands import environment
+from tests.support.partitions import PartitionDriver
 
 HERE = TP("ayes.echoes", 0)
+OLD_ECHO = {"gate_id": "g", "executor_id": "vol_exec"}  # It opens a gate whose deadline is long past.
 
 
 @pytest.fixture
@@ -43,25 +43,6 @@ def shard(tmp_path):
     shard = Shard(open_database(tmp_path / "rows"))
     yield shard
     shard.close()
-
-
-def gate_partition(shard):
-    """A partition, and the batches that it sends."""
-    sent = []
-
-    async def deliver(*batches):
-        sent.extend(batches)
-        return shard.checkpoint + len(batches[-1].records)
-
-    settings = Settings(partitions=1)
-    writer = Writer(settings, SimpleNamespace(deliver=deliver), GATES, 0, shard)
-    return Partition(GATES, settings, writer, 0, 2**20, Mock()), sent
-
-
-def old_echo():
-    """It opens a gate whose deadline is long past."""
-    value = orjson.dumps({"gate_id": "g", "executor_id": "vol_exec"})
-    return Slice(HERE, 0, 1, [SimpleNamespace(value=value, offset=0, timestamp=1)])
 
 
 async def test_a_slow_step_does_not_end_recovery(app):
@@ -105,27 +86,36 @@ async def test_no_slice_enters_fausts_queues_until_it_has_emptied_them(app):
 
 
 async def test_a_slice_past_a_hole_is_not_processed(shard):
-    partition, sent = gate_partition(shard)
+    driver = PartitionDriver(GATES, shard)
     with pytest.raises(RuntimeError, match="starts at 5, not at 0"):
-        await partition.process(Slice(HERE, 5, 6, old_echo().records))
-    assert (partition.position, sent) == (0, [])
-    await partition.close()
+        await driver.partition.process(Slice(HERE, 5, 6, driver.slice_of(OLD_ECHO).records))
+    assert (driver.partition.position, driver.sent) == (0, [])
+    await driver.partition.close()
 
 
 async def test_only_the_current_owner_of_a_partition_times_its_gates(shard):
-    def ticks(sent):
-        return [batch for batch in sent if batch.topic == HERE.topic]
+    first = PartitionDriver(GATES, shard)
+    await first.process(OLD_ECHO)
+    await first.partition.close()
+    second = PartitionDriver(GATES, shard)
+    await until(lambda: second.events_on("echoes"))
+    await second.partition.close()
 
-    first, sent_by_first = gate_partition(shard)
-    await first.process(old_echo())
-    await first.close()
-    second, sent_by_second = gate_partition(shard)
-    await until(lambda: ticks(sent_by_second))
-    await second.close()
-
-    assert ticks(sent_by_first) == []
+    assert first.events_on("echoes") == []
     with pytest.raises(Unavailable):
-        await first.read("g", lambda processor: processor.view("g"))
+        await first.partition.read("g", lambda processor: processor.view("g"))
+
+
+async def test_an_http_read_that_times_out_does_not_stay_queued(shard, tmp_path, monkeypatch):
+    monkeypatch.setattr(node, "READ_TIMEOUT_SECONDS", 0.001)
+    worker, driver, asked = node.Node(Settings(data_dir=tmp_path), []), PartitionDriver(GATES, shard), []
+    worker._app.ownership.partitions[HERE] = driver.partition
+    async with driver.partition._turn():
+        with pytest.raises(Unavailable):
+            await worker.read(GATES.topic, 0, "g", asked.append)
+    await driver.process(OLD_ECHO)
+    await driver.partition.close()
+    assert asked == []
 
 
 async def test_a_slice_that_stands_still_is_unhealthy_unless_it_waits_for_kafka(app, monkeypatch):

@@ -16,6 +16,12 @@ class Settings(TopicSettings, Rules):
     session_timeout_seconds: float = Field(
         10, ge=1, le=300, description="How long a silent worker keeps its partitions."
     )
+    cleanup_interval_seconds: float = Field(
+        6 * 60 * 60, ge=1, le=10**9, description="How often what was deleted is compacted away."
+    )
+    citation_tombstones: bool = Field(
+        True, description="Take a deleted thread's rows off the citations topic, with null values."
+    )
 
     host: str = Field("127.0.0.1", description="The address to serve HTTP on. Any but loopback needs tokens.")
     port: int = Field(6066, ge=1, le=65535, description="The port to serve HTTP on.")

@@ -93,11 +93,12 @@ class Partition(Generic[E, P]):
         finally:
             self._wanted.discard(key or "")
 
-    async def probe(self) -> None:
-        """Appends to the changelog, so that Kafka closes its last segment and can compact it."""
-        with suppress(Unavailable):
-            async with self._turn():
-                await self.writer.probe()
+    async def compact(self) -> None:
+        """Compacts the store, and appends to the changelog so that Kafka can do the same."""
+        async with self._turn():
+            await self.writer.probe()
+            compaction = self.writer.shard.start_compaction()
+        await compaction
 
     async def close(self) -> None:
         """Returns once the turn in hand is finished. The next owner takes up what tasks have left."""

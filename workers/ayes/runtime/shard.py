@@ -1,6 +1,9 @@
 """One partition's rows, in a RocksDB of their own."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +23,8 @@ ALL_WRITE_BUFFERS_BYTES = 192 * MIB
 KEYS_PER_READ = 32  # RocksDB takes no more at once
 PREFETCH_BYTES = 4 * MIB
 
+_compactor = ThreadPoolExecutor(1)
+
 
 class _Prefetched(dict[bytes, bytes | None]):
     """The rows that were read ahead. Any other is read when it is asked for."""
@@ -36,6 +41,7 @@ class Shard:
         self._db = db
         self._ahead = _Prefetched(db)
         self.get: Any = self._ahead.__getitem__
+        self._compaction: Future[None] | None = None
         self.checkpoint = int(db.get(CHECKPOINT) or -1)
 
     async def prefetch(self, waves: Iterable[list[bytes]]) -> None:
@@ -78,8 +84,22 @@ class Shard:
         self._ahead.clear()
         self._db.delete_range(start, end)
 
+    def start_compaction(self) -> asyncio.Future[None]:
+        """Rewrites every file on another thread, so that none holds a deleted row."""
+        options = rocksdict.CompactOptions()
+        options.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force_optimized())
+        self._compaction = _compactor.submit(self._db.compact_range, None, None, options)
+        return asyncio.wrap_future(self._compaction)
+
     def close(self) -> None:
-        self._db.close()
+        if not self._compaction or self._compaction.done():
+            self._db.close()
+            return
+        self._db.flush()
+        self._db.cancel_all_background(True)
+        wait([self._compaction])
+        with suppress(Exception):  # It closes, and then complains that it could no longer flush.
+            self._db.close()
 
 
 @cache
@@ -104,6 +124,7 @@ def open_database(path: Path) -> rocksdict.Rdict:
     options.set_memtable_whole_key_filtering(True)
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
     options.set_advise_random_on_open(False)  # rows are read in order, so the system's read-ahead helps
+    options.set_max_manifest_file_size(1)  # or it would name the first and last key of every former file
     options.set_keep_log_file_num(2)
     # Unless the column family is named, a store that is opened again has no filters and a cache of its own.
     db = rocksdict.Rdict(str(path), options, {"default": options})

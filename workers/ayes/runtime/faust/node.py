@@ -12,6 +12,7 @@ from ayes.errors import SetupError
 from ayes.kafka.retry import retrying
 from ayes.kafka.topics import ensure_topics
 from ayes.runtime import metrics
+from ayes.runtime.cleanup import Cleanup, Partitions
 from ayes.runtime.faust.app import App
 from ayes.runtime.faust.health import Health, is_ready
 from ayes.runtime.halting import halt, halt_on_error
@@ -88,6 +89,7 @@ class Node:
             ) from None
         app.use_cluster(await retrying(lambda: ensure_topics(settings)))
         self._starting = asyncio.create_task(self._start())
+        self._cleaning = asyncio.create_task(self._clean())
         with halt_on_error("watching over the agents"):
             while not app.crashed:
                 await asyncio.sleep(1)
@@ -98,6 +100,22 @@ class Node:
         """Ends with the first recovery, which the watchdog must already cover."""
         with halt_on_error("starting"):
             await self._app.start()
+
+    async def _clean(self) -> None:
+        with halt_on_error("cleaning up"):
+            await Cleanup(self.settings, self._app.sender, self._owned, self._delete_unowned).run()
+
+    def _owned(self, topic: Topic) -> Partitions:
+        ownership, name = self._app.ownership, self.settings.topic(topic)
+        if not ownership.settled:
+            raise Unavailable
+        return {tp.partition: partition for tp, partition in ownership.partitions.items() if tp.topic == name}
+
+    def _delete_unowned(self) -> None:
+        """The rows of a partition that has moved would outlast the purge of what they hold."""
+        for job in self._app.ownership.jobs.values():
+            moved = set(range(self.settings.partitions)).difference(self._owned(job.topic))
+            self._app.store(job.topic).wipe_any_of(moved)
 
     async def leave(self) -> None:
         """Finishes the slices in hand, commits them, and hands the partitions to the others at once."""

@@ -53,6 +53,11 @@ class Store(rocksdb.Store):
         self._close(partition)
         shutil.rmtree(self.partition_path(partition))
 
+    def wipe_any_of(self, partitions: Iterable[int]) -> None:
+        for partition in partitions:
+            if self.partition_path(partition).exists():
+                self.wipe(partition)
+
     def close(self) -> None:
         for partition in list(self._shards):
             self._close(partition)

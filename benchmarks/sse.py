@@ -22,9 +22,9 @@ from tempfile import TemporaryDirectory
 import orjson
 import psutil
 import uvloop
+from ayes.web.stream.ledger import LEDGER_BYTES
 
 from ayes.local.broker import LocalBroker
-from ayes.web.stream.ledger import LEDGER_BYTES
 from ayes_schemas import limits
 from tests.support.broker import free_port
 from tests.support.cluster import Cluster, until

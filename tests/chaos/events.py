@@ -4,11 +4,13 @@ import itertools
 import json
 import random
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from tests.chaos.checker.scoring import MARKERS
+from tests.chaos.terms import DRAFTS, SPOILED, Chair, time_at
+
 LIVE_THREADS = 18
-STANCES = {"support": 10, "oppose": 5, "neutral": 2, "withdraw": 1, "block": 0.4, None: 6}
+STANCES = {"support": 10, "oppose": 5, "neutral": 2, "withdraw": 1, "block": 0.4, None: 10}
 LINKS = (
     "arXiv:2309.1149{}",
     "arXiv:2309.1149{}v2",
@@ -21,7 +23,6 @@ READING = {
     "parsed_negative_hypothesis_ids": ["N1"],
     "parsed_success_criteria_hash": "ab12",
 }
-_START = datetime(2026, 3, 1, tzinfo=UTC)
 _FILLER = "Words that every codec can shrink. " * 4
 
 
@@ -40,6 +41,7 @@ def message_of(event):
 class Thread:
     id: str
     size: int  # how many events it gets before it falls quiet
+    has_terms: bool = False
     events: int = 0
     comments: list[dict] = field(default_factory=list)
 
@@ -50,6 +52,7 @@ class Discussions:
     def __init__(self, seed):
         self._random = random.Random(f"{seed}/discussions")
         self._serials = itertools.count()
+        self.chair = Chair(self._random, self._serials)
         self._threads = []
         self._live = [self._new_thread() for _ in range(LIVE_THREADS)]
 
@@ -62,6 +65,10 @@ class Discussions:
             thread, self._live[slot] = self._live[slot], self._new_thread()
             if draw.random() < 0.2:
                 return self._numbered({"type": "thread.deleted", "thread_id": thread.id})
+        if thread.has_terms and draw.random() < (0.5 if thread.events == 1 else 3 / thread.size):
+            return self._numbered(self.chair.update(thread))
+        if draw.random() < (0.3 if thread.has_terms else 0.1) / thread.size:
+            return self._numbered(self.chair.close(thread))
         kinds = (self._post, self._edit, self._delete)
         return self._numbered(draw.choices(kinds, (6, 3, 1) if thread.comments else (1, 0, 0))[0](thread))
 
@@ -73,7 +80,10 @@ class Discussions:
         draw = self._random
         post = self._numbered(self._post(Thread(draw.choice(self._live).id, 4)))
         good = message_of(post)
+        update = {"type": "thread.updated", "thread_id": post["thread_id"], "serial": post["serial"]}
         spoiled = [
+            update | {"rule": "lazy"},
+            *(update | {"version": 10**9} | terms for terms in draw.sample(SPOILED, 3)),
             post | {"stance": "maybe"},
             post | {"weight": -1},
             post | {"type": "comment.liked"},
@@ -92,7 +102,8 @@ class Discussions:
 
     def _new_thread(self):
         name = self._random.choice(["t", "fil/é ", '"線"'])
-        self._threads.append(Thread(f"{name}{len(self._threads)}", self._random.choice([8, 20, 40, 130])))
+        size, has_terms = self._random.choice([8, 20, 40, 130]), self._random.random() < 0.75
+        self._threads.append(Thread(f"{name}{len(self._threads)}", size, has_terms))
         return self._threads[-1]
 
     def _post(self, thread):
@@ -100,14 +111,17 @@ class Discussions:
             "thread_id": thread.id,
             "comment_id": f"c{len(thread.comments)}",
             "author_id": f"a{self._random.randrange(thread.size // 2)}",
-            "created_at": _time(self._random.randrange(thread.size)),
+            "created_at": time_at(self._random.randrange(thread.size)),
         }
+        if self._random.random() < 0.4:  # to one of the first few, which may be yet to come
+            parent = self._random.choice([n for n in range(4) if n != len(thread.comments)])
+            comment["parent_id"] = f"c{parent}"
         thread.comments.append(comment)
         return comment | self._content(thread)
 
     def _edit(self, thread):
         number = next(self._serials)
-        order = self._random.choice([{"version": number}, {"updated_at": _time(1000 + number)}])
+        order = self._random.choice([{"version": number}, {"updated_at": time_at(1000 + number)}])
         return {"type": "comment.edited", **self._random.choice(thread.comments), **order} | self._content(
             thread
         )
@@ -119,17 +133,15 @@ class Discussions:
 
     def _content(self, thread):
         draw = self._random
-        marker = draw.choice(["+1\n\n", "-1\n\n", "", ""])
+        marker = draw.choice([*MARKERS, "+1", "+1", "", "", ""])
         links = [draw.choice(LINKS).format(n) for n in draw.sample(range(4), draw.choice([0, 0, 1, 2]))]
         content = {
-            "body": marker + _FILLER + " and ".join(links),
+            "body": f"{marker}\n\n{_FILLER}{' and '.join(links)}",
             "stance": draw.choices(list(STANCES), list(STANCES.values()))[0],
             "weight": draw.choice([None, None, None, 0, 0.1, 2.5]),
             "group": draw.choice([None, "human", *[f"team{draw.randrange(thread.size // 4)}"] * 3]),
+            "draft": draw.choice(DRAFTS) if draw.random() < 0.2 else None,
+            "binding": draw.choice([True, False]) if draw.random() < 0.15 else None,
             "cites": ["thread:t0"] if draw.random() < 0.05 else None,
         }
         return {name: value for name, value in content.items() if value is not None}
-
-
-def _time(seconds):
-    return (_START + timedelta(seconds=seconds)).isoformat()

@@ -9,7 +9,7 @@ from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, C
 from tests.chaos.checker.log import read_topics
 from tests.chaos.publishers import client_options
 from tests.chaos.stage import PARTITIONS, Stuck
-from tests.support.faulty_worker import STEPS
+from tests.support.faulty_worker import CUTS, STEPS
 
 OUTAGE_SECONDS = 120
 OUTAGE_CPU_SECONDS = 10
@@ -34,10 +34,16 @@ async def kill(stage, wipe=False):
     await _bring_back(stage, worker)
 
 
-async def kill_after(stage, step, topic, purging=False):
+async def kill_after(stage, step, topic, holding="fact"):
+    await kill_by_order(stage, ("die-after", step, stage.random.randrange(3), topic, holding))
+
+
+async def kill_by_order(stage, order):
     worker, _ = stage.victim()
-    worker.order("die-after", step, stage.random.randrange(3), topic, purging)
+    worker.order(*order)
     await stage.until_gone(worker)
+    if stage.random.random() < 0.3:
+        worker.wipe()
     await _bring_back(stage, worker)
 
 
@@ -152,7 +158,15 @@ def plan(draw, short):
         for step in STEPS
         for topic in (["echoes"] if step == "appends" else topics)
     }
-    kills["kill -9 in a purge"] = partial(kill_after, step="first-fact", topic="echoes", purging=True)
+    kills["kill -9 in a purge"] = partial(kill_after, step="first-fact", topic="echoes", holding="purge")
+    vote_kills = {
+        f"kill -9 after {step} (a {holding})": partial(
+            kill_after, step=step, topic="comments", holding=holding
+        )
+        for step in ("outputs", *CUTS, "changelog", "store")
+        for holding in ("decision", "timer")
+    }
+    vote_kills["kill -9 in a task"] = partial(kill_by_order, order=("die-in-a-task",))
     freezes = {
         "SIGSTOP before outputs (comments)": partial(freeze, step="publish", topic="comments"),
         "SIGSTOP in a commit (echoes)": partial(freeze, step=draw.choice(["publish", "log"]), topic="echoes"),
@@ -168,10 +182,10 @@ def plan(draw, short):
         "the broker killed": kill_broker,
     }
     if short:
-        for some in (kills, freezes, recoveries):
+        for some in (kills, vote_kills, freezes, recoveries):
             faults |= draw.sample(list(some.items()), 1)
     else:
-        faults |= kills | freezes | recoveries
+        faults |= kills | vote_kills | freezes | recoveries
         faults["kill -9 at random"] = kill
         faults["SIGTERM, then a join"] = leave_and_join
         faults["the broker away for two minutes"] = broker_away

@@ -41,6 +41,13 @@ class Load:
     def stop(self):
         self._stopping = True
 
+    async def call_last_votes(self, partitions):
+        """One on each partition, due after every other deadline that the run will see. Gives their ids."""
+        votes = self._discussions.chair.last_votes(partitions)
+        self._publishers.send(*map(message_of, votes))
+        await self._flush()
+        return {vote["thread_id"] for vote in votes}
+
     async def _publish(self):
         draw = self._random
         self._publishers.send(*self._comments(HEAD_START), Message("comments", b"no value", None))

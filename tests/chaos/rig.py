@@ -1,6 +1,7 @@
 """What runs inside a worker's process: the real worker, and the orders that place a fault exactly."""
 
 import asyncio
+import itertools
 import os
 import signal
 import threading
@@ -9,9 +10,11 @@ from contextlib import suppress
 
 import structlog
 
+from ayes.runtime import partition, scheduler
 from ayes.runtime.faust import reader
 from ayes.runtime.faust.consumer import Consumer
 from ayes.runtime.faust.store import Store
+from ayes.runtime.pacing import Pace
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
 from ayes.threads.processor import ThreadProcessor
@@ -22,6 +25,8 @@ log = structlog.get_logger()
 
 TRICKLE_RECORDS = 20
 SLICES_BEFORE_A_FAULT = 3
+STEPS_IN_A_SHORT_TURN = 4
+STALL_SECONDS = 2.5  # offsets are committed once a second
 
 
 def freeze_before(step, topic):
@@ -81,7 +86,39 @@ def slow_down(seconds):
     ThreadProcessor.apply = slow_apply
 
 
+class ShortPace(Pace):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self._steps = itertools.count(1)
+
+    def is_spent(self):
+        return next(self._steps) % STEPS_IN_A_SHORT_TURN == 0
+
+
+def shorten_turns():
+    """Work on a small thread becomes a task, as that on a large one does."""
+    scheduler.Pace = partition.Pace = ShortPace
+
+
+def die_in_a_task():
+    """Tasks stand still while slices go on and offsets are committed. Then SIGKILL."""
+    die_at = None
+
+    async def stall(self):
+        nonlocal die_at
+        await asyncio.sleep(0.01)
+        if any(task.offset is not None for task in self.tasks.values()):
+            die_at = die_at or time.monotonic() + STALL_SECONDS
+        if die_at and time.monotonic() > die_at:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    shorten_turns()
+    scheduler.Scheduler.resume = stall
+
+
 ORDERS = {
+    "shorten-turns": shorten_turns,
+    "die-in-a-task": die_in_a_task,
     "slow-down": slow_down,
     "die-after": die_after,
     "freeze-before": freeze_before,

@@ -5,12 +5,17 @@ import json
 import time
 from collections import Counter
 
+from ayes.runtime.writer import PROBE
 from tests.chaos import faults
 from tests.chaos.checker import check
 from tests.chaos.checker.inputs import Inputs
 from tests.chaos.checker.log import Violation, read_log, read_topics
 from tests.chaos.load import Load
 from tests.chaos.stage import PARTITIONS, Stage, Stuck
+from tests.chaos.terms import LAST_VOTE
+
+CAUSES = ("deadline", "early", "closed")
+RESULTS = ("passed", "failed", "cancelled")
 
 
 async def run(folder, seed, short=False, only=""):
@@ -59,9 +64,17 @@ async def _apply_faults(stage, seed, short, only, say):
         await stage.until("every gate is decided", loading.done)
         loading.result()
         await stage.until_idle()
+        last = await load.call_last_votes(PARTITIONS)
+        await stage.until("the last votes are decided", lambda: asyncio.to_thread(_are_decided, stage, last))
+        await stage.until_idle()
         await stage.terminate(*stage.workers)
     finally:
         loading.cancel()
+
+
+def _are_decided(stage, thread_ids):
+    (records,) = read_topics(stage.broker.address, stage.cluster.prefix, PARTITIONS, ["decisions"]).values()
+    return thread_ids <= {record.key.decode() for record in records if b'"thread.decided"' in record.value}
 
 
 def _count(stage, log):
@@ -70,6 +83,8 @@ def _count(stage, log):
     messages = (json.loads(record.value) for record in log.topics["gates"])
     routes = Counter({message["gate_id"]: message.get("route") for message in messages}.values())
     (facts,) = read_topics(stage.broker.address, log.prefix, PARTITIONS, ["gates-changelog"]).values()
+    events = {event["id"]: event for event in (json.loads(r.value) for r in log.topics["decisions"])}.values()
+    decisions = [e for e in events if "cause" in e and not e["thread_id"].startswith(LAST_VOTE)]
     return {
         "input records": len(log.topics["comments"]) + len(log.topics["echoes"]),
         "misplaced": len(inputs.misplaced),
@@ -78,7 +93,11 @@ def _count(stage, log):
         "scores": len(log.topics["scores"]),
         "deleted threads": len({r.key for r in log.topics["scores"] if b'"deleted"' in r.value}),
         "citation rows": len(log.topics["citations"]),
+        "tombstones": sum(record.value is None for record in log.topics["citations"]),
+        "changes of outlook": sum(event["type"] == "thread.changed" for event in events),
+        **{f"votes decided ({name})": sum(e["cause"] == name for e in decisions) for name in CAUSES},
+        **{f"votes {name}": sum(e["result"] == name for e in decisions) for name in RESULTS},
         "passes": routes["pass"],
         "replans": routes["replan"],
-        "purged gate records": sum(record.value is None for record in facts),
+        "purged gate records": sum((r.key, r.value) != PROBE and r.value is None for r in facts),
     }

@@ -5,10 +5,26 @@ import json
 from tests.chaos.checker.gates import ROSTER
 from tests.chaos.checker.inputs import home_of
 from tests.chaos.checker.log import INPUTS, OUTPUTS, Log, Record
+from tests.chaos.checker.votes import DEFAULTS
 from tests.chaos.events import READING
 
 SOURCE = "arxiv:2309.11495"
+ROW_KEY = json.dumps(["t", SOURCE]).encode()
 THREAD_HOME, GATE_HOME = home_of("t", 2), home_of("g", 2)
+CLOSES_AT, CLOSES_AT_MS = "2026-03-02T00:00:00Z", 1_772_409_600_000
+NOBODY = {"support": 0, "oppose": 0, "block": 0, "neutral": 0}
+ANN = NOBODY | {"support": 1}
+NO_TITLE = {"title": None, "url": None}
+OPEN_VOTE = {
+    "passing": True,
+    "unmet": [],
+    "result": None,
+    "closes_at": CLOSES_AT,
+    "binding": ANN,
+    "advisory": NOBODY,
+    "stale": 0,
+    "awaited": 1,
+}
 
 
 def append(log, topic, partition, key, value, time_ms=0, headers=None):
@@ -38,6 +54,10 @@ def score(revision, net, share, opposing):
         "participants": 1 + opposing,
         "inferred": 0,
         "sources": 1,
+        "last_comment_at": "2026-03-01T10:00:00Z",
+        "groups_total": 0,
+        "vote": None,
+        **NO_TITLE,
     }
 
 
@@ -56,8 +76,12 @@ def row(revision, opposing):
     }
 
 
+def empty_log():
+    return Log("ayes.", 2, {name: [] for name in INPUTS + OUTPUTS}, [])
+
+
 def sample_log():
-    log = Log("ayes.", 2, {name: [] for name in INPUTS + OUTPUTS}, [])
+    log = empty_log()
     _add_thread(log)
     _add_gate(log)
     return log
@@ -75,9 +99,54 @@ def _add_thread(log):
     append(log, "scores", THREAD_HOME, b"t", score(0, 0.333333, 1.0, opposing=0))
     append(log, "scores", THREAD_HOME, b"t", score(1, 0.0, 0.5, opposing=1))
     for revision in (0, 1):
-        append(log, "citations", THREAD_HOME, json.dumps(["t", SOURCE]).encode(), row(revision, revision))
+        append(log, "citations", THREAD_HOME, ROW_KEY, row(revision, revision))
     place = {"topic": b"ayes.comments", "partition": b"%d" % THREAD_HOME, "offset": b"2"}
     append(log, "dead-letters", THREAD_HOME, b"t", b"{not JSON", headers=place | {"reason": b"not JSON"})
+
+
+def vote_log():
+    """Ann supports, the terms follow, one tick is too soon and the next decides. The decision is repeated."""
+    log = empty_log()
+    terms = {"version": 1, "rule": "majority", "voters": ["ann", "bob"], "closes_at": CLOSES_AT}
+    tick = {"type": "thread.ticked", "thread_id": "t", "timer": "0" * 32}
+    append(log, "comments", THREAD_HOME, b"t", comment("ann"))
+    append(log, "comments", THREAD_HOME, b"t", {"type": "thread.updated", "thread_id": "t", **terms})
+    append(log, "comments", THREAD_HOME, b"t", tick, CLOSES_AT_MS)
+    append(log, "comments", THREAD_HOME, b"t", tick, CLOSES_AT_MS + 1)
+
+    passed = OPEN_VOTE | {"result": "passed"}
+    append(log, "citations", THREAD_HOME, ROW_KEY, row(0, opposing=0))
+    for revision, vote in ((1, OPEN_VOTE), (3, passed)):
+        append(log, "scores", THREAD_HOME, b"t", score(revision, 0.333333, 1.0, opposing=0) | {"vote": vote})
+    append(log, "decisions", THREAD_HOME, b"t", change(1, None, True))
+    decision = {
+        "type": "thread.decided",
+        "thread_id": "t",
+        "revision": 3,
+        "result": "passed",
+        "cause": "deadline",
+        "vote": passed,
+        "rule": DEFAULTS | {"veto": "none"},
+        "draft": None,
+        "voices": [{"author_id": "ann", "stance": "support", "standing": "binding", "comment_id": "by-ann"}],
+        "awaited": ["bob"],
+        **NO_TITLE,
+    }
+    for _ in range(2):
+        append(log, "decisions", THREAD_HOME, b"t", decision)
+    return log
+
+
+def change(revision, was_passing, is_passing):
+    return {
+        "type": "thread.changed",
+        "id": f"t/changed/{revision}",
+        "thread_id": "t",
+        "revision": revision,
+        "from": {"status": "insufficient", "passing": was_passing},
+        "to": {"status": "insufficient", "passing": is_passing},
+        **NO_TITLE,
+    }
 
 
 def _add_gate(log):

@@ -33,8 +33,11 @@ class Stage:
             "partitions": PARTITIONS,
             "gate_timeout_seconds": DEFAULT_TIMEOUT_SECONDS,
             "gate_retention_seconds": 4,
+            "cleanup_interval_seconds": 5,
         }
         self.workers = [RiggedWorker(folder / f"worker-{n}", self.cluster.settings) for n in range(WORKERS)]
+        for worker in self.workers[1:]:
+            worker.standing_orders = [("shorten-turns",)]
         self._inputs = self.cluster.partitions("comments") + self.cluster.partitions("echoes")
         # It never joins the workers' group, and only asks for its offsets.
         self._offsets = Consumer(client_options(self.broker.address) | {"group.id": "ayes.workers"})

@@ -7,7 +7,18 @@ from pathlib import Path
 import pytest
 
 from tests.chaos.checker import check
-from tests.chaos.sample import GATE_HOME, THREAD_HOME, append, comment, sample_log
+from tests.chaos.sample import (
+    CLOSES_AT_MS,
+    GATE_HOME,
+    OPEN_VOTE,
+    ROW_KEY,
+    THREAD_HOME,
+    append,
+    change,
+    comment,
+    sample_log,
+    vote_log,
+)
 
 
 def drop(topic, *indexes):
@@ -67,6 +78,27 @@ def open_with_other_terms(log):
     append(log, "echoes", GATE_HOME, b"g", {"type": "gate.opened", "gate_id": "g", "plan": "other"}, 3000)
 
 
+def add(topic, key, value):
+    def doctor(log):
+        append(log, topic, THREAD_HOME, key, value)
+        if value is None:
+            replace(topic, -1, value=None)(log)
+
+    return doctor
+
+
+def lose_the_timer(log):
+    """Nothing has happened since the terms, but that time has passed."""
+    for doctor in (drop("comments", 3, 2), drop("scores", 1), drop("decisions", 2, 1)):
+        doctor(log)
+    append(log, "comments", THREAD_HOME, b"t", {"type": "thread.refresh", "thread_id": "t"}, CLOSES_AT_MS + 1)
+
+
+def bury_before_the_deletion(log):
+    add("citations", ROW_KEY, None)(log)
+    append(log, "comments", THREAD_HOME, b"t", {"type": "thread.deleted", "thread_id": "t"}, 1)
+
+
 FINAL = {"highest revision", "last record"}
 NO_PASS = {"false pass", "request"}  # the round that should have followed was never asked for
 DOCTORED = {
@@ -107,17 +139,51 @@ DOCTORED = {
     "other terms are not refused": (open_with_other_terms, {"dead letter"}),
     "a misplaced event is not forwarded": (misplace_another, {"forwarding"}),
     "an aborted event counts": (count_the_aborted, {"payload", *FINAL}),
-    "an aborted event is forwarded": (forward_the_aborted, {"aborted", *FINAL}),
+    "an aborted event is forwarded": (forward_the_aborted, {"aborted", "change", *FINAL}),
+    "a live thread gets a tombstone": (add("citations", ROW_KEY, None), {"tombstone"}),
+    "a tombstone precedes the deletion": (bury_before_the_deletion, {"tombstone", "change", *FINAL}),
+    "a closing with no rule is not refused": (
+        add("comments", b"t", {"type": "thread.closed", "thread_id": "t"}),
+        {"dead letter"},
+    ),
+    "bad terms are not refused": (
+        add("comments", b"t", {"type": "thread.updated", "thread_id": "t", "version": 1, "rule": {"x": 1}}),
+        {"dead letter"},
+    ),
+}
+OTHER_END = {"decision", "payload", *FINAL}  # the log ends the vote otherwise than the outputs say
+DOCTORED_VOTES = {
+    "a thread has two decisions": (alter("decisions", 2, result="failed"), {"one decision"}),
+    "a decision's repeat has other bytes": (repeat("decisions", 1, respaced), {"one decision"}),
+    "the decision is lost": (drop("decisions", 2, 1), {"decision"}),
+    "the result is wrong": (alter("decisions", 1, 2, result="failed"), {"decision"}),
+    "the cause is wrong": (alter("decisions", 1, 2, cause="closed"), {"decision"}),
+    "the roll call is wrong": (alter("decisions", 1, 2, awaited=[]), {"decision"}),
+    "a tick on the deadline decides": (replace("comments", 3, time_ms=CLOSES_AT_MS), OTHER_END),
+    "a tick after the deadline does not": (replace("comments", 2, time_ms=CLOSES_AT_MS + 1), OTHER_END),
+    "a held vote is decided": (alter("comments", 1, hold=True), OTHER_END),
+    "a closing is passed over": (alter("comments", 2, type="thread.closed"), OTHER_END),
+    "an early rule waits": (alter("comments", 1, rule={"preset": "majority", "early": True}), OTHER_END),
+    "a late vote counts": (alter("comments", 1, closes_at="2026-03-01T09:00:00Z"), {"change", *OTHER_END}),
+    "a deadline passes unnoticed": (lose_the_timer, {"deadline"}),
+    "a change is lost": (drop("decisions", 0), {"change"}),
+    "a change is invented": (add("decisions", b"t", change(3, True, False)), {"change"}),
+    "a change is wrong": (alter("decisions", 0, to={"status": "divided", "passing": True}), {"change"}),
+    "a change's repeat has other bytes": (repeat("decisions", 0, respaced), {"change"}),
+    "an earlier score's vote is wrong": (alter("scores", 0, vote=OPEN_VOTE | {"stale": 1}), {"payload"}),
+    "the final score has no result": (alter("scores", 1, vote=OPEN_VOTE), {"payload", *FINAL}),
 }
 
 
-def test_a_right_log_has_no_violation():
-    assert check(sample_log()) == []
+@pytest.mark.parametrize("right_log", [sample_log, vote_log])
+def test_a_right_log_has_no_violation(right_log):
+    assert check(right_log()) == []
 
 
-@pytest.mark.parametrize(("doctor", "rules"), DOCTORED.values(), ids=DOCTORED)
-def test_a_doctored_log_trips_the_checker(doctor, rules):
-    log = sample_log()
+@pytest.mark.parametrize("fault", DOCTORED | DOCTORED_VOTES)
+def test_a_doctored_log_trips_the_checker(fault):
+    doctor, rules = (DOCTORED | DOCTORED_VOTES)[fault]
+    log = sample_log() if fault in DOCTORED else vote_log()
     doctor(log)
     assert {violation.rule for violation in check(log)} == rules
 

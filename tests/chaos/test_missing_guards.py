@@ -4,8 +4,9 @@ import pytest
 
 from tests.chaos.checker import check
 from tests.chaos.checker.log import read_log
-from tests.chaos.sample import comment
+from tests.chaos.sample import CLOSES_AT, comment
 from tests.support.cluster import until
+from tests.support.votes import closing, terms
 
 
 def broken_rules(cluster):
@@ -18,7 +19,7 @@ def broken_rules(cluster):
     ids=["outputs first", "changelog first"],
 )
 async def test_a_crash_after_the_changelog_write(cluster, workers, orders, broken):
-    worker = workers[0].spawn(*orders, ("die-after", "changelog", 1, "comments", False))
+    worker = workers[0].spawn(*orders, ("die-after", "changelog", 1, "comments", "fact"))
     await cluster.send(comment("ann"))
     await cluster.caught_up()
     await cluster.send(comment("bob"))
@@ -32,7 +33,10 @@ async def test_a_crash_after_the_changelog_write(cluster, workers, orders, broke
 
 @pytest.mark.parametrize(
     ("orders", "broken"),
-    [([], set()), ([("without", "checkpoint-guard")], {"payload", "highest revision", "last record"})],
+    [
+        ([], set()),
+        ([("without", "checkpoint-guard")], {"change", "payload", "highest revision", "last record"}),
+    ],
     ids=["with the checkpoint guard", "without it"],
 )
 async def test_a_frozen_worker_whose_partition_returns(cluster, workers, orders, broken):
@@ -49,6 +53,51 @@ async def test_a_frozen_worker_whose_partition_returns(cluster, workers, orders,
     await until(lambda: sleeper.said("Working"))
     await heir.stop()
     await cluster.send(comment("cy"))
+    await cluster.caught_up()
+
+    assert broken_rules(cluster) == broken
+
+
+@pytest.mark.parametrize(
+    ("orders", "broken"),
+    [([], set()), ([("without", "logged-timers")], {"deadline"})],
+    ids=["timers in the changelog", "timers in the store alone"],
+)
+async def test_a_deadline_whose_folder_is_wiped(cluster, workers, orders, broken):
+    await cluster.send(comment("ann"), terms(rule="majority", closes_at=CLOSES_AT))
+    await workers[0].spawn(*orders, ("die-after", "store", 0, "comments", "timer")).exited()
+
+    workers[1].spawn()
+    await cluster.send(terms(thread_id="due later", rule="lazy", closes_at=CLOSES_AT))
+    await (await cluster.tail("scores")).until(
+        lambda tail: any(
+            score["thread_id"] == "due later" and score["vote"]["result"] for score in tail.events
+        )
+    )
+    await cluster.caught_up()
+
+    assert broken_rules(cluster) == broken
+
+
+@pytest.mark.parametrize(
+    ("orders", "broken"),
+    [
+        ([], set()),
+        (
+            [("without", "logged-decisions")],
+            {"one decision", "change", "payload", "highest revision", "last record"},
+        ),
+    ],
+    ids=["decisions in the changelog", "decisions in the store alone"],
+)
+async def test_a_decided_vote_that_moves_to_another_worker(cluster, workers, orders, broken):
+    await cluster.send(comment("ann"), terms(rule="majority"), closing())
+    workers[0].spawn(*orders)
+    await cluster.caught_up()
+    await workers[0].stop()
+
+    await cluster.send(comment("bob", "oppose"), closing())
+    workers[1].spawn()
     await cluster.caught_up()
 
     assert broken_rules(cluster) == broken

@@ -35,6 +35,7 @@ class RiggedWorker(Worker):
         super().__init__(folder, settings)
         self.name = folder.name
         self.exit_code = None  # the one that the run has brought about, if any
+        self.standing_orders = []  # for each of its processes
         self._read_to = 0
         self._heard = []
         self.log_file.touch()
@@ -43,6 +44,7 @@ class RiggedWorker(Worker):
         """An order is a name from rig.ORDERS, then its arguments."""
         self.forget()
         self.exit_code = None
+        orders = (*self.standing_orders, *orders)
         theirs, self._line = _forks.Pipe(duplex=False)
         self.process = _Process(target=rig.work, args=(self.settings, self.log_file, orders, theirs))
         self.process.start()
@@ -50,7 +52,7 @@ class RiggedWorker(Worker):
         return self
 
     def order(self, *order):
-        if order[0] == "die-after":
+        if order[0].startswith("die-"):
             self.exit_code = -signal.SIGKILL
         self._line.send(order)
 

@@ -9,29 +9,40 @@ import argparse
 import itertools
 import os
 import signal
+from functools import partial
 
-from ayes.runtime.writer import Writer
+from ayes.runtime.writer import PROBE, Writer
 from ayes.settings import Settings
+from ayes.state.encoding import UNFOLDED
 from ayes.worker import run_worker
 
 STEPS = ("outputs", "appends", "first-fact", "changelog", "store")
+# Steps within the changelog's write, and whether they include the fact that was waited for.
+CUTS = {"the-facts-before": False, "that-fact": True}
+KINDS = {
+    "fact": lambda key, value: (key, value) != PROBE,
+    "purge": lambda key, value: (key, value) != PROBE and value is None,
+    "decision": lambda key, value: b'"thread.decided"' in (value or b""),
+    "timer": lambda key, value: key.startswith(UNFOLDED) and value is not None,
+}
 
 
-def die_after(step, skip, topic, purging):
-    """SIGKILL at that point of the first commit with facts, after `skip` such commits."""
+def die_after(step, skip, topic, holding):
+    """SIGKILL at that point of the first commit that holds a fact of that kind, after `skip` such commits."""
     commits = itertools.count()
     doomed = set()
     commit = Writer.commit
     publish, append, log, store = Writer.publish, Writer.append, Writer.log, Writer.store
+
+    def places(changes):
+        return [place for place, fact in enumerate(changes.facts) if KINDS[holding](*fact)]
 
     def reach(writer, point):
         if point == step and writer in doomed:
             os.kill(os.getpid(), signal.SIGKILL)
 
     async def faulty_commit(self, changes, batches=()):
-        deletes = any(value is None for _, value in changes.facts)
-        wanted = changes.facts and topic in (None, self._topic.value) and (deletes or not purging)
-        if wanted and next(commits) >= skip:
+        if topic in (None, self._topic.value) and places(changes) and next(commits) >= skip:
             doomed.add(self)
         await commit(self, changes, batches)
 
@@ -46,9 +57,11 @@ def die_after(step, skip, topic, purging):
     async def faulty_log(self, changes):
         if step == "first-fact" and self in doomed:
             del changes.facts[1:]
+        elif step in CUTS and self in doomed:
+            del changes.facts[places(changes)[0] + CUTS[step] :]
         checkpoint = await log(self, changes)
-        reach(self, "first-fact")
-        reach(self, "changelog")
+        for point in ("first-fact", *CUTS, "changelog"):
+            reach(self, point)
         return checkpoint
 
     def faulty_store(self, changes, checkpoint):
@@ -77,7 +90,23 @@ def without_commit_order():
     Writer.commit = commit
 
 
-GUARDS = {"checkpoint-guard": without_checkpoint_guard, "commit-order": without_commit_order}
+def without_logging(kind):
+    """Facts of that kind reach the local store alone."""
+    log = Writer.log
+
+    async def forgetful_log(self, changes):
+        changes.facts = [fact for fact in changes.facts if not KINDS[kind](*fact)]
+        return await log(self, changes)
+
+    Writer.log = forgetful_log
+
+
+GUARDS = {
+    "checkpoint-guard": without_checkpoint_guard,
+    "commit-order": without_commit_order,
+    "logged-timers": partial(without_logging, "timer"),
+    "logged-decisions": partial(without_logging, "decision"),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
@@ -90,5 +119,5 @@ if __name__ == "__main__":
     if faults.without:
         GUARDS[faults.without]()
     if faults.die_after:
-        die_after(faults.die_after, faults.skip, faults.topic, faults.purging)
+        die_after(faults.die_after, faults.skip, faults.topic, "purge" if faults.purging else "fact")
     run_worker(Settings())

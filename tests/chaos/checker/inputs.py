@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from aiokafka.partitioner import murmur2
 
 from tests.chaos.checker.log import INPUTS, Violation
+from tests.chaos.checker.votes import are_good_terms
 
 _COMMENT = {"thread_id", "comment_id", "author_id", "created_at"}
 # By topic, the fields that each type needs. The first type is the default.
@@ -14,6 +15,9 @@ REQUIRED = {
         "comment.posted": _COMMENT,
         "comment.edited": _COMMENT,
         "comment.deleted": {"thread_id", "comment_id"},
+        "thread.updated": {"thread_id"},
+        "thread.closed": {"thread_id"},
+        "thread.ticked": {"thread_id", "timer"},
         "thread.deleted": {"thread_id"},
         "thread.refresh": {"thread_id"},
     },
@@ -65,7 +69,8 @@ def parse(record):
         and len(event[SUBJECT[record.topic]].encode()) <= ID_BYTES
         and event.get("stance") in STANCES
         and 0 <= event.get("weight", 1) <= 1000
-        and (kind != "comment.edited" or "version" in event or "updated_at" in event)
+        and (kind not in ("comment.edited", "thread.updated") or "version" in event or "updated_at" in event)
+        and (kind != "thread.updated" or are_good_terms(event))
         and event.get("executors") != []
     )
     return event if is_good else None

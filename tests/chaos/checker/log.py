@@ -1,12 +1,13 @@
 """What the checker reads, and what it reports."""
 
+import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 INPUTS = ("comments", "echoes")
-OUTPUTS = ("scores", "citations", "gates", "dead-letters")
+OUTPUTS = ("scores", "citations", "decisions", "gates", "dead-letters")
 SILENCE_SECONDS = 120
 
 
@@ -27,6 +28,18 @@ class Record(NamedTuple):
     @property
     def place(self):
         return f"{self.topic}/{self.partition}@{self.offset}"
+
+
+def compare(rule, record, right):
+    """A violation of that rule, unless the record has each of the right fields."""
+    payload = json.loads(record.value)
+    wrong = [
+        f"{name} is {payload.get(name)}, not {value}"
+        for name, value in right.items()
+        if payload.get(name, ...) != value
+    ]
+    if wrong:
+        yield Violation(rule, f"{record.place} {record.key.decode()}: {'; '.join(wrong)}")
 
 
 @dataclass

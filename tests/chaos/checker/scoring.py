@@ -2,10 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
-MARKERS = {"+1": "support", "-1": "oppose"}
+# What a body's first line says. These are all that the load uses.
+MARKERS = {
+    "+1": {"stance": "support"},
+    "-1": {"stance": "oppose"},
+    "+0": {"stance": "neutral"},
+    "+1 (non-binding)": {"stance": "support", "binding": False},
+    "ACK 9f3c2e1": {"stance": "support", "draft": "9f3c2e1"},
+}
 AGAINST = ("oppose", "block")
 
 
@@ -20,20 +27,28 @@ class Comment(NamedTuple):
     thousandths: int
     group: str | None
     sources: dict[str, str | None]
+    draft: str | None
+    binding: bool
+    seconds: str | None  # the parent, if its stance is a bare assent
 
 
 def comment_of(event):
     body = event.get("body", "")
-    inferred = None if event.get("stance") else MARKERS.get(body.partition("\n")[0])
+    marker = MARKERS.get(first_line := body.partition("\n")[0], {})
+    inferred = bool(marker) and "stance" not in event
+    said = marker | event if inferred or marker.get("stance") == event.get("stance") else event
     return Comment(
         datetime.fromisoformat(event["created_at"]),
         event["comment_id"],
         event["author_id"],
-        event.get("stance") or inferred,
-        bool(inferred),
+        said.get("stance"),
+        inferred,
         round(event.get("weight", 1) * 1000),
         event.get("group"),
         dict.fromkeys(event.get("cites", ())) | dict(_sources_in(body)),
+        said.get("draft"),
+        said.get("binding", True),
+        event.get("parent_id") if inferred and first_line == "+1" else None,
     )
 
 
@@ -47,39 +62,62 @@ def _sources_in(body):
         yield f"url:https://{page}", link
 
 
+def voices_of(comments, until=None):
+    """Each author's latest stance that counts. `comments` are the live ones, sorted."""
+    objections = {comment.comment_id for comment in comments if comment.stance in AGAINST}
+    latest = {}
+    for comment in comments:
+        if not comment.stance or comment.seconds in objections or (until and comment.created_at > until):
+            continue
+        held = latest.get(comment.author_id)
+        if not (comment.inferred and held and held.stance == "block"):
+            latest[comment.author_id] = comment
+    return sorted(comment for comment in latest.values() if comment.stance != "withdraw")
+
+
 def score_of(comments, deleted):
     """`comments` are the live ones, sorted."""
-    latest = {comment.author_id: comment for comment in comments if comment.stance}
-    voices = sorted(comment for comment in latest.values() if comment.stance != "withdraw")
+    voices = voices_of(comments)
     groups = defaultdict(list)
     for voice in voices:
         if voice.group:
             groups[voice.group].append(voice)
     largest = sorted(groups, key=lambda name: (-len(groups[name]), name))[:16]
-    tally, (support, opposition) = _tally(voices), _weights(voices)
+    tally, (support, opposition) = tally_of(voices), weights_of(voices)
     blockers = [voice for voice in voices if voice.stance == "block"][:10]
     return tally | {
         "type": "thread.scored",
         "score": abs(tally["net"]),
         "status": "deleted" if deleted else tally["status"],
         "support_share": round(support / (support + opposition), 6) if support + opposition else None,
-        "groups": {name: _tally(groups[name]) for name in largest},
+        "groups": {name: tally_of(groups[name]) for name in largest},
         "blockers": [{"author_id": voice.author_id, "comment_id": voice.comment_id} for voice in blockers],
         "comments": len(comments),
         "participants": len({comment.author_id for comment in comments}),
         "inferred": sum(voice.inferred for voice in voices),
         "sources": len({source for comment in comments for source in comment.sources}),
+        "last_comment_at": written(comments[-1].created_at) if comments else None,
+        "groups_total": len(groups),
     }
 
 
-def _weights(voices):
+def written(time):
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def count_stances(voices):
+    counts = Counter(voice.stance for voice in voices)
+    return {stance: counts[stance] for stance in ("support", "oppose", "block", "neutral")}
+
+
+def weights_of(voices):
     support = sum(voice.thousandths for voice in voices if voice.stance == "support")
     return support, sum(voice.thousandths for voice in voices if voice.stance in AGAINST)
 
 
-def _tally(voices):
-    support, opposition = _weights(voices)
-    counts = Counter(voice.stance for voice in voices)
+def tally_of(voices):
+    support, opposition = weights_of(voices)
+    counts = count_stances(voices)
     side = "for" if support > opposition else "against"
     if counts["block"]:
         status = "blocked"
@@ -94,7 +132,7 @@ def _tally(voices):
     return {
         "net": round((support - opposition) / (support + opposition + 2000), 6),
         "status": status,
-        "voices": {stance: counts[stance] for stance in ("support", "oppose", "block", "neutral")},
+        "voices": counts,
     }
 
 

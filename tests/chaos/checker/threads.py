@@ -1,46 +1,10 @@
 """Holds every published score and citation row against the thread as it stood at that revision."""
 
 import json
-import math
 from collections import defaultdict
-from datetime import datetime
 
-from tests.chaos.checker.log import Violation
-from tests.chaos.checker.scoring import comment_of, row_of, score_of
-
-
-class Thread:
-    def __init__(self, thread_id):
-        self.id = thread_id
-        self.revision = None
-        self.deleted = False
-        self._ranks = {}
-        self._live = {}
-
-    def take(self, event, offset):
-        if self.deleted or event["type"] == "thread.refresh":
-            return
-        if event["type"] == "thread.deleted":
-            self.revision, self.deleted, self._live = offset, True, {}
-        elif (rank := _rank(event)) > self._ranks.get(comment_id := event["comment_id"], ()):
-            self.revision, self._ranks[comment_id] = offset, rank
-            self._live[comment_id] = None if event["type"] == "comment.deleted" else comment_of(event)
-
-    def sources(self):
-        return {source for comment in filter(None, self._live.values()) for source in comment.sources}
-
-    def output(self, source):
-        """That source's row or, given None, the score."""
-        comments = sorted(filter(None, self._live.values()))
-        fields = score_of(comments, self.deleted) if source is None else row_of(comments, source)
-        return fields | {"thread_id": self.id, "revision": self.revision}
-
-
-def _rank(event):
-    if event["type"] == "comment.deleted":
-        return event.get("version", math.inf), True
-    changed_at = datetime.fromisoformat(event.get("updated_at", event["created_at"]))
-    return event.get("version", 0), False, changed_at, event["type"] == "comment.edited"
+from tests.chaos.checker.history import Thread
+from tests.chaos.checker.log import Violation, compare
 
 
 def check_threads(log, histories):
@@ -49,9 +13,16 @@ def check_threads(log, histories):
         published[record.key.decode()][None].append(record)
     for record in log.topics["citations"]:
         thread_id, source = json.loads(record.key)
-        published[thread_id][source].append(record)
+        if record.value is not None:
+            published[thread_id][source].append(record)
+        elif not _was_deleted(histories.get(thread_id, ()), record.time_ms):
+            yield Violation("tombstone", f"{record.place} buries a row of {thread_id}, which was live")
     for thread_id in sorted(published.keys() | histories.keys()):
         yield from _check_thread(Thread(thread_id), histories.get(thread_id, ()), published[thread_id])
+
+
+def _was_deleted(history, time_ms):
+    return any(event["type"] == "thread.deleted" and record.time_ms <= time_ms for record, event in history)
 
 
 def _check_thread(thread, history, published):
@@ -67,9 +38,9 @@ def _check_thread(thread, history, published):
     newest = {source: unchecked[revision][source] for source, revision in highest.items()}
 
     for record, event in history:
-        thread.take(event, record.offset)
+        thread.take(event, record)
         for source, output in unchecked.pop(thread.revision, {}).items():
-            yield from _compare("payload", output, thread.output(source))
+            yield from compare("payload", output, thread.output(source))
     for revision, outputs in unchecked.items():
         for output in outputs.values():
             yield Violation("payload", f"{output.place}: nothing changed {thread.id} at offset {revision}")
@@ -86,18 +57,7 @@ def _check_final(thread, source, newest, records):
     if newest is None:
         yield Violation("highest revision", f"{thread.id}: {source or 'its score'} was never published")
         return
-    yield from _compare("highest revision", newest, right)
-    yield from _compare("last record", records[-1], right)
+    yield from compare("highest revision", newest, right)
+    yield from compare("last record", records[-1], right)
     if len({record.partition for record in records}) > 1:
         yield Violation("last record", f"{newest.key} is on several partitions, so no record of it is last")
-
-
-def _compare(rule, record, right):
-    payload = json.loads(record.value)
-    wrong = [
-        f"{name} is {payload.get(name)}, not {value}"
-        for name, value in right.items()
-        if payload.get(name, ...) != value
-    ]
-    if wrong:
-        yield Violation(rule, f"{record.place} {record.key.decode()}: {'; '.join(wrong)}")

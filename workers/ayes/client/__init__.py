@@ -3,10 +3,10 @@
 from ayes.client.blocking import BlockingClient
 from ayes.client.client import Client
 from ayes.client.criteria import criteria_hash
-from ayes.client.errors import InvalidEvent, TermsConflict, Unavailable
+from ayes.client.errors import InvalidEvent, TermsConflict, ThreadGone, Unavailable
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
-from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadScored
+from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadChanged, ThreadDecided, ThreadScored
 
 __all__ = [
     "AyesError",
@@ -19,6 +19,9 @@ __all__ = [
     "SetupError",
     "SourceCited",
     "TermsConflict",
+    "ThreadChanged",
+    "ThreadDecided",
+    "ThreadGone",
     "ThreadScored",
     "Unavailable",
     "criteria_hash",

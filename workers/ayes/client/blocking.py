@@ -13,7 +13,7 @@ from ayes.client.client import DEFAULT_TIMEOUT, Client, Terms
 from ayes.client.encoding import Event, encode_all
 from ayes.errors import AyesError
 from ayes.kafka.connection import Connection
-from ayes_schemas import GateDecided
+from ayes_schemas import GateDecided, ThreadDecided
 
 T = TypeVar("T")
 
@@ -81,6 +81,10 @@ class BlockingClient:
     def open_gate(self, gate_id: str, **terms: Unpack[Terms]) -> GateDecided:
         """See Client.open_gate."""
         return self._run(lambda client: client.open_gate(gate_id, **terms))
+
+    def decision(self, thread_id: str) -> ThreadDecided:
+        """See Client.decision."""
+        return self._run(lambda client: client.decision(thread_id))
 
     def _run(self, call: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
         with self._lock:

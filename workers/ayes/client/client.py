@@ -6,16 +6,25 @@ from typing import Literal, Self, TypedDict, Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
+from ayes.client.decision import await_decision
 from ayes.client.encoding import Event, encode_all
 from ayes.client.executor import Executor
 from ayes.client.kafka import KafkaLog
 from ayes.client.log import Log, Query
-from ayes.client.outputs import CITATION, SCORE
+from ayes.client.outputs import CITATION, DECISION_EVENT, GATE_EVENT, SCORE
 from ayes.client.planner import Planner
 from ayes.client.readings import Read
-from ayes.client.subscriber import follow_gates, follow_rows
+from ayes.client.subscriber import follow_events, follow_rows
 from ayes.kafka.connection import Connection
-from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadScored, Topic
+from ayes_schemas import (
+    GateAsked,
+    GateDecided,
+    SourceCited,
+    ThreadChanged,
+    ThreadDecided,
+    ThreadScored,
+    Topic,
+)
 from ayes_schemas.decoding import explain
 from ayes_schemas.fields import Id
 
@@ -97,8 +106,22 @@ class Client:
         self, gates: Ids = None, *, start: Literal["earliest", "now"] = "now", group: str | None = None
     ) -> AsyncGenerator[GateAsked | GateDecided]:
         """Requests and verdicts as they are published, or from the earliest that Kafka still has."""
-        _check_start(start, "earliest")
-        return follow_gates(self._log, Query(Topic.GATES, start, _group("gates", group), keys=_ids(gates)))
+        query = _events_query(Topic.GATES, gates, start, group)
+        return follow_events(self._log, query, GATE_EVENT, attrgetter("gate_id"))
+
+    def decisions(
+        self, threads: Ids = None, *, start: Literal["earliest", "now"] = "now", group: str | None = None
+    ) -> AsyncGenerator[ThreadChanged | ThreadDecided]:
+        """Like `gates`, for the threads' changes of outlook and their decisions."""
+        query = _events_query(Topic.DECISIONS, threads, start, group)
+        return follow_events(self._log, query, DECISION_EVENT, attrgetter("thread_id"))
+
+    async def decision(self, thread_id: str) -> ThreadDecided:
+        """The thread's decision, whenever it was or will be made. Any process gets the same one.
+
+        It waits for as long as the vote is open or yet to open. Raises ThreadGone if the thread is deleted.
+        """
+        return await await_decision(self._log, _id("thread_id", thread_id))
 
     async def open_gate(self, gate_id: str, **terms: Unpack[Terms]) -> GateDecided:
         """Opens a gate and returns its verdict. The same call, from any process, returns the same verdict.
@@ -128,6 +151,11 @@ def _rows_query(topic: Topic, threads: Ids, start: str, group: str | None) -> Qu
     rewind = group is not None
     begin: Literal["earliest", "now"] = "now" if start == "now" else "earliest"
     return Query(topic, begin, _group(topic.value, group), rewind, _ids(threads))
+
+
+def _events_query(topic: Topic, keys: Ids, start: Literal["earliest", "now"], group: str | None) -> Query:
+    _check_start(start, "earliest")
+    return Query(topic, start, _group(topic.value, group), keys=_ids(keys))
 
 
 def _check_start(start: str, other: str) -> None:

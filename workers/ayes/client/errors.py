@@ -13,6 +13,10 @@ class TermsConflict(AyesError):
     """The gate id is already in use with other terms. A new plan needs a new id."""
 
 
+class ThreadGone(AyesError):
+    """The thread is deleted, so it has no decision and never will."""
+
+
 class InvalidEvent(AyesError, ValueError):
     """Ayes refuses an event. `faults` gives the reason for each bad one, by its index in the call."""
 

@@ -20,7 +20,8 @@ PAGE_SIZE = 200
 class Api:
     """Raises AyesError."""
 
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(self, url: str, token: str | None, timeout: float = TIMEOUT_SECONDS) -> None:
+        self._timeout = timeout
         try:
             self._url = URL(url if "://" in url else f"http://{url}")
             is_valid = self._url.scheme in ("http", "https") and self._url.raw_host and self._url.port
@@ -34,7 +35,7 @@ class Api:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def get(self, path: str, **query: str | int) -> dict[str, Any]:
-        deadline = time.monotonic() + TIMEOUT_SECONDS
+        deadline = time.monotonic() + self._timeout
         while True:
             status, answer = self._request(path, query)
             if status == HTTPStatus.OK:
@@ -58,7 +59,7 @@ class Api:
         url = (self._url / path).with_query(query)
         connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
         try:
-            with closing(connect(str(url.raw_host), url.port, timeout=TIMEOUT_SECONDS)) as connection:
+            with closing(connect(str(url.raw_host), url.port, timeout=self._timeout)) as connection:
                 connection.request("GET", url.raw_path_qs, headers=self._headers)
                 response = connection.getresponse()
                 status, kind, body = response.status, response.headers.get_content_type(), response.read()

@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import orjson
+
 from ayes.client.log import Assigned, Batch, Query, Reader
-from ayes.client.outputs import GATE_EVENT
 from ayes.errors import AyesError
 from ayes.kafka.records import Outgoing, Position
 from ayes.rules import Rules
 from ayes.simulation import Outputs, Simulation
-from ayes_schemas import BadEvent, Topic, decode_event
+from ayes_schemas import BadEvent, Topic
+from ayes_schemas.decoding import decode_comment, decode_echo
 
 # Tasks count as waiting once the event loop has turned this often with no record written or read.
 QUIET_TURNS = 100
@@ -29,22 +31,26 @@ class _Record:
 class MemoryLog:
     timeout: float | None = None
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, now_ms: int) -> None:
         self.records: defaultdict[Topic, list[_Record]] = defaultdict(list)
         self.positions: dict[str, int] = {}
         # The first member of a group has the partition.
         self.members: defaultdict[str, list[_MemoryReader]] = defaultdict(list)
         self.activity = 0
-        self._simulation = Simulation(rules)
+        self._simulation = Simulation(rules, now_ms)
         self._changed = asyncio.Event()
         self._closed = False
+
+    @property
+    def now_ms(self) -> int:
+        return self._simulation.now_ms
 
     async def append(self, records: Sequence[Outgoing]) -> None:
         self.check_open()
         for topic, key, value in records:
             self._store(topic, key, value)
             if topic in (Topic.COMMENTS, Topic.ECHOES):
-                self._work(key, value)
+                self._work(topic, key, value)
         self._publish(self._simulation.flush())
         await asyncio.sleep(0)
 
@@ -67,10 +73,13 @@ class MemoryLog:
         """Stops at every deadline on the way, so that executors can answer the round that follows it."""
         await self._settle()
         target = self._simulation.now_ms + milliseconds
-        # A round times out in the millisecond after its deadline. That one is not taken from the caller's.
-        while (due := self._simulation.gates.next_due(purges=False)) is not None and due <= target + 1:
+        while (due := self._simulation.next_deadline()) is not None:
+            # A round times out in the millisecond after its deadline. The caller is not charged for it.
+            extra = int(due == self._simulation.gates.next_due(purges=False))
+            if due > target + extra:
+                break
             self._publish(self._simulation.advance_to(due))
-            target += 1
+            target += extra
             await self._settle()
         self._publish(self._simulation.advance_to(target))
         await self._settle()
@@ -82,17 +91,17 @@ class MemoryLog:
             await asyncio.sleep(0)
             quiet = quiet + 1 if self.activity == before else 0
 
-    def _work(self, key: str, value: bytes) -> None:
+    def _work(self, topic: Topic, key: str, value: bytes) -> None:
+        decode = decode_comment if topic is Topic.COMMENTS else decode_echo
         try:
-            self._publish(self._simulation.feed(decode_event(value)))
+            self._publish(self._simulation.feed(decode(value)))
         except BadEvent as refusal:
             headers = [("cause", refusal.cause.encode()), ("reason", str(refusal).encode())]
             self._store(Topic.DEAD_LETTERS, key, value, headers)
 
     def _publish(self, outputs: Outputs) -> None:
         for topic, value in outputs:
-            # Only the gates topic is read by key.
-            self._store(topic, GATE_EVENT.validate_json(value).gate_id if topic is Topic.GATES else "", value)
+            self._store(topic, orjson.loads(value)["gate_id" if topic is Topic.GATES else "thread_id"], value)
 
     def _store(self, topic: Topic, key: str, value: bytes, headers: Sequence[tuple[str, bytes]] = ()) -> None:
         stored = self.records[topic]

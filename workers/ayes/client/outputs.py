@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ayes.kafka.records import Record
-from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadScored
+from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadChanged, ThreadDecided, ThreadScored
 from ayes_schemas.decoding import explain
 
 T = TypeVar("T")
@@ -17,6 +17,9 @@ SCORE = TypeAdapter(ThreadScored)
 CITATION = TypeAdapter(SourceCited)
 GATE_EVENT: TypeAdapter[GateAsked | GateDecided] = TypeAdapter(
     Annotated[GateAsked | GateDecided, Field(discriminator="type")]
+)
+DECISION_EVENT: TypeAdapter[ThreadChanged | ThreadDecided] = TypeAdapter(
+    Annotated[ThreadChanged | ThreadDecided, Field(discriminator="type")]
 )
 
 

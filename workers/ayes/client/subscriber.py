@@ -1,4 +1,4 @@
-"""Following scores, citations and gates."""
+"""Following scores, citations, decisions and gates."""
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -8,10 +8,11 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from ayes.client.log import Assigned, Log, Query
-from ayes.client.outputs import GATE_EVENT, Recent, parse
-from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadScored
+from ayes.client.outputs import Recent, parse
+from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadChanged, ThreadDecided, ThreadScored
 
 Row = TypeVar("Row", ThreadScored, SourceCited)
+Event = TypeVar("Event", bound=GateAsked | GateDecided | ThreadChanged | ThreadDecided)
 
 
 @dataclass
@@ -59,8 +60,10 @@ async def follow_rows(
                 reader.mark(news.partition, offset + 1)
 
 
-async def follow_gates(log: Log, query: Query) -> AsyncGenerator[GateAsked | GateDecided]:
-    """Requests and verdicts in log order, less the repeats."""
+async def follow_events(
+    log: Log, query: Query, kind: TypeAdapter[Event], key_of: Callable[[Event], str]
+) -> AsyncGenerator[Event]:
+    """Events in log order, less the repeats."""
     if query.wants_nothing:
         return
     seen = Recent()
@@ -70,8 +73,8 @@ async def follow_gates(log: Log, query: Query) -> AsyncGenerator[GateAsked | Gat
             if isinstance(news, Assigned):
                 continue
             for record in news.records:
-                event = parse(GATE_EVENT, record)
-                if event and (query.keys is None or event.gate_id in query.keys) and event.id not in seen:
+                event = parse(kind, record)
+                if event and (query.keys is None or key_of(event) in query.keys) and event.id not in seen:
                     seen.add(event.id)
                     yield event
                 reader.mark(news.partition, record.offset + 1)

@@ -1,0 +1,96 @@
+"""Waiting for one thread's decision, whenever it was or will be made.
+
+The decisions topic forgets, and the scores topic does not. So the score tells when a decision is to be asked
+for again, and when none will ever come.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
+from typing import NoReturn, TypeVar
+
+from pydantic import TypeAdapter
+
+from ayes.client.errors import ThreadGone, Unavailable
+from ayes.client.log import Batch, Log, Query
+from ayes.client.outputs import DECISION_EVENT, SCORE, parse
+from ayes.kafka.records import Outgoing
+from ayes_schemas import ThreadDecided, ThreadScored, Topic
+from ayes_schemas.comments import ThreadRefresh
+
+T = TypeVar("T")
+
+# A new decision may arrive just after the score that has its result.
+ON_ITS_WAY_SECONDS = 2
+
+
+async def await_decision(log: Log, thread_id: str) -> ThreadDecided:
+    async with (
+        aclosing(_events(log, Topic.SCORES, SCORE, thread_id)) as scores,
+        aclosing(_events(log, Topic.DECISIONS, DECISION_EVENT, thread_id)) as decisions,
+    ):
+        # The score comes first, so that a deleted thread gives the same answer whatever Kafka still has.
+        has_ended = False
+        while score := await anext(scores):
+            has_ended |= _has_result(score)
+        while event := await anext(decisions):
+            if isinstance(event, ThreadDecided):
+                return event
+        hearing = asyncio.create_task(_hear(decisions))
+        chasing = asyncio.create_task(_chase(log, thread_id, scores, has_ended))
+        try:
+            await asyncio.wait([hearing, chasing], return_when=asyncio.FIRST_COMPLETED)
+            return hearing.result() if hearing.done() else chasing.result()
+        finally:
+            hearing.cancel()
+            chasing.cancel()
+            await asyncio.gather(hearing, chasing, return_exceptions=True)
+
+
+async def _events(log: Log, topic: Topic, kind: TypeAdapter[T], thread_id: str) -> AsyncGenerator[T | None]:
+    """The thread's events that Kafka has, then None, then those that follow."""
+    key, caught_up = thread_id.encode(), False
+    async with aclosing(
+        await log.read(Query(topic, "earliest", keys=[thread_id]), await_topic=True)
+    ) as reader:
+        while True:
+            if isinstance(news := await reader.poll(), Batch):
+                for record in news.records:
+                    if record.key == key and (event := parse(kind, record)):
+                        yield event
+                if news.caught_up and not caught_up:
+                    caught_up = True
+                    yield None
+
+
+async def _hear(events: AsyncIterator[object]) -> ThreadDecided:
+    while not isinstance(event := await anext(events), ThreadDecided):
+        pass
+    return event
+
+
+async def _chase(
+    log: Log, thread_id: str, scores: AsyncIterator[ThreadScored | None], has_ended: bool
+) -> NoReturn:
+    """Asks for a repeat once the score has a result. Raises if the decision cannot come."""
+    if not has_ended:
+        while not _has_result(await anext(scores)):
+            pass
+        await asyncio.sleep(ON_ITS_WAY_SECONDS)
+    request = ThreadRefresh(thread_id=thread_id, decision=True)
+    await log.append([Outgoing(Topic.COMMENTS, thread_id, request.model_dump_json().encode())])
+    with suppress(TimeoutError):
+        async with asyncio.timeout(log.timeout):
+            async for score in scores:
+                _has_result(score)
+    raise Unavailable(
+        f"thread {thread_id!r} is decided, but no worker repeated its decision within {log.timeout:g} s: "
+        "check that Ayes is running"
+    )
+
+
+def _has_result(score: ThreadScored | None) -> bool:
+    """Raises ThreadGone."""
+    if score and score.status == "deleted":
+        raise ThreadGone(f"thread {score.thread_id!r} is deleted, and so has no decision")
+    return bool(score and score.vote and score.vote.result)

@@ -29,6 +29,13 @@ async def test_the_page_follows_scores_and_gates_with_no_reload(cluster, page):
     await expect(page.locator(".sources tbody tr")).to_have_count(2)
     await expect(page.locator("#thread a")).to_have_attribute("href", "https://example.org/a")
 
+    terms = {"type": "thread.updated", "thread_id": "..", "version": 1, "title": MARKUP, "rule": {}}
+    await post(worker, terms)
+    await expect(page.locator("#thread h2")).to_have_text(MARKUP)
+    await expect(page.locator("#vote")).to_have_text("Vote: needs 1 veto lifted; no deadline")
+    await post(worker, {"type": "thread.closed", "thread_id": ".."})
+    await expect(page.locator("#vote")).to_have_text("Vote: failed; it needed 1 veto lifted")
+
     opening = {"type": "gate.opened", "executors": ["one", "two", MARKUP], "keys": ["key"]}
     waiting = opening | {"gate_id": "a/b", "timeout_seconds": 3600}
     await post(worker, waiting)

@@ -54,6 +54,22 @@ async def test_readers_on_both_workers_converge_while_one_is_killed_and_restarte
             assert revisions == sorted(revisions)
 
 
+async def test_decisions_go_only_to_readers_who_name_them(cluster):
+    worker = await cluster.start_worker()
+    terms = {"type": "thread.updated", "thread_id": "t", "version": 1, "rule": "majority"}
+    async with listening(worker) as released, listening(worker, topic="decisions") as named:
+        # The change that follows the decision is in the same batch, and must not take its place.
+        await post(worker, terms, {"type": "thread.closed", "thread_id": "t"}, comment("t", 1, "block"))
+        await until(lambda: any(event.get("to", {}).get("status") == "blocked" for event in named.events))
+        [decision] = [event for event in named.events if event["type"] == "thread.decided"]
+        await post(worker, comment("last", 1))
+        await until(lambda: "last" in released.scores())
+        assert {event["type"] for event in released.events} == {"stream.ready", "thread.scored"}
+    for followed in ({"thread_id": ["t", "last"]}, {}):
+        async with listening(worker, topic="decisions", **followed) as later:
+            assert later.events == [decision, READY]
+
+
 async def test_a_reader_gets_the_state_of_what_it_follows_and_then_only_newer_rows(cluster):
     worker = await cluster.start_worker()
     terms = {"type": "gate.opened", "executors": ["one"], "keys": ["key"], "timeout_seconds": 3600}

@@ -15,7 +15,7 @@ MOST_ITEMS = 200
 MOST_FOLLOWED = 100
 MOST_FAULTS = 1000
 
-StreamTopic = Literal["scores", "citations", "gates"]
+StreamTopic = Literal["scores", "citations", "gates", "decisions"]
 
 
 class Parameters(BaseModel):
@@ -48,7 +48,9 @@ class GatesParameters(PageParameters):
 class StreamParameters(Parameters):
     thread_id: list[Id] = Field([], max_length=MOST_FOLLOWED, description="These threads and their gates.")
     gate_id: list[Id] = Field([], max_length=MOST_FOLLOWED, description="These gates.")
-    topic: list[StreamTopic] = Field(["scores", "citations", "gates"], description="Only these kinds.")
+    topic: list[StreamTopic] = Field(
+        ["scores", "citations", "gates"], description="These kinds. `decisions` is sent only if it is named."
+    )
     start: Literal["current", "now"] = Field("current", description="`now` leaves out the current state.")
 
 

@@ -9,14 +9,22 @@ from pydantic.json_schema import models_json_schema
 
 from ayes.web.models import Parameters, Problem, StreamReady
 from ayes.web.routes import PUBLIC, Operation
-from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadScored, limits
+from ayes_schemas import (
+    GateAsked,
+    GateDecided,
+    SourceCited,
+    ThreadChanged,
+    ThreadDecided,
+    ThreadScored,
+    limits,
+)
 from ayes_schemas.decoding import COMMENT_TYPES, ECHO_TYPES, INTERNAL_EVENTS
 
 Json = dict[str, Any]
 
 _REFERENCE = "#/components/schemas/{model}"
 _INPUTS = [model for model in (*COMMENT_TYPES.values(), *ECHO_TYPES.values()) if model not in INTERNAL_EVENTS]
-_STREAMED = (ThreadScored, SourceCited, GateAsked, GateDecided, StreamReady)
+_STREAMED = (ThreadScored, SourceCited, GateAsked, GateDecided, ThreadChanged, ThreadDecided, StreamReady)
 _ERRORS = {
     400: "The query or the body's encoding is wrong.",
     401: "A token is needed, and none or an unknown one was sent.",

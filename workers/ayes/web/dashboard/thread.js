@@ -57,7 +57,8 @@ function draw() {
   const groups = Object.entries(score.groups);
   show(
     byId("thread"),
-    h("div.title", h("div", h("h2", said(id)), h("p.quiet", facts.join(" · "))), badge(THREAD_STATUSES[score.status])),
+    h("div.title", h("div", h("h2", said(score.title ?? id)), h("p.quiet", score.title && [said(id), " · "], facts.join(" · "))), badge(THREAD_STATUSES[score.status])),
+    score.vote && h("p", { id: "vote" }, h("b", "Vote: "), outlook(score)),
     standing(score),
     score.blockers.length > 0 && h("div.blockers", h("h3", "Blocked by"), h("ul", score.blockers.map(blocker))),
     groups.length > 0 && h("div", table("groups", ["Group", "Voices", "Status", "Net"], groups.map(group))),
@@ -65,6 +66,13 @@ function draw() {
     citations?.items.length > 0 &&
       h("div", table("sources", ["Source", "Authors", "For", "Against"], citations.items.map(source)), cut(citations)),
   );
+}
+
+// The deadline is a time and no countdown, since the page is drawn only when the thread changes.
+function outlook({ vote, needs }) {
+  if (vote.result) return vote.result === "failed" ? `failed; it needed ${needs.join(" and ")}` : vote.result;
+  const closing = vote.closes_at && new Date(vote.closes_at).toLocaleString("en", { dateStyle: "medium", timeStyle: "long" });
+  return `${vote.passing ? "passing" : `needs ${needs.join(" and ")}`}; ${closing ? `deadline ${closing}` : "no deadline"}`;
 }
 
 function standing(score) {

@@ -64,7 +64,7 @@ function row(score) {
   const link = h(
     "a",
     { href, "aria-current": score.thread_id === chosen() || null, title: count(score.comments, "comment") },
-    h("span.name", said(score.thread_id)),
+    h("span.name", said(score.title ?? score.thread_id)),
     h("span.net", signed(score.net)),
     bar(score.voices),
     h("span.foot", badge(THREAD_STATUSES[score.status]), h("span.quiet", tally(score.voices))),

@@ -1,7 +1,7 @@
 """The current state of what a reader follows, fetched a page at a time, as fast as the reader takes it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 
 from ayes.kafka.retry import RETRY_SECONDS
 from ayes.runtime.partition import Unavailable
@@ -20,11 +20,17 @@ async def current_state(owners: Owners, partitions: int, parameters: StreamParam
         async for page in _pages(owners, query, partition):
             is_scores = query.kind in ("score", "threads")
             yield [] if is_scores and "scores" not in parameters.topic else page
-            for score in page if is_scores and "citations" in parameters.topic else ():
-                if score["sources"]:
-                    rows = Query(kind="citations", subject=score["thread_id"], limit=MOST_ROWS)
-                    async for more in _pages(owners, rows, None):
+            for score in page if is_scores else ():
+                for detail in _details(score, parameters):
+                    async for more in _pages(owners, detail, None):
                         yield more
+
+
+def _details(score: Json, parameters: StreamParameters) -> Iterator[Query]:
+    if "citations" in parameters.topic and score["sources"]:
+        yield Query(kind="citations", subject=score["thread_id"], limit=MOST_ROWS)
+    if "decisions" in parameters.topic and (score.get("vote") or {}).get("result"):
+        yield Query(kind="decision", subject=score["thread_id"])
 
 
 def _queries(partitions: int, parameters: StreamParameters) -> list[tuple[Query, int | None]]:
@@ -32,7 +38,7 @@ def _queries(partitions: int, parameters: StreamParameters) -> list[tuple[Query,
     everything = not threads and not gates
     about_one: list[Query] = []
     about_all: list[Query] = []
-    if "scores" in parameters.topic or "citations" in parameters.topic:
+    if {"scores", "citations", "decisions"}.intersection(parameters.topic):
         about_one += [Query(kind="score", subject=name) for name in threads]
         about_all += [Query(kind="threads")] if everything else []
     if "gates" in parameters.topic:

@@ -37,6 +37,13 @@ def update_of(event: Any) -> Update | None:
             return Update(("scores", name), revision, name, None, frame_of(event))
         case {"type": "source.cited", "thread_id": str(name), "source": str(row), "revision": int(revision)}:
             return Update(("citations", name, row), revision, name, None, frame_of(event))
+        case {
+            "type": "thread.changed" | "thread.decided" as kind,
+            "thread_id": str(name),
+            "revision": int(revision),
+        }:
+            # Each kind has a key of its own, so that no change takes a decision's place.
+            return Update(("decisions", name, kind), revision, name, None, frame_of(event))
         case {"type": "gate.asked", "gate_id": str(name), "round": int(revision)}:
             pass
         case {"type": "gate.decided", "gate_id": str(name)}:

@@ -36,6 +36,9 @@ async def test_two_workers_give_the_same_answer_on_every_route(cluster):
     cites = [["rfc:1", "rfc:2", "rfc:3"], ["rfc:3", "rfc:2"], ["rfc:3"]]
     await post(first, *(comment(name, n, cites=cites[n]) for name in IDS for n in range(3)))
     await post(second, *map(opening, IDS), *(echo(name, "one") for name in IDS), echo("..", "two"))
+    await post(
+        second, *({"type": "thread.updated", "thread_id": name, "version": 1, "rule": "lazy"} for name in IDS)
+    )
     many = [f"t{number:04}" for number in range(4 * MOST_SCANNED)]
     await post(first, *(comment(name, 0, "block" if name == many[-1] else None) for name in many))
     await cluster.caught_up()
@@ -55,6 +58,8 @@ async def test_two_workers_give_the_same_answer_on_every_route(cluster):
         rows, voices = [await both(items, route, name, limit=2) for route in ROWS]
         assert [(row["source"], row["authors"]) for row in rows] == [("rfc:3", 3), ("rfc:2", 2), ("rfc:1", 1)]
         assert [voice["author_id"] for voice in voices] == ["a0", "a1", "a2"]
+        vote = await both(read, "/v1/threads/{id}/vote", name)
+        assert (vote["vote"], len(vote["voices"])) == (published[name]["vote"], 3)
         gate = await both(read, "/v1/gates/{id}", name)
         assert (gate["gate_id"], gate["awaiting"]) == (name, [] if name == ".." else ["two"])
 
@@ -83,8 +88,9 @@ async def test_two_workers_give_the_same_answer_on_every_route(cluster):
     assert asked == DOCUMENT["paths"].keys() - {"/v1/events", "/v1/stream", "/metrics"}
 
     for worker in workers:
-        for route in ("/v1/threads/{id}", "/v1/gates/{id}", *ROWS):
+        for route in ("/v1/threads/{id}", "/v1/threads/{id}/vote", "/v1/gates/{id}", *ROWS):
             assert (await call(worker, route, "unknown")).status == 404
+        assert "has no rule" in (await call(worker, "/v1/threads/{id}/vote", many[0])).body["detail"]
 
     second.kill()
     seen = set()
@@ -184,7 +190,15 @@ async def test_the_thread_and_gate_commands(cluster):
     assert ".. blocked +0.98 250 0 1 0 251" in thread
     assert r"block [red]\x1b[2J 1 cx stance" in thread
     assert "rfc:9110 250 250 250 0 c0" in thread
-    assert len(json.loads(ayes("thread", "..", "--json").stdout)["voices"]) == 251
+    whole = json.loads(ayes("thread", "..", "--json").stdout)
+    assert (len(whole["voices"]), whole["vote"]) == (251, None)
+
+    await post(
+        worker, {"type": "thread.updated", "thread_id": "..", "version": 1, "rule": {}, "title": nasty}
+    )
+    await cluster.caught_up()
+    assert lines("thread", "..")[:2] == [r"[red]\x1b[2J", "Vote needs 1 veto lifted; no deadline"]
+    assert json.loads(ayes("thread", "..", "--json").stdout)["vote"]["needs"] == ["1 veto lifted"]
 
     gate = "\n".join(lines("gate", ".."))
     for part in (

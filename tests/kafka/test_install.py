@@ -28,6 +28,8 @@ RESULTS = [
     r"plan-2-misread +1 +pass",
     r"plan-3-unanswered +2 +replan +no echo from .*mft_exec",
     r"invented",
+    r"Vote +passed at its deadline",
+    r"Binding +4 for: amara, bruno, chen, dalia",
 ]
 
 

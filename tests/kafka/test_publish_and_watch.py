@@ -106,6 +106,29 @@ async def test_watch_shows_what_is_there_and_follows_what_was_asked_for(cluster,
     assert (await gate.wait(), await gate.stderr.read()) == (130, b"")
 
 
+async def test_watch_gives_a_vote_in_words_with_names_where_it_can(cluster, ayes):
+    worker = await cluster.start_worker()
+    terms = {"type": "thread.updated", "thread_id": "t", "version": 1, "title": "Ship", "voters": ["a", "b"]}
+    await cluster.send(
+        COMMENT | {"stance": "support"}, terms | {"rule": {"min_support": 2}, "closes_at": 4e9}
+    )
+    await cluster.caught_up()
+    named = await ayes("watch", "--thread", "t", "--url", worker.url, "--changes")
+    nameless = await ayes("watch", "--thread", "t", "--url", f"127.0.0.1:{free_port()}")
+    as_json = await ayes("watch", "--json")
+
+    needs = "vote    t  needs 1 more binding +1; closes in"
+    await read_until(named, [needs, "1 for: a", "1 yet to vote: b", "change  t  insufficient, not passing"])
+    await read_until(nameless, [needs, "binding 1 for; 1 awaited"])
+    assert (await nameless.stderr.readline()).startswith(b"Showing counts without names. Cannot reach")
+    await cluster.send({"type": "thread.closed", "thread_id": "t"})
+    await read_until(nameless, ["failed when it was closed; it needed 1 more binding +1", "1 never heard: b"])
+    events = list(
+        map(json.loads, await read_until(as_json, ["thread.scored", "source.cited", "thread.decided"]))
+    )
+    assert {event["type"] for event in events} == {"thread.scored", "source.cited", "thread.decided"}
+
+
 async def test_watch_ends_quietly_when_its_reader_leaves(cluster):
     await cluster.create_topics()
     shell = await asyncio.create_subprocess_exec(

@@ -7,6 +7,7 @@ import pytest
 from ayes.cli.app import main
 from tests.support.commands import AYES, environment
 from tests.support.files import CONVERSATIONS, polis_tallies
+from tests.support.pages import squeezed
 
 OPENING = {"type": "gate.opened", "gate_id": "g", "executors": ["a", "b"], "keys": ["k"], "log_time": 100}
 
@@ -173,3 +174,58 @@ def test_polis_rows_may_come_in_any_order_and_twice(shared, tmp_path, replay):
     (tmp_path / "votes.csv").write_text("\n".join([header, *rows, *rows[:500]]))
     scores = parsed(replay(tmp_path / "votes.csv", "--format", "polis", "--json"))
     assert {score["thread_id"]: score["voices"] for score in scores} == polis_tallies(folder)
+
+
+def terms(**fields):
+    return {"type": "thread.updated", "thread_id": "t", "version": 1, "rule": "apache-release"} | fields
+
+
+def test_json_has_each_result_once_and_more_only_when_asked(save, replay):
+    path = save(
+        terms(closes_at=50), comment("ann", stance="block"), comment("bo", stance="support", created_at=60)
+    )
+
+    def printed(*flags):
+        return [json.loads(line) for line in replay(path, "--json", *flags).out.splitlines()]
+
+    assert [event["type"] for event in printed()] == ["thread.decided", "thread.scored"]
+    *changes, decision, _, ann, bo = printed("--changes", "--voices")
+    assert [change["to"]["status"] for change in changes] == ["insufficient", "blocked"]
+    assert (decision["result"], bo["standing"]) == ("failed", "late")
+    assert ann == {
+        "type": "voice",
+        "thread_id": "t",
+        "author_id": "ann",
+        "stance": "block",
+        "comment_id": "ann",
+        "weight": 1,
+        "group": None,
+        "inferred": False,
+        "draft": None,
+        "standing": "binding",
+    }
+
+
+def test_a_vote_in_words_says_what_is_cut_and_keeps_text_inert(save, replay):
+    crowd = [comment(f"a{number:04}", stance="support") for number in range(1500)]
+    voters = [event["author_id"] for event in crowd] + ["[b]\x1b", "old"]
+    stale = comment("old", stance="support", draft="rc1")
+    path = save(terms(title="[red]\x1b[2J", voters=voters, draft="rc2"), *crowd, stale)
+    title, vote, _, _, binding, stale, awaited, *_ = squeezed(replay(path).out)
+    assert (title, vote) == (r"[red]\x1b[2J", "Vote passing; no deadline")
+    assert binding == f"Binding 1,500 for: {', '.join(voters[:20])}, and 1,480 more"
+    assert stale == "Stale 1 for another draft, not named here"
+    assert awaited == r"Awaited 2 yet to vote: [b]\x1b, old"
+
+
+def test_a_held_vote_stays_open_and_tables_show_voices_and_changes(save, replay):
+    path = save(terms(closes_at=60, hold=True), comment("ann", stance="block"))
+    shown = squeezed(replay(path, "--voices", "--changes").out)
+    assert shown[1].endswith("its deadline, 1970-01-01 00:01 UTC, is on hold until an import ends")
+    assert "t block ann binding 1 ann stance" in shown
+    assert "t 1 insufficient, not passing blocked, not passing" in shown
+
+
+def test_too_many_votes_to_show_says_so(save, replay):
+    path = save(*(terms(thread_id=number) for number in range(201)))
+    assert "The first 200 votes." in replay(path).out

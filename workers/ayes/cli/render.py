@@ -21,6 +21,18 @@ _FAULTS = {
     "contradiction": "gave two different echoes",
     "empty": "gave only empty lists",
 }
+_VOICE_COLUMNS = {
+    "Thread": "thread_id",
+    "Stance": "stance",
+    "Author": "author_id",
+    "Standing": "standing",
+    "Draft": "draft",
+    "Group": "group",
+    ">Weight": "weight",
+    "Comment": "comment_id",
+    "Read from": "inferred",
+}
+_PASSING = {None: "", True: ", passing", False: ", not passing"}
 _STYLES = {
     "consensus_for": "bold green",
     "leaning_for": "green",
@@ -44,8 +56,8 @@ def plain(value: object, style: str = "") -> Text:
 
 def json_line(event: Event) -> str:
     """One line of JSON, in which nothing can steer a terminal."""
-    line = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
-    return line if line.isprintable() else json.dumps(event, separators=(",", ":"))
+    text = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
+    return text if text.isprintable() else json.dumps(event, separators=(",", ":"))
 
 
 def print_json(event: Event) -> None:
@@ -67,13 +79,14 @@ def output_console() -> Console:
 
 def score_table(scores: Iterable[Event], title: str | None = "Threads") -> Table:
     """A row for each thread.scored."""
-    table = new_table(
-        title, "Thread", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral", ">Comments"
-    )
+    scores = list(scores)
+    titled = any(score.get("title") for score in scores)
+    headers = ("Thread", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral", ">Comments")
+    table = new_table(title, *headers, *(["Title"] if titled else []))
     for score in scores:
         voices = (score["voices"][stance] for stance in ("support", "oppose", "block", "neutral"))
         cells = (score["thread_id"], coloured_word(score["status"]), f"{score['net']:+.2f}", *voices)
-        add_row(table, *cells, score["comments"])
+        add_row(table, *cells, score["comments"], *([score["title"] or ""] if titled else []))
     return table
 
 
@@ -83,6 +96,33 @@ def citation_table(rows: Iterable[Event], title: str | None = "Citations") -> Ta
     columns = ("thread_id", "source", "authors", "comments", "supporting", "opposing")
     for row in rows:
         add_row(table, *(row[column] for column in columns))
+    return table
+
+
+def change_table(events: Iterable[Event]) -> Table:
+    """A row for each thread.changed."""
+    table = new_table("Changes", "Thread", ">Revision", "From", "To")
+    for event in events:
+        add_row(table, event["thread_id"], event["revision"], _state(event["from"]), _state(event["to"]))
+    return table
+
+
+def voice_table(voices: Iterable[Event]) -> Table:
+    """A row for each voice, with no column for what none of them has."""
+    voices = list(voices)
+    columns = {
+        header: field
+        for header, field in _VOICE_COLUMNS.items()
+        if any(voice.get(field) is not None for voice in voices)
+    }
+    table = new_table("Voices", *columns)
+    for voice in voices:
+        cells = {
+            **voice,
+            "weight": f"{voice['weight']:.7g}",
+            "inferred": "text" if voice["inferred"] else "stance",
+        }
+        add_row(table, *(cells[field] or "" for field in columns.values()))
     return table
 
 
@@ -96,22 +136,33 @@ def gate_table(events: Iterable[Event], title: str | None = "Gates") -> Table:
 
 
 def event_line(event: Event) -> Text:
-    """A score, citation row or gate event on one line, for a stream that has no end to fit a table to."""
+    """Any event but a decision on one line, for a stream that has no end to fit a table to."""
     if event["type"] == "thread.scored":
         kind, name, state = "thread", event["thread_id"], coloured_word(event["status"])
         voices = "{support} for, {oppose} against, {block} block, {neutral} neutral".format_map(
             event["voices"]
         )
-        detail = f"net {event['net']:+.2f}  {voices}"
+        detail = f"net {event['net']:+.2f}  {voices}  {event.get('title') or ''}".rstrip()
     elif event["type"] == "source.cited":
         kind, name, state = "source", event["thread_id"], plain(event["source"], "cyan")
         detail = "authors {authors}, comments {comments}, {supporting} for, {opposing} against".format_map(
             event
         )
+    elif event["type"] == "thread.changed":
+        kind, name, state = "change", event["thread_id"], _state(event["to"])
+        detail = f"was {_state(event['from'])}"
     else:
         round_, state = _gate_step(event)
         kind, name, detail = "gate", event["gate_id"], "; ".join([f"round {round_}", *gate_reasons(event)])
+    return line(kind, name, state, detail)
+
+
+def line(kind: str, name: str, state: Text, detail: str) -> Text:
     return Text("  ").join([Text(f"{kind:6}", "dim"), plain(name, "bold"), state, plain(detail)])
+
+
+def _state(outlook: Event) -> Text:
+    return coloured_word(outlook["status"]) + _PASSING[outlook["passing"]]
 
 
 def _gate_step(event: Event) -> tuple[int, Text]:

@@ -2,16 +2,18 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Annotated
 
 import orjson
 from cyclopts import Parameter
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings
+from rich.console import RenderableType
 from rich.table import Table
 
-from ayes.cli import render
+from ayes.cli import render, votes
 from ayes.cli.files import EventFiles, FileFlags, FilePaths
 from ayes.cli.terms import TermFlags
 from ayes.ingest.check import check
@@ -20,18 +22,62 @@ from ayes.ingest.terms import DefaultTerms
 from ayes.kafka.connection import Connection
 from ayes.rules import Rules
 from ayes.simulation import Outputs, Simulation
-from ayes_schemas import BadEvent, decode_event, limits
+from ayes_schemas import BadEvent, Topic, decode_event, limits
 from ayes_schemas.decoding import explain
 from ayes_schemas.fields import Model, Time
 
 EVENTS_PER_FLUSH = 10_000
 TABLE_ROWS = 1000
+VOTES_SHOWN = 200
 
 
 class RuleSettings(BaseSettings, Rules):
     """Flags first, then AYES_* variables."""
 
     model_config = Connection.model_config
+
+
+@dataclass
+class _Results:
+    """What was asked for of a simulation: the events that it published, and its state at the end."""
+
+    simulation: Simulation
+    with_changes: bool
+    with_voices: bool
+    gates: list[render.Event] = field(default_factory=list)
+    decisions: list[render.Event] = field(default_factory=list)
+
+    def note(self, outputs: Outputs) -> None:
+        for topic, value in outputs:
+            if topic is Topic.GATES:
+                self.gates.append(orjson.loads(value))
+            elif topic is Topic.DECISIONS:
+                event = orjson.loads(value)
+                if self.with_changes or event["type"] == "thread.decided":
+                    self.decisions.append(event)
+
+    def events(self) -> Iterator[render.Event]:
+        yield from self.gates
+        yield from self.decisions
+        for score in self.scores():
+            yield score
+            yield from self.citations(score)
+            yield from self.voices(score)
+
+    def scores(self) -> Iterator[render.Event]:
+        return self.simulation.threads.page()
+
+    def votes(self) -> Iterator[render.Event]:
+        views = (self.simulation.threads.vote(score["thread_id"]) for score in self.scores() if score["vote"])
+        return filter(None, views)
+
+    def citations(self, score: render.Event) -> list[render.Event]:
+        rows = self.simulation.threads.citations(score["thread_id"])
+        return sorted(rows, key=lambda row: (-row["authors"], -row["comments"]))
+
+    def voices(self, score: render.Event) -> Iterator[render.Event]:
+        for voice in self.simulation.threads.voices(score["thread_id"]) if self.with_voices else ():
+            yield {"type": "voice", "thread_id": score["thread_id"], **voice}
 
 
 class _Stamp(Model):
@@ -43,6 +89,10 @@ def replay(
     /,
     *,
     json: Annotated[bool, Parameter(help="Print JSON Lines, not tables.")] = False,
+    changes: Annotated[
+        bool, Parameter(help="Also print each change of a status, or of whether a vote passes.")
+    ] = False,
+    voices: Annotated[bool, Parameter(help="Also print who stands where.")] = False,
     options: FileFlags = None,
     terms: TermFlags | None = None,
     rules: Annotated[RuleSettings | None, Parameter(name="*")] = None,
@@ -50,33 +100,33 @@ def replay(
     simulation = Simulation(rules or RuleSettings())
     with EventFiles(files, options or FileOptions()) as records:
         defaults = (terms or TermFlags()).defaults(records)
-        gates = [orjson.loads(value) for _, value in _play(records, defaults, simulation)]
+        results = _Results(simulation, with_changes=changes, with_voices=voices)
+        for outputs in _play(records, defaults, simulation):
+            results.note(outputs)
     if json:
-        for event in _results(gates, simulation):
+        for event in results.events():
             render.print_json(event)
         sys.stdout.flush()
     else:
-        _show(gates, simulation)
+        _show(results)
     if records.refused:
         sys.exit(1)
 
 
-def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -> Outputs:
-    """Feeds every event at its time, lets the clock run on, and returns what the gates published."""
-    outputs: Outputs = []
+def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -> Iterator[Outputs]:
+    """Feeds every event at its time, and then lets the clock run on."""
     for count, (place, raw) in enumerate(records, 1):
         try:
             if (time_ms := _log_time(raw)) is not None:
-                outputs += simulation.advance_to(time_ms, votes=False)
+                yield simulation.advance_to(time_ms, votes=False)
             check(event := decode_event(raw), read_body=False)  # The simulation reads it, as a worker does.
             for each in (*defaults.before(event), event):
-                outputs += simulation.feed(each)
+                yield simulation.feed(each)
         except BadEvent as fault:
             records.refuse(place, str(fault))
         if count % EVENTS_PER_FLUSH == 0:
-            simulation.flush()
-    simulation.flush()
-    return outputs + simulation.run_out()
+            yield simulation.flush()
+    yield simulation.run_out()
 
 
 def _log_time(raw: bytes) -> int | None:
@@ -90,30 +140,25 @@ def _log_time(raw: bytes) -> int | None:
     return None if time is None else round(time.timestamp() * 1000)
 
 
-def _results(gates: list[render.Event], simulation: Simulation) -> Iterator[render.Event]:
-    yield from gates
-    for score in simulation.threads.page(None, None):
-        yield score
-        yield from _citations(simulation, score)
-
-
-def _citations(simulation: Simulation, score: render.Event) -> list[render.Event]:
-    rows = simulation.threads.citations(score["thread_id"])
-    return sorted(rows, key=lambda row: (-row["authors"], -row["comments"]))
-
-
-def _show(gates: list[render.Event], simulation: Simulation) -> None:
-    scores = simulation.threads.page
-    rows = (row for score in scores(None, None) for row in _citations(simulation, score))
+def _show(results: _Results) -> None:
+    changes = (event for event in results.decisions if event["type"] == "thread.changed")
     tables = [
-        _first_rows(render.score_table, scores(None, None)),
-        _first_rows(render.citation_table, rows),
-        _first_rows(render.gate_table, gates),
+        _first_rows(render.score_table, results.scores()),
+        _first_rows(render.voice_table, chain.from_iterable(map(results.voices, results.scores()))),
+        _first_rows(render.change_table, changes),
+        _first_rows(render.citation_table, chain.from_iterable(map(results.citations, results.scores()))),
+        _first_rows(render.gate_table, results.gates),
     ]
     if filled := [table for table in tables if table.row_count]:
-        render.output_console().print(*filled)
+        render.output_console().print(*_first_votes(results.votes()), *filled)
     else:
         print("No threads or gates to show.", file=sys.stderr)
+
+
+def _first_votes(views: Iterator[render.Event]) -> Iterator[RenderableType]:
+    yield from map(votes.roll_call, islice(views, VOTES_SHOWN))
+    if next(views, None):
+        yield render.plain(f"The first {VOTES_SHOWN:,} votes. --json prints all.")
 
 
 def _first_rows(tabulate: Callable[[Iterable[render.Event]], Table], events: Iterable[render.Event]) -> Table:

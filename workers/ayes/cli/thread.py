@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from rich.console import RenderableType
 
-from ayes.cli import render
+from ayes.cli import render, votes
 from ayes.cli.flags import ReadToken, Url
 from ayes.cli.render import Event
 from ayes.client.http import DEFAULT_URL, Api
@@ -18,19 +18,23 @@ def thread(
     thread_id: Annotated[str, Parameter(help="The thread's id.")],
     /,
     *,
-    json: Annotated[bool, Parameter(help="Print one object, with score, voices and citations.")] = False,
+    json: Annotated[
+        bool, Parameter(help="Print one object, with score, vote, voices and citations.")
+    ] = False,
     url: Url = DEFAULT_URL,
     read_token: ReadToken = None,
 ) -> None:
     api = Api(url, read_token)
     score = api.get("v1/threads/-", id=thread_id)
+    vote = api.get("v1/threads/-/vote", id=thread_id) if score.get("vote") else None
     voices = list(api.items("v1/threads/-/voices", id=thread_id))
     # A row whose rank falls between two pages is on both.
     citations = [*{row["source"]: row for row in api.items("v1/threads/-/citations", id=thread_id)}.values()]
     if json:
-        render.print_json({"score": score, "voices": voices, "citations": citations})
+        render.print_json({"score": score, "vote": vote, "voices": voices, "citations": citations})
     else:
-        render.output_console().print(*_tables(score, voices, citations))
+        roll_call = [votes.roll_call(vote)] if vote else []
+        render.output_console().print(*roll_call, *_tables(score, voices, citations))
 
 
 def _tables(score: Event, voices: Sequence[Event], citations: Sequence[Event]) -> Iterator[RenderableType]:
@@ -46,12 +50,7 @@ def _tables(score: Event, voices: Sequence[Event], citations: Sequence[Event]) -
             )
         yield groups
     if voices:
-        table = render.new_table("Voices", "Stance", "Author", "Group", ">Weight", "Comment", "Read from")
-        for voice in sorted(voices, key=lambda voice: _STANCES.index(voice["stance"])):
-            author = (voice["author_id"], voice["group"] or "", f"{voice['weight']:.7g}")
-            basis = "text" if voice["inferred"] else "stance"
-            render.add_row(table, voice["stance"], *author, voice["comment_id"], basis)
-        yield table
+        yield render.voice_table(sorted(voices, key=lambda voice: _STANCES.index(voice["stance"])))
     if citations:
         headers = ("Source", ">Authors", ">Comments", ">For", ">Against", "First in")
         columns = ("source", "authors", "comments", "supporting", "opposing", "first_comment_id")

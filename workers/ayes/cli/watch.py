@@ -4,22 +4,29 @@ import asyncio
 import os
 import stat
 import sys
-from collections.abc import AsyncGenerator, Callable
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Annotated
 
 from cyclopts import Parameter
 from pydantic import BaseModel
 
-from ayes.cli import render
+from ayes.cli import render, votes
+from ayes.cli.flags import ReadToken, Url
 from ayes.client import Client, GateAsked, GateDecided
-from ayes.errors import SetupError
+from ayes.client.http import DEFAULT_URL, Api
+from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
+from ayes_schemas.votes import VoteView
 
 TIMEOUT_SECONDS = 15
+# Names are an extra, and must not hold up the lines for long.
+NAMES_TIMEOUT_SECONDS = 2
+NAMES_RETRY_SECONDS = 30
 
 Stream = AsyncGenerator[BaseModel]
-Show = Callable[[render.Event], None]
+Show = Callable[[render.Event], Awaitable[None]]
 
 
 def watch(
@@ -32,16 +39,23 @@ def watch(
         tuple[str, ...], Parameter(help="Only this gate. Can be repeated.", show_default=False)
     ] = (),
     new: Annotated[bool, Parameter(help="Leave out what was published before now.")] = False,
+    changes: Annotated[
+        bool, Parameter(help="Also print each change of a status, or of whether a vote passes.")
+    ] = False,
     json: Annotated[bool, Parameter(help="Print JSON Lines.")] = False,
+    url: Url = DEFAULT_URL,
+    read_token: ReadToken = None,
     connection: Annotated[Connection | None, Parameter(name="*")] = None,
 ) -> None:
-    console = render.output_console()
+    words = _Words(Api(url, read_token, NAMES_TIMEOUT_SECONDS) if thread and not json else None)
 
-    def show(event: render.Event) -> None:
+    async def show(event: render.Event) -> None:
+        if event["type"] == "thread.changed" and not changes:
+            return
         if json:
             render.print_json(event)
         else:
-            console.print(render.event_line(event), soft_wrap=True)
+            await words.show(event)
         sys.stdout.flush()
 
     try:
@@ -49,6 +63,44 @@ def watch(
     except* BrokenPipeError:
         # For a command with no end, a reader that has seen enough is success.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+class _Words:
+    """Prints events for people. Kafka has only an open vote's counts, so `api` is asked for its names."""
+
+    def __init__(self, api: Api | None) -> None:
+        self._api = api
+        self._console = render.output_console()
+        self._failed_at: float | None = None
+        self._shown: dict[str, render.Event] = {}  # each thread's last roll call
+
+    async def show(self, event: render.Event) -> None:
+        if event["type"] == "thread.decided":
+            self._console.print(votes.roll_call(event))
+            return
+        self._console.print(render.event_line(event), soft_wrap=True)
+        if vote := event.get("vote"):
+            name, view = event["thread_id"], None if vote["result"] else await self._view(event)
+            line = render.line("vote", name, votes.outlook(view or event), votes.counts(vote))
+            self._console.print(line, soft_wrap=True)
+            if view and view != self._shown.get(name):
+                self._shown[name] = view
+                self._console.print(votes.roll_call(view))
+
+    async def _view(self, score: render.Event) -> render.Event | None:
+        if not self._api or (self._failed_at and time.monotonic() < self._failed_at + NAMES_RETRY_SECONDS):
+            return None
+        try:
+            answer = await asyncio.to_thread(self._api.get, "v1/threads/-/vote", id=score["thread_id"])
+        except AyesError as error:
+            if not self._failed_at:
+                print(render.plain(f"Showing counts without names. {error}"), file=sys.stderr)
+            self._failed_at = time.monotonic()
+            return None
+        self._failed_at = None
+        view = VoteView.model_validate(answer).model_dump(mode="json", exclude={"revision"})
+        # If the worker is further on, so is a score that is on its way.
+        return view if view["vote"] == score["vote"] else None
 
 
 async def _follow(
@@ -73,6 +125,7 @@ def _streams(client: Client, threads: tuple[str, ...], gates: tuple[str, ...], n
     return [
         client.scores(threads or None, start="now" if new else "current"),
         client.citations(threads or None, start="now" if new else "current"),
+        client.decisions(threads or None, start="now" if new else "earliest"),
         _only(gate_events, threads, gates) if threads else gate_events,
     ]
 
@@ -89,7 +142,7 @@ async def _only(
 async def _print_all(stream: Stream, show: Show) -> None:
     async with aclosing(stream):
         async for event in stream:
-            show(event.model_dump())
+            await show(event.model_dump(mode="json"))
 
 
 async def _notice_a_closed_pipe() -> None:

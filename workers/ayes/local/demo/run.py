@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from ayes.client import Client
+from ayes.client import Client, ThreadDecided
 from ayes.errors import AyesError
 from ayes.kafka.connection import Connection
 from ayes.local.demo import sample, topics
@@ -23,8 +23,9 @@ Events = list[dict[str, Any]]
 
 
 class Results(NamedTuple):
-    """The last word on each thread and source, and every step of each gate."""
+    """The vote's decision, the last word on each thread and source, and every step of each gate."""
 
+    decision: dict[str, Any]
     scores: Events
     citations: Events
     gates: Events
@@ -51,8 +52,9 @@ async def play(settings: Settings) -> Results:
         async with asyncio.timeout(TIMEOUT_SECONDS), Client(settings) as client:
             await client.publish(sample.discussion())
             await sample.play_gates(client)
+            decision = await client.decision(sample.PROPOSAL)
             await topics.await_handled(settings, Topic.COMMENTS)
-            return await _results(settings)
+            return await _results(settings, decision)
     except TimeoutError:
         raise AyesError(f"The demo's worker gave no results within {TIMEOUT_SECONDS} seconds.") from None
 
@@ -70,13 +72,14 @@ def _port(usual: int, wanted: bool) -> int:
     return usual if wanted and is_free(usual) else spare_port()
 
 
-async def _results(settings: Settings) -> Results:
+async def _results(settings: Settings, decision: ThreadDecided) -> Results:
     scores = {score["thread_id"]: score for score in await topics.read_all(settings, Topic.SCORES)}
     rows = {
         (row["thread_id"], row["source"]): row for row in await topics.read_all(settings, Topic.CITATIONS)
     }
     steps = {step["id"]: step for step in await topics.read_all(settings, Topic.GATES)}
     return Results(
+        decision.model_dump(mode="json"),
         [scores[thread] for thread in sorted(scores)],
         [rows[key] for key in sorted(rows) if rows[key]["comments"]],
         sorted(steps.values(), key=lambda step: step["gate_id"]),

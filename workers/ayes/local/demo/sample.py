@@ -9,6 +9,7 @@ from typing import Any
 from ayes.client import Client, GateAsked, criteria_hash
 from ayes.rules import Rules
 
+PROPOSAL = "retry-with-idempotency-keys"  # The sample's last line puts it to a vote.
 CLEAR, MISREAD, UNANSWERED = "plan-1-clear", "plan-2-misread", "plan-3-unanswered"
 CRITERIA = ["No order is charged twice", "A retry gets the first reply"]
 PLAN = (
@@ -28,7 +29,7 @@ def discussion() -> list[dict[str, Any]]:
 
 async def play_gates(client: Client) -> None:
     """One passes, one passes after a clarify, and one runs out of time."""
-    open_gate = partial(client.open_gate, plan=PLAN, thread_id="retry-with-idempotency-keys")
+    open_gate = partial(client.open_gate, plan=PLAN, thread_id=PROPOSAL)
     async with asyncio.TaskGroup() as tasks:
         executors = [
             tasks.create_task(client.serve(name, partial(_read, name))) for name in Rules().gate_executors

@@ -1,0 +1,136 @@
+"""A vote in words. It comes as the plain dict of a score, a VoteView or a thread.decided."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from rich.console import Group
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from ayes.cli.render import Event, add_row, plain
+from ayes.threads.rule import Count, Rule, unmet
+
+NAMES_SHOWN = 20
+
+_SIDES = {"support": "for", "oppose": "against", "block": "blocking", "neutral": "neutral"}
+_VETOES = {"block": "no binding block", "oppose": "no binding -1 or block"}
+_CAUSES = {"early": " early", "closed": " when it was closed"}
+_STYLES = {"passed": "bold green", "failed": "bold red"}
+# Each unit is used from twice its length, so that rounding down never hides half of the time.
+_UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
+
+
+def outlook(event: Event, now: datetime | None = None) -> Text:
+    """Such as "needs 1 more binding +1; closes in 14 h"."""
+    vote, needs = event["vote"], " and ".join(event["needs"])
+    if result := vote["result"]:
+        words = result + _ending(event) + (f"; it needed {needs}" if result == "failed" else "")
+        return plain(words, _STYLES.get(result, ""))
+    state = "passing" if vote["passing"] else f"needs {needs}"
+    return plain(f"{state}; {_deadline(event, now or datetime.now(UTC))}")
+
+
+def counts(vote: Event) -> str:
+    """For a score, which has no names."""
+    parts = [
+        f"{standing} {', '.join(sides)}"
+        for standing in ("binding", "advisory")
+        if (sides := [f"{n:,} {side}" for stance, side in _SIDES.items() if (n := vote[standing][stance])])
+    ]
+    parts += [f"{vote[kind]:,} {kind}" for kind in ("stale", "awaited") if vote[kind]]
+    return "; ".join(parts) or "no voices"
+
+
+def rule_in_words(rule: Event) -> str:
+    demands = [
+        rule["quorum"] and f"a quorum of {rule['quorum']:,}",
+        rule["min_support"] and f"at least {rule['min_support']:,} binding +1",
+        unmet(Rule(**rule), Count()).get("share"),  # With no voices, any share that asks something is unmet.
+        _VETOES.get(rule["veto"]),
+    ]
+    clauses = [
+        ", ".join(filter(None, demands)) or "always passes",
+        None if rule["proposer_counts"] else "the proposer's voice does not bind",
+        "decided as soon as it passes" if rule["early"] else None,
+    ]
+    return "; ".join(filter(None, clauses))
+
+
+def roll_call(view: Event) -> Group:
+    """The title, the state of the vote, its rule, and who stands where."""
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim")
+    table.add_column(overflow="fold")
+    for label, value in _rows(view):
+        if value:
+            add_row(table, label, value)
+    return Group(
+        plain(view["title"] or view["thread_id"], "bold"), Padding(table, (0, 0, 1, 2), expand=False)
+    )
+
+
+def _rows(view: Event) -> Iterator[tuple[str, Text | str | None]]:
+    vote = view["vote"]
+    yield "Vote", outlook(view)
+    yield "Rule", rule_in_words(view["rule"])
+    yield "Draft", view["draft"]
+    yield "Groups", (groups := view.get("binding_groups")) and f"binding: {', '.join(groups)}"
+    if not any(vote["binding"].values()):
+        yield "Binding", "nobody"
+    for standing in ("binding", "advisory"):
+        label = standing.capitalize()
+        for stance, side in _SIDES.items():
+            if total := vote[standing][stance]:
+                yield label, _names(total, side, _authors(view, standing, stance))
+                label = ""
+    yield "Stale", _names(vote["stale"], "for another draft", _authors(view, "stale", "support"))
+    silence = "never heard" if vote["result"] else "yet to vote"
+    yield "Awaited", _names(vote["awaited"], silence, view["awaited"])
+    yield "Thread", view["title"] and view["thread_id"]
+    yield "Link", view["url"]
+
+
+def _authors(view: Event, standing: str, stance: str) -> list[str]:
+    wanted = standing, stance
+    return [voice["author_id"] for voice in view["voices"] if (voice["standing"], voice["stance"]) == wanted]
+
+
+def _names(total: int | None, what: str, names: list[str]) -> str | None:
+    if not total:
+        return None
+    shown = names[:NAMES_SHOWN]
+    if not shown:
+        return f"{total:,} {what}, not named here"
+    rest = f", and {total - len(shown):,} more" if total > len(shown) else ""
+    return f"{total:,} {what}: {', '.join(shown)}{rest}"
+
+
+def _ending(event: Event) -> str:
+    if event["vote"]["result"] == "cancelled":
+        return ""
+    if event.get("cause") == "deadline":
+        return f" at its deadline, {_moment(event['vote']['closes_at'])}"
+    return _CAUSES.get(event.get("cause", ""), "")
+
+
+def _deadline(event: Event, now: datetime) -> str:
+    if not (closes_at := event["vote"]["closes_at"]):
+        return "no deadline"
+    if event.get("hold"):
+        return f"its deadline, {_moment(closes_at)}, is on hold until an import ends"
+    left = (datetime.fromisoformat(closes_at) - now).total_seconds()
+    if left > 0:
+        return f"closes in {_span(left)}"
+    # A score does not tell whether the deadline is held.
+    state = "about to be decided" if "hold" in event else "on hold or about to be decided"
+    return f"{_span(-left)} past its deadline, and {state}"
+
+
+def _moment(time: str) -> str:
+    return f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _span(seconds: float) -> str:
+    unit, length = next((unit for unit in _UNITS if seconds >= 2 * unit[1]), ("s", 1))
+    return f"{max(1, int(seconds // length)):,} {unit}"

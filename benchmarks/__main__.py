@@ -13,13 +13,14 @@ from pathlib import Path
 import uvloop
 
 from ayes.local.broker import LocalBroker
-from benchmarks import deadlines, latency, scale, thread_size, throughput
+from benchmarks import deadlines, latency, scale, thread_size, throughput, votes
 from tests.support.broker import free_port
 
 PARTS = {
     "throughput": lambda address, folder: throughput.measure(address, folder, 100_000, 10_000, rounds=3),
     "latency": latency.measure,
     "thread-size": lambda address, folder: thread_size.measure(folder),
+    "votes": votes.measure_cost,
     "deadlines": deadlines.measure,
     "scale": scale.measure,
 }

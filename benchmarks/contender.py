@@ -10,12 +10,14 @@ from contextlib import asynccontextmanager
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import psutil
 from aiokafka import AIOKafkaProducer
 
 from ayes.kafka.partitioning import partition_of
 from tests.support.cluster import ROOT, Cluster
+from tests.support.releases import LAST_RELEASE, unpack_release
 
 PARTITIONS = 8
 QUIX_PYTHON = ROOT / ".venv-quix/bin/python"
@@ -50,6 +52,9 @@ class Contender:
         await self.cluster.create_topics()
         if self.name == "ayes":
             await self.worker.start()
+        elif self.name == "release":
+            with patch.dict(os.environ, PYTHONPATH=unpack_release(LAST_RELEASE, self.worker.data_dir.parent)):
+                await self.worker.start()
         else:
             self._spawn_peer()
         event = b'{"thread_id":"%s","comment_id":1,"author_id":1,"created_at":1}' % WARM_UP.encode()

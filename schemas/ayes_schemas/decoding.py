@@ -1,9 +1,9 @@
 """From bytes to events, or to a reason that names the field at fault."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from ayes_schemas import limits
@@ -34,16 +34,21 @@ ECHO_TYPES: Mapping[str, type[EchoEvent]] = _by_type(EchoEvent)
 INTERNAL_EVENTS: tuple[type[Model], ...] = (ThreadRefresh, ThreadTicked, ClockStarted, ClockTicked)
 
 _validate_post = CommentPosted.__pydantic_validator__.validate_json
+_validate_typed = TypeAdapter[CommentEvent](
+    Annotated[CommentEvent, Field(discriminator="type")], config=ConfigDict(cache_strings="keys")
+).validator.validate_json
 
 
 def decode_comment(raw: bytes | None) -> CommentEvent:
     """Reads a record of the comments topic, or raises BadEvent."""
     if raw and len(raw) <= limits.EVENT_BYTES:
+        # Nearly always the right guess. A wrong one, like a fault, only pays for a second look.
+        is_post = raw.find(b'"comment.posted"') >= 0 or raw.find(b'"type"') < 0
         try:
-            post: CommentPosted = _validate_post(raw)
-            return post
+            event: CommentEvent = _validate_post(raw) if is_post else _validate_typed(raw)
+            return event
         except ValidationError:
-            pass  # Most events are posts. The rest pay for a second look.
+            pass
     return _validate(_parse(raw), COMMENT_TYPES, CommentPosted)
 
 

@@ -116,7 +116,7 @@ async def test_a_comment_with_the_most_and_longest_sources_is_stored_and_recover
 
     scores, live_rows = await results(cluster)
     assert (scores["t"]["status"], live_rows) == ("deleted", {})
-    assert len((await cluster.read("citations")).records) == 2 * len(cites)
+    assert len((await cluster.read("citations")).events) == 2 * len(cites)
 
 
 async def test_a_backlog_survives_workers_joining_and_leaving(cluster):

@@ -27,6 +27,7 @@ def database(tmp_path):
 async def test_a_row_is_read_once_and_never_outlives_a_write(database):
     shard = Shard(database)
     shard.write([(b"a", b"old"), (b"b", b"old"), (b"c", b"old")], 0)
+    database.flush()
     database.reset_mock()
     await shard.prefetch([[b"b", b"absent", b"a", b"b"], [b"a"]])
     assert [shard.get(key) for key in (b"a", b"absent", b"c")] == [b"old", None, b"old"]
@@ -43,6 +44,7 @@ async def test_reading_ahead_stops_when_the_rows_are_large(database):
     shard = Shard(database)
     keys = [b"%d" % number for number in range(10 * KEYS_PER_READ)]
     shard.write(((key, bytes(PREFETCH_BYTES // KEYS_PER_READ)) for key in keys), 0)
+    database.flush()
     database.reset_mock()
     await shard.prefetch([keys, [b"later"]])
     assert database.get.call_count == 2

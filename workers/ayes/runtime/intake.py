@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from operator import itemgetter
 from typing import Generic
 
 from aiokafka import ConsumerRecord
@@ -20,6 +21,7 @@ _ENVELOPE_BYTES = limits.KIB  # more than a key and a batch's header add to a va
 PREPARED_BYTES = 2 * limits.MIB  # a short body can name hundreds of sources
 
 Arrival = tuple[str, P, ConsumerRecord]  # an event, after its key
+_KEY = itemgetter(0)
 
 
 class Intake(Generic[E, P]):
@@ -32,7 +34,10 @@ class Intake(Generic[E, P]):
         self._refused: list[tuple[ConsumerRecord, BadEvent]] = []
 
     async def decode(self, records: list[ConsumerRecord]) -> AsyncIterator[list[Arrival[P]]]:
-        """This partition's events, prepared, in as many parts as memory needs."""
+        """This partition's events, prepared, in as many parts as memory needs.
+
+        Each key's events stay in order, and come together: its rows are then still in the CPU's cache.
+        """
         decode, key_of, prepare = self._job.decode, self._job.key_of, self._processor.prepare
         here, partitions, pace = self._partition, self._settings.partitions, Pace()
         part: list[Arrival[P]] = []
@@ -53,9 +58,9 @@ class Intake(Generic[E, P]):
                 continue
             part.append((key, prepared, record))
             if (size := size + made) > PREPARED_BYTES:
-                yield part
+                yield sorted(part, key=_KEY)
                 part, size = [], 0
-        yield part
+        yield sorted(part, key=_KEY)
 
     def refuse(self, record: ConsumerRecord, fault: BadEvent) -> None:
         fault.__context__ = None  # which, like the traceback, holds the whole parsed event

@@ -34,7 +34,8 @@ def configure_logs(level: str) -> None:
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    logging.getLogger("ayes").setLevel(level.upper())
+    for name in (own.name, "ayes.kafka"):  # not all of "ayes": Faust names loggers after our subclasses
+        logging.getLogger(name).setLevel(level.upper())
     for name, usual in _LIBRARY_LEVELS.items():
         # Never their debug level, at which aiokafka logs the records themselves.
         logging.getLogger(name).setLevel(logging.INFO if level.lower() == "debug" else usual)

@@ -41,12 +41,15 @@ class Shard:
         self._db = db
         self._ahead = _Prefetched(db)
         self.get: Any = self._ahead.__getitem__
+        self._had_files = False
         self._compaction: Future[None] | None = None
         self.checkpoint = int(db.get(CHECKPOINT) or -1)
 
     async def prefetch(self, waves: Iterable[list[bytes]]) -> None:
         """Rows on disk cost far less when read together and in order. They are held until the next write."""
         self._ahead.clear()
+        if not self._has_files():
+            return
         pace, size = Pace(), 0
         for wave in waves:
             keys: list[Any] = sorted(set(wave).difference(self._ahead))
@@ -59,6 +62,10 @@ class Shard:
                     return
                 if pace.is_spent():
                     await pace.rest()
+
+    def _has_files(self) -> bool:
+        self._had_files = self._had_files or bool(self._db.property_int_value("rocksdb.live-sst-files-size"))
+        return self._had_files
 
     def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Record]:
         stem = prefix.rstrip(b"\xff")

@@ -38,7 +38,7 @@ class Writer:
         await self.publish(changes, batches)
         # 2. Records for this partition's own input. A round's clock starts once its request is out.
         await self.append(changes.appends)
-        # 3. Facts, in log order, so that whatever part of them is stored is a prefix of the log.
+        # 3. Facts, each key's in log order, so that whatever part is stored is a prefix of its history.
         checkpoint = await self.log(changes)
         # 4. The local store, which is therefore never ahead of Kafka.
         self.store(changes, checkpoint)

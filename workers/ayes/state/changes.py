@@ -14,7 +14,7 @@ class Changes:
     outputs: dict[Topic, list[Record]] = field(default_factory=dict)
     # Records for this partition of the input topic, appended once the outputs are delivered.
     appends: list[Record] = field(default_factory=list)
-    # For the changelog, in log order. None deletes.
+    # For the changelog, each key's in log order. None deletes.
     facts: list[Write] = field(default_factory=list)
     # For the local store, in one write. None deletes.
     rows: dict[bytes, bytes | None] = field(default_factory=dict)

@@ -1,6 +1,12 @@
 """Keys and values as they are stored."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeVar
+
 import orjson
+
+N = TypeVar("N", bound=tuple[Any, ...])
 
 # The first byte of every fact's value. A change to a fact's key or value needs a new one, and a migration.
 FORMAT = b"\x02"
@@ -39,3 +45,8 @@ def split_prefixed(key: bytes) -> tuple[str, bytes]:
     """The id at the start of a key, and the rest of the key."""
     end = 2 + int.from_bytes(key[:2])
     return key[2:end].decode(), key[end:]
+
+
+def maker_of(kind: type[N]) -> Callable[[Iterable[Any]], N]:
+    """As a named tuple's `_make`, in a third of the time."""
+    return partial(tuple.__new__, kind)

@@ -15,22 +15,25 @@ R = TypeVar("R")
 class Workspace:
     """Each row is read and parsed at most once a slice, changed in place, and written once at the end."""
 
-    __slots__ = ("_edited", "_loaded", "_prefix", "_rows", "_written")
+    __slots__ = ("_edited", "_is_blank", "_loaded", "_rows", "_written", "prefix")
 
-    def __init__(self, rows: Rows, prefix: bytes) -> None:
+    def __init__(self, rows: Rows, prefix: bytes, *, is_blank: bool = False) -> None:
+        self._is_blank = is_blank  # Nothing is stored yet, so nothing need be read.
         self._rows = rows
-        self._prefix = prefix
+        self.prefix = prefix
         self._loaded: dict[bytes, Any] = {}
         self._edited: dict[bytes, Any] = {}
         self._written: dict[bytes, bytes | None] = {}
 
     def get(self, key: bytes) -> bytes | None:
         """A row that is kept as bytes."""
-        key = self._prefix + key
-        return self._written[key] if key in self._written else self._rows.get(key)
+        key = self.prefix + key
+        if key in self._written:
+            return self._written[key]
+        return None if self._is_blank else self._rows.get(key)
 
     def put(self, key: bytes, value: bytes | None) -> None:
-        self._written[self._prefix + key] = value
+        self._written[self.prefix + key] = value
 
     def view(self, key: bytes, kind: Callable[..., R]) -> R:
         """A row that is a dataclass, stored as the array of its values, or else a new one."""
@@ -47,7 +50,8 @@ class Workspace:
 
     def edit(self, key: bytes, kind: Callable[..., R]) -> R:
         """As `view`, and whatever is done to it is kept."""
-        row = self._edited[key] = self.view(key, kind)
+        row: R = self._loaded.get(key) or self.view(key, kind)
+        self._edited[key] = row
         return row
 
     def keep(self, key: bytes, row: object) -> None:
@@ -60,17 +64,21 @@ class Workspace:
 
     def scan(self, tag: bytes, start: bytes = b"") -> Iterator[Record]:
         """The stored rows of one kind, with their keys after the tag. Blind to this slice's changes."""
-        prefix = self._prefix + tag
+        prefix = self.prefix + tag
         return ((key[len(prefix) :], value) for key, value in self._rows.scan(prefix, start))
 
     def each(self, tag: bytes) -> Iterator[Record]:
         """The rows of one kind as they now stand, in no order. It may go on across a flush."""
-        prefix = self._prefix + tag
+        prefix = self.prefix + tag
         pending = {key: value for key, value in self._written.items() if key.startswith(prefix)}
         pending |= {
-            self._prefix + key: _stored(row) for key, row in self._edited.items() if key.startswith(tag)
+            self.prefix + key: _stored(row) for key, row in self._edited.items() if key.startswith(tag)
         }
-        stored = (row for row in scan_in_pages(self._rows, prefix) if row[0] not in pending)
+        stored = (
+            row
+            for row in (() if self._is_blank else scan_in_pages(self._rows, prefix))
+            if row[0] not in pending
+        )
         for key, value in chain(pending.items(), stored):
             if value is not None:
                 yield key[len(prefix) :], value
@@ -81,10 +89,11 @@ class Workspace:
         Of the rows that were loaded, those named in `retain` stay in memory.
         """
         rows.update(self._written)
+        prefix = self.prefix
         for key, row in self._edited.items():
-            rows[self._prefix + key] = _stored(row)
-        self._loaded = {key: self._loaded[key] for key in retain if key in self._loaded}
-        self._edited, self._written = {}, {}
+            rows[prefix + key] = to_json((*row.__dict__.values(),))
+        self._loaded = {key: self._loaded[key] for key in retain if key in self._loaded} if retain else {}
+        self._edited, self._written, self._is_blank = {}, {}, False
 
 
 def _stored(row: object) -> bytes:

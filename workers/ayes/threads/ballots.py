@@ -1,15 +1,16 @@
 """An author's ballots, which are their live comments that have a stance, and the one that is their voice."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import orjson
 
 from ayes.state import ordered
+from ayes.state.encoding import maker_of
 from ayes.state.ordered import Ordered
 from ayes.state.workspace import Workspace
-from ayes.threads.facts import Basis, Claim
+from ayes.threads.facts import FIELD, MARKER, OPINION
 from ayes.threads.sort_keys import END, claim_at
 
 AUTHOR = b"a"
@@ -29,17 +30,21 @@ class Ballot(NamedTuple):
     seconds: str | None
 
 
-def ballot_of(sort_key: str, claim: Claim) -> Ballot:
-    return Ballot._make((sort_key, *claim[2:6], *claim[7:]))
+make_ballot = maker_of(Ballot)
+
+
+def _ballot_at(space: Workspace, sort_key: str) -> Ballot:
+    claim = claim_at(space, sort_key)
+    return make_ballot((sort_key, claim.stance, claim.weight, claim.group, claim.basis, *claim[-3:]))
 
 
 def replaces(earlier: Ballot, later: Ballot) -> bool:
     """Text never lifts a block, and an opinion never replaces a voice that was given more firmly."""
-    if later.basis == Basis.FIELD:
+    if later.basis == FIELD:
         return True
     if earlier.stance == "block":
         return False
-    return later.basis == Basis.MARKER or earlier.basis == Basis.OPINION or earlier.stance == "withdraw"
+    return later.basis == MARKER or earlier.basis == OPINION or earlier.stance == "withdraw"
 
 
 @dataclass
@@ -47,47 +52,60 @@ class Author:
     """The row depends on their own comments alone, so neither terms nor others' comments rewrite it."""
 
     comments: int = 0
-    ballots: list[Ordered] = field(default_factory=list)  # their sort keys, for each Basis
+    ballots: list[Ordered] | None = None  # their sort keys for each basis, once they have had two
     winner: Sequence[Any] | None = None  # the Ballot that prevails if none is late or muted
 
     def voice(self, space: Workspace, is_muted: IsMuted, before: str = END) -> Ballot | None:
         """Of the ballots whose sort keys are below `before`."""
         if self.winner is None:
             return None
-        voice: Ballot | None = Ballot._make(self.winner)
+        voice: Ballot | None = make_ballot(self.winner)
         if voice and (voice.sort_key >= before or (voice.seconds and is_muted(voice.seconds))):
             voice = self._find_winner(space, is_muted, before)
         return None if voice is None or voice.stance == "withdraw" else voice
 
     def add(self, space: Workspace, ballot: Ballot) -> None:
         """Its comment must be stored already."""
-        self.ballots = self.ballots or [[], [], []]
-        is_latest = True
-        for keys in self.ballots:
+        if self.winner is None:
+            self.ballots, self.winner = None, (*ballot,)
+            return
+        ballots, is_latest = self.ballots or self._sets(), True
+        for keys in ballots:
             if keys and keys[-1] > ballot.sort_key:
                 is_latest = False
-        ordered.add(space, self.ballots[ballot.basis], ballot.sort_key)
+        ordered.add(space, ballots[ballot.basis], ballot.sort_key)
         if not is_latest:
             self._reconsider(space, ballot)
-        elif self.winner is None or replaces(Ballot._make(self.winner), ballot):
-            self.winner = ballot
+        elif ballot.basis == FIELD or replaces(make_ballot(self.winner), ballot):
+            self.winner = (*ballot,)
 
     def remove(self, space: Workspace, ballot: Ballot) -> None:
+        if self.ballots is None:
+            self.winner = None
+            return
         ordered.remove(space, self.ballots[ballot.basis], ballot.sort_key)
         self._reconsider(space, ballot)
 
+    def _sets(self) -> list[Ordered]:
+        if self.ballots is None:
+            only = make_ballot(self.winner or ())
+            self.ballots = [
+                [only.sort_key] if basis == only.basis else [] for basis in (FIELD, MARKER, OPINION)
+            ]
+        return self.ballots
+
     def _reconsider(self, space: Workspace, changed: Ballot) -> None:
-        winner = Ballot._make(self.winner) if self.winner else None
+        winner = make_ballot(self.winner) if self.winner else None
         # Nothing before a field's stance can matter.
-        if not winner or winner.basis != Basis.FIELD or changed.sort_key >= winner.sort_key:
+        if not winner or winner.basis != FIELD or changed.sort_key >= winner.sort_key:
             self.winner = self._find_winner(space, lambda parent: False, END)
 
     def _find_winner(self, space: Workspace, is_muted: IsMuted, before: str) -> Ballot | None:
         """Only the latest ballot of each basis can prevail."""
         latest = []
-        for keys in self.ballots:
+        for keys in filter(None, self._sets()):
             for key in ordered.descending(space, keys, before):
-                ballot = ballot_of(key, claim_at(space, key))
+                ballot = _ballot_at(space, key)
                 if not (ballot.seconds and is_muted(ballot.seconds)):
                     latest.append(ballot)
                     break

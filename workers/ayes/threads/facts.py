@@ -9,7 +9,7 @@
 Two different events never share a key, so a late writer can only repeat a fact, never undo one.
 """
 
-from enum import IntEnum
+from functools import partial
 from struct import Struct
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ import orjson
 from xxhash import xxh3_64_digest
 
 from ayes.extract.comment import read_comment
-from ayes.state.encoding import FORMAT, length_prefixed, split_prefixed, to_json, unwrap
+from ayes.state.encoding import FORMAT, maker_of, split_prefixed, to_json, unwrap
 from ayes.threads.times import BEFORE_ALL_TIME, microseconds
 from ayes_schemas import CommentDeleted, CommentEdited, CommentPosted
 
@@ -39,13 +39,10 @@ _POST, _EDIT = 2, 4
 _RANKED_KINDS = {0: _POST + 1, 1: _EDIT + 1}
 _STORED_KINDS = {ranked: stored for stored, ranked in _RANKED_KINDS.items()}
 
+value_head = partial(Struct(">cQ").pack, FORMAT)  # from the log offset
 
-class Basis(IntEnum):
-    """Where a stance comes from. Format 1 has false and true for the first two."""
-
-    FIELD = 0
-    MARKER = 1
-    OPINION = 2
+# The basis of a stance. Format 1 has false and true for the first two.
+FIELD, MARKER, OPINION = range(3)
 
 
 class Claim(NamedTuple):
@@ -77,6 +74,9 @@ class Fact(NamedTuple):
     claim: Claim | None
 
 
+_make_claim, _make_fact = maker_of(Claim), maker_of(Fact)
+
+
 def fact_of_comment(event: CommentPosted | CommentEdited, stance_from_text: bool) -> Fact:
     marker, sources = read_comment(event, stance_from_text)
     author, stance, group, parent = event.author_id, event.stance, event.group, event.parent_id
@@ -91,15 +91,15 @@ def fact_of_comment(event: CommentPosted | CommentEdited, stance_from_text: bool
     kind = _EDIT if event.type == "comment.edited" else _POST
     rank = _RANK.pack(event.version or 0, False, updated + BEFORE_ALL_TIME, kind, xxh3_64_digest(sent))
 
-    basis, seconds = 0, None
-    if marker and stance is None:
-        stance, basis = marker.stance, Basis.OPINION if marker.opinion else Basis.MARKER
-        seconds = parent if marker.bare and stance == "support" else None
-    if marker and marker.stance == stance:
+    basis, seconds = FIELD, None
+    if marker and stance in (None, marker.stance):
         draft, binding = draft or marker.draft, marker.binding if binding is None else binding
+        if stance is None:
+            stance, basis = marker.stance, OPINION if marker.opinion else MARKER
+            seconds = parent if marker.bare and stance == "support" else None
     claim = (author, created, stance, weight, group, basis, sources, draft, binding is False, seconds)
-    content = to_json(claim if draft or binding is False or seconds else claim[:7], orjson.OPT_SORT_KEYS)
-    return Fact(event.thread_id, event.comment_id, rank, content, Claim._make(claim))
+    content = to_json(claim if draft or binding is False or seconds else claim[:7])
+    return _make_fact((event.thread_id, event.comment_id, rank, content, _make_claim(claim)))
 
 
 def fact_of_delete(event: CommentDeleted) -> Fact:
@@ -114,7 +114,10 @@ def stored_fact(thread_id: str, name: bytes, content: bytes) -> Fact:
 
 
 def comment_key(thread_key: bytes, comment_id: str, rank: bytes) -> bytes:
-    return thread_key + COMMENT + length_prefixed(comment_id) + _with_kind(rank, _STORED_KINDS)
+    if rank[_KIND] in _STORED_KINDS:
+        rank = _with_kind(rank, _STORED_KINDS)
+    name = comment_id.encode()
+    return b"".join((thread_key, COMMENT, len(name).to_bytes(2), name, rank))
 
 
 def _with_kind(rank: bytes, kinds: dict[int, int]) -> bytes:
@@ -125,10 +128,6 @@ def _with_kind(rank: bytes, kinds: dict[int, int]) -> bytes:
 
 def claim_in(content: bytes) -> Claim | None:
     return Claim(*orjson.loads(content)) if content else None
-
-
-def to_value(offset: int, content: bytes = b"") -> bytes:
-    return FORMAT + offset.to_bytes(8) + content
 
 
 def from_value(value: bytes) -> tuple[int, bytes]:

@@ -23,7 +23,7 @@ class Journal:
         self._to_publish: dict[str, Thread] = {}
 
     def log(self, key: bytes, offset: int, content: bytes = b"") -> None:
-        self.changes.facts.append((key, facts.to_value(offset, content)))
+        self.changes.facts.append((key, facts.value_head(offset) + content))
 
     def delete(self, key: bytes) -> None:
         """A fact, once the one that beats it has been logged."""
@@ -49,14 +49,16 @@ class Journal:
 
     def drain(self) -> Changes:
         changes, self.changes = self.changes, Changes()
+        scores, rows = [], []
         for thread in self._to_publish.values():
             # Otherwise this revision is about to have a result, and must have only one score.
             if not (thread.vote and thread.passes_early()):
-                changes.publish(Topic.SCORES, thread.id.encode(), to_json(thread.score(self.rules)))
+                scores.append((thread.id.encode(), to_json(thread.score(self.rules))))
             for source in thread.touched:
-                changes.publish(
-                    Topic.CITATIONS, to_json((thread.id, source)), to_json(thread.citation(source))
-                )
+                rows.append((to_json((thread.id, source)), to_json(thread.citation(source))))
+        changes.outputs |= {
+            topic: records for topic, records in ((Topic.SCORES, scores), (Topic.CITATIONS, rows)) if records
+        }
         self.store.flush(changes.rows)
         self._to_publish, self.extra_rows = {}, 0
         return changes

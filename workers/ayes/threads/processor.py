@@ -49,7 +49,7 @@ class ThreadProcessor:
         return event, 0
 
     def prefetch_keys(self, events: Iterable[Prepared]) -> Iterator[list[bytes]]:
-        return prefetch_keys(self._rows, self._store.cache, (e for e in events if isinstance(e, Fact)))
+        return prefetch_keys(self._rows, self._store, [e for e in events if isinstance(e, Fact)])
 
     def apply(self, event: Prepared, offset: int, log_time_ms: int) -> Steps | None:
         self._events += 1

@@ -6,14 +6,14 @@ Rows name comments by their sort keys, so a row that lists many is still quick t
 from ayes.state.workspace import Workspace
 from ayes.threads.facts import COMMENT, RANK_BYTES, Claim, claim_in
 
-_TIME_DIGITS = 15
-_BEFORE_YEAR_1 = 2**56  # microseconds before 1970
+_TIME_DIGITS = 18
+_BEFORE_YEAR_1 = 2**61  # microseconds before 1970, which give every time as many digits
 
 END = "g"  # above every sort key
 
 
 def sort_key_of(created_us: int, comment_id: str) -> str:
-    return f"{created_us + _BEFORE_YEAR_1:015x}{comment_id}"
+    return hex(created_us + _BEFORE_YEAR_1) + comment_id
 
 
 def comment_at(sort_key: str) -> str:

@@ -51,6 +51,7 @@ class ThreadStore:
     def flush(self, rows: dict[bytes, bytes | None]) -> None:
         for thread in self.edited.values():
             thread.flush(rows)
+        self.cache.update(self.edited)  # A task's thread may have been dropped, or loaded a second time.
         self.edited = {}
         if self.totals != self._stored_totals:
             rows[_TOTALS] = to_json(values := astuple(self.totals))

@@ -12,7 +12,7 @@ from ayes.state.rows import Rows
 from ayes.state.workspace import Workspace
 from ayes.threads import citations
 from ayes.threads.assents import Assents, add_assent, assents_key, remove_assent
-from ayes.threads.ballots import AUTHOR, Author, ballot_of
+from ayes.threads.ballots import AUTHOR, Author, Ballot, make_ballot
 from ayes.threads.facts import COMMENT, RANK_BYTES, Claim, Fact, claim_in
 from ayes.threads.rule import Count, passes
 from ayes.threads.score import Tally
@@ -55,32 +55,35 @@ class Thread:
     def __init__(self, rows: Rows, thread_id: str) -> None:
         self.id = thread_id
         self.key = length_prefixed(thread_id)
-        self.space = Workspace(rows, DETAIL + self.key)
-        self.touched: dict[str, None] = {}  # the sources whose rows have changed
+        head = rows.get(HEAD + self.key)
+        self.space = Workspace(rows, DETAIL + self.key, is_blank=head is None)
+        self.touched: dict[str, object] = {}  # Its keys are the sources whose rows have changed.
         self.outlook: Outlook = ("insufficient", None)  # as last announced, which is the processor's to keep
         self.revision = -1
         self.deleted = False
-        self.empty()
-        if head := rows.get(HEAD + self.key):
+        if head:
             self._load(*orjson.loads(head))
+        else:
+            self.empty()
 
     def empty(self) -> None:
         self.comments = self.participants = self.sources = self.assents = 0
-        self.last_id = ""  # of all its comments' ids, ordered by length and then as text
+        self.last_id = (0, "")  # the highest of its comments' ids, after its length
         self.timeline: Ordered = []  # the sort keys of its live comments
         self.voices = Voices()
         self.terms = NO_TERMS
         self.vote: Vote | None = None  # while it is open
         self.decided: tuple[dict[str, Any], list[str]] | None = None  # the vote's summary from then on
 
-    def _load(self, own: list[Any], tally: list[int], voices: list[Any], *voting: Any) -> None:
-        self.revision, self.deleted, self.comments, self.participants, *own = own
-        self.sources, self.assents, self.last_id, self.timeline = own
+    def _load(
+        self, counts: Any, last_id: str, timeline: Ordered, tally: Any, voices: Any, *voting: Any
+    ) -> None:
+        self.revision, self.deleted, self.comments, self.participants, self.sources, self.assents = counts
+        self.last_id, self.timeline = (len(last_id), last_id), timeline
         self.voices = Voices(Tally(*tally), *voices)
-        if voting:
-            count, self.decided = voting
-            self.terms = self.space.peek(TERMS_ROW, Terms)
-            self.vote = count and Vote(self.terms, Count(*count))
+        count, self.decided = voting or (None, None)
+        self.terms = self.space.peek(TERMS_ROW, Terms) if voting else NO_TERMS
+        self.vote = count and Vote(self.terms, Count(*count))
 
     def flush(self, rows: dict[bytes, bytes | None]) -> None:
         """Hands over the slice's changes to the local rows."""
@@ -88,25 +91,23 @@ class Thread:
             citations.rerank(self.space, source)
         self.space.flush(rows, retain=self.voices.hot_rows() if self.voices.groups else ())
         self.touched = {}
-        own = (self.revision, self.deleted, self.comments, self.participants)
-        tally, *voices = self.voices.__dict__.values()
+        voices = self.voices
         head: tuple[Any, ...] = (
-            (*own, self.sources, self.assents, self.last_id, self.timeline),
-            (*tally.__dict__.values(),),
-            voices,
+            (self.revision, self.deleted, self.comments, self.participants, self.sources, self.assents),
+            self.last_id[1],
+            self.timeline,
+            (*voices.tally.__dict__.values(),),
+            (voices.inferred, voices.blockers, voices.groups, voices.groups_total),
         )
         if self.terms is not NO_TERMS or self.decided:
             head += (self.vote and (*self.vote.count.__dict__.values(),), self.decided)
         rows[HEAD + self.key] = to_json(head)
 
-    def is_surely_new(self, comment_id: str) -> bool:
-        """Most platforms' ids rise, so most new comments are known as such without a read."""
-        return (len(comment_id), comment_id) > (len(self.last_id), self.last_id)
-
     def held(self, comment_id: str) -> bytes:
         """The rank and content of the comment's winning fact, or nothing."""
-        if self.is_surely_new(comment_id):
-            self.last_id = comment_id
+        # Most platforms' ids rise, so most new comments are known as such without a read.
+        if (order := (len(comment_id), comment_id)) > self.last_id:
+            self.last_id = order
             return b""
         return self.space.get(COMMENT + comment_id.encode()) or b""
 
@@ -119,45 +120,51 @@ class Thread:
     def fold(self, fact: Fact, held: bytes, offset: int) -> int:
         """Puts a fact in the place of a lower one. Gives how many mentions of sources came or went."""
         _, comment_id, rank, content, claim = fact
-        mentions = 0
+        space, mentions, old_key, sort_key = self.space, 0, None, None
         if held and (old := claim_in(held[RANK_BYTES:])):
-            mentions += self._count(comment_id, old, -1)
-        self.space.put(COMMENT + comment_id.encode(), rank + content)
+            mentions = self._count(old_key := sort_key_of(old.created_us, comment_id), old, -1)
+        space.put(COMMENT + comment_id.encode(), rank + content)
         if claim:
-            mentions += self._count(comment_id, claim, 1)
+            mentions += self._count(sort_key := sort_key_of(claim.created_us, comment_id), claim, 1)
+        if sort_key != old_key:
+            if old_key:
+                ordered.remove(space, self.timeline, old_key)
+            if sort_key:
+                ordered.add(space, self.timeline, sort_key)
         if offset > self.revision:
             self.revision = offset
         return mentions
 
-    def _count(self, comment_id: str, claim: Claim, step: int) -> int:
+    def _count(self, sort_key: str, claim: Claim, step: int) -> int:
         """Adds a comment if `step` is 1, and takes it back if -1."""
-        space, sort_key = self.space, sort_key_of(claim.created_us, comment_id)
-        (ordered.add if step > 0 else ordered.remove)(space, self.timeline, sort_key)
-        author = space.edit(key := AUTHOR + claim.author_id.encode(), Author)
-        if claim.stance is not None:
-            self._count_ballot(author, sort_key, claim, step)
+        author_id, _, stance, weight, group, basis, sources, draft, advisory, seconds = claim
+        author = self.space.edit(key := AUTHOR + author_id.encode(), Author)
+        if stance is not None:
+            ballot = make_ballot((sort_key, stance, weight, group, basis, draft, advisory, seconds))
+            self._count_ballot(author_id, author, ballot, step)
         self.comments += step
         if not author.comments:
             self.participants += 1
         author.comments += step
         if not author.comments:
             self.participants -= 1
-            space.drop(key)
-        if not claim.sources:
+            self.space.drop(key)
+        if not sources:
             return 0
-        self.sources += (citations.add_mentions if step > 0 else citations.remove_mentions)(
-            space, sort_key, claim
-        )
-        self.touched.update(dict.fromkeys(claim.sources))
-        return len(claim.sources)
+        count_mentions = citations.add_mentions if step > 0 else citations.remove_mentions
+        self.sources += count_mentions(self.space, sort_key, claim)
+        self.touched.update(sources)
+        return len(sources)
 
-    def _count_ballot(self, author: Author, sort_key: str, claim: Claim, step: int) -> None:
-        space, vote, is_muted, author_id = self.space, self.vote, self.is_muted, claim.author_id
-        was = author.voice(space, is_muted)
-        was_cast = author.voice(space, is_muted, vote.before) if vote else None
-        (author.add if step > 0 else author.remove)(space, ballot_of(sort_key, claim))
-        if claim.seconds:
-            (add_assent if step > 0 else remove_assent)(space, claim.seconds, author_id, sort_key)
+    def _count_ballot(self, author_id: str, author: Author, ballot: Ballot, step: int) -> None:
+        space, vote, is_muted = self.space, self.vote, self.is_muted
+        was = was_cast = None
+        if author.winner:
+            was = author.voice(space, is_muted)
+            was_cast = author.voice(space, is_muted, vote.before) if vote else None
+        (author.add if step > 0 else author.remove)(space, ballot)
+        if ballot.seconds:
+            (add_assent if step > 0 else remove_assent)(space, ballot.seconds, author_id, ballot.sort_key)
             self.assents += step
         if (voice := author.voice(space, is_muted)) != was:
             if was:

@@ -26,26 +26,24 @@ class Voices:
     groups_total: int = 0
 
     def count(self, space: Workspace, author_id: str, voice: Ballot, step: int) -> None:
-        """Adds a voice if `step` is 1, and takes it back if -1."""
-        self.count_alike(space, voice.stance, voice.weight, voice.group, voice.basis, step)
-        if voice.stance == "block":
-            (ordered.add if step > 0 else ordered.remove)(space, self.blockers, [voice.sort_key, author_id])
-
-    def count_alike(
-        self, space: Workspace, stance: str, weight: int, group: str | None, basis: int, number: int
-    ) -> None:
-        self.tally.count(stance, weight, number)
+        """Adds so many voices like this one, or with a `step` below 0 takes them back. Blocks go singly."""
+        sort_key, stance, weight, group, basis, _, _, _ = voice
+        self.tally.count(stance, weight, step)
         if basis:
-            self.inferred += number
-        if not group:
-            return
+            self.inferred += step
+        if stance == "block":
+            (ordered.add if step > 0 else ordered.remove)(space, self.blockers, [sort_key, author_id])
+        if group:
+            self._count_in_group(space, group, stance, weight, step)
+
+    def _count_in_group(self, space: Workspace, group: str, stance: str, weight: int, step: int) -> None:
         tally = space.edit(key := GROUP + group.encode(), Tally)
         if size := tally.size():
             ordered.remove(space, self.groups, [-size, group])
         else:
             self.groups_total += 1
-        tally.count(stance, weight, number)
-        if size := size + number:
+        tally.count(stance, weight, step)
+        if size := size + step:
             ordered.add(space, self.groups, [-size, group])
         else:
             self.groups_total -= 1

@@ -13,7 +13,7 @@ from pathlib import Path
 import uvloop
 
 from ayes.local.broker import LocalBroker
-from benchmarks import deadlines, latency, scale, thread_size, throughput, votes
+from benchmarks import deadlines, latency, scale, stalls, thread_size, throughput, votes
 from tests.support.broker import free_port
 
 PARTS = {
@@ -22,12 +22,24 @@ PARTS = {
     "thread-size": lambda address, folder: thread_size.measure(folder),
     "votes": votes.measure_cost,
     "deadlines": deadlines.measure,
+    "open-votes": deadlines.measure_votes,
+    "stalls": stalls.measure,
     "scale": scale.measure,
 }
 QUICK = {"throughput": lambda address, folder: throughput.measure(address, folder, 50_000, 5_000, rounds=1)}
 
 AT_LEAST = {"vs_quix": 3, "vs_stock_faust": 15, "throughput_kept": 0.8, "recovery_vs_processing": 3}
-AT_MOST = {"p99_vs_relay": 3, "peak_megabytes": 700, "huge_vs_small_thread": 1.5, "lateness_vs_few": 2}
+AT_MOST = {
+    "p99_vs_relay": 3,
+    "peak_megabytes": 700,
+    "huge_vs_small_thread": 1.5,
+    "lateness_vs_few": 2,
+    "cost_vs_release": 1.05,
+    "vote_cost_vs_release": 1.25,
+    "longest_stall_seconds": 0.25,
+    "vote_lateness_vs_few": 2,
+    "open_votes_megabytes": 50,
+}
 
 
 def main():

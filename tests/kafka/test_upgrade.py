@@ -1,38 +1,46 @@
 """What an earlier release stored opens whole in this one. The earlier workers come from git's history."""
 
-import os
+import asyncio
 import random
-import shutil
+import sys
 
 import pytest
 
 from ayes.runtime.faust.app import LAYOUT_VERSION
-from tests.support.deployment import ROOT, output_of, program
+from tests.support.commands import environment
+from tests.support.deployment import output_of
 from tests.support.gate_topics import decided, history
 from tests.support.gates import ROSTER, echoes, opening, story
 from tests.support.http import items, read
+from tests.support.releases import LAST_RELEASE, RELEASES, unpack_release
 from tests.support.threads import comment, final_results, random_events, recompute
+from tests.support.votes import closing, terms
 
 pytestmark = pytest.mark.system
 
 
-def last_source_with_layout(layout, folder):
-    """Unpacks it, and gives the PYTHONPATH that runs it."""
-    change = "-S", f"LAYOUT_VERSION = {layout + 1}"
-    commits = output_of(program("git"), "log", "--format=%H", *change, "--", "workers", cwd=ROOT).split()
-    assert commits, "Commit the new layout, or run: git fetch --unshallow"
-    output_of(program("git"), "archive", "--output", folder / "old.tar.gz", f"{commits[-1]}^", cwd=ROOT)
-    shutil.unpack_archive(folder / "old.tar.gz", folder / "old")
-    return os.pathsep.join(str(folder / "old" / part) for part in ("workers", "schemas"))
+def is_within(old, new):
+    """Whether all that a release answered is still there. Fields may have been added."""
+    if isinstance(old, dict):
+        return all(name in new and is_within(value, new[name]) for name, value in old.items())
+    if isinstance(old, list | tuple):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
 
 
 @pytest.mark.parametrize("layout", range(1, LAYOUT_VERSION))
 async def test_a_worker_goes_on_from_an_earlier_releases_data(cluster, layout, tmp_path, monkeypatch):
     events = random_events(random.Random(layout), 1500, threads=3)
     with monkeypatch.context() as earlier:
-        earlier.setenv("PYTHONPATH", last_source_with_layout(layout, tmp_path))
+        earlier.setenv("PYTHONPATH", unpack_release(RELEASES[layout], tmp_path))
         worker = await cluster.start_worker()
     await cluster.send(*events[:1000], {"type": "thread.deleted", "thread_id": "gone"})
+    # A repeat must leave each as that release read it, though this one knows the second marker too.
+    spoken = [
+        comment(n, stance=None, thread_id="text", body=body) for n, body in enumerate(["+1", "/lgtm"] * 20)
+    ]
+    await cluster.send(*spoken, comment(1, thread_id="cited", cites=["rfc:1"]))
+    await cluster.send({"type": "thread.deleted", "thread_id": "cited"})
     await cluster.send(
         opening(timeout_seconds=600), *echoes(ROSTER[:2]), {"gate_id": "over", "type": "gate.cancelled"}
     )
@@ -49,13 +57,61 @@ async def test_a_worker_goes_on_from_an_earlier_releases_data(cluster, layout, t
     (another_clusters := old_rows.with_name("another")).mkdir()
     await worker.start()
 
-    assert await everything() == before
+    assert is_within(before, await everything())
     assert (old_rows.exists(), another_clusters.exists()) == (False, True)
     await cluster.send(*events[1000:], comment(1, thread_id="gone"), *echoes(ROSTER[2:]))
+    await cluster.send(*spoken, terms(1, "text", rule="majority"), closing("text"))
     assert story(history(await decided(cluster, "g"))) == [0, "pass"]
     await cluster.caught_up()
     scores, rows = final_results(
         (await cluster.read("scores")).events + (await cluster.read("citations")).events
     )
-    assert scores.pop("gone")["status"] == "deleted"
+    assert [scores.pop(name)["status"] for name in ("gone", "cited")] == ["deleted"] * 2
+    vote = scores.pop("text")["vote"]
+    assert (vote["result"], vote["binding"]["support"]) == ("passed", 20)
     assert (scores, rows) == recompute(events)
+    tombstone = (b'["cited","rfc:1"]', None)
+    await (await cluster.tail("citations")).until(
+        lambda tail: tombstone in [(r.key, r.value) for r in tail.records]
+    )
+
+
+RELEASED_PROGRAM = """
+import asyncio, sys
+from ayes.client import Client, Connection
+import ayes_schemas
+
+assert not hasattr(ayes_schemas, "ThreadUpdated")
+
+async def read(request):
+    return {"k": request.plan}
+
+async def main():
+    async with Client(Connection(broker=sys.argv[1], prefix=sys.argv[2])) as ayes:
+        event = {"thread_id": "t", "comment_id": 2, "author_id": 2, "created_at": 1, "draft": True, "binding": []}
+        await ayes.publish(event | {"body": "+1, see RFC 2"})
+        score = await anext(score async for score in ayes.scores("t") if score.comments == 2)
+        row = await anext(row async for row in ayes.citations() if row.comments)
+        executor = asyncio.create_task(ayes.serve("a", read))
+        verdict = await ayes.open_gate("g", plan="p", executors=["a"], keys=["k"])
+        executor.cancel()
+        print(score.voices.support, row.source, verdict.route)
+
+asyncio.run(main())
+"""
+
+
+async def test_a_program_on_the_released_client_and_its_commands_work_with_this_worker(cluster, tmp_path):
+    worker = await cluster.start_worker()
+    await cluster.send(terms(rule="lazy", title="T"), comment(1), closing())
+    await cluster.send(
+        comment(1, thread_id="gone", cites=["rfc:1"]), {"type": "thread.deleted", "thread_id": "gone"}
+    )
+    await (await cluster.tail("citations")).until(lambda tail: any(r.value is None for r in tail.records))
+    released = environment(PYTHONPATH=unpack_release(LAST_RELEASE, tmp_path))
+
+    def run(*arguments):
+        return asyncio.to_thread(output_of, sys.executable, *arguments, env=released)
+
+    assert await run("-c", RELEASED_PROGRAM, cluster.address, cluster.prefix) == "2 rfc:2 pass\n"
+    assert "rfc:2" in await run("-m", "ayes", "thread", "t", "--url", worker.url)

@@ -229,3 +229,14 @@ def test_a_held_vote_stays_open_and_tables_show_voices_and_changes(save, replay)
 def test_too_many_votes_to_show_says_so(save, replay):
     path = save(*(terms(thread_id=number) for number in range(201)))
     assert "The first 200 votes." in replay(path).out
+
+
+def test_a_deadline_that_is_still_ahead_gives_a_forecast(save, replay):
+    shown = replay(save(terms(rule="lazy", closes_at="2999-01-01T00:00:00Z"))).out
+    assert "passed at its deadline, 2999-01-01 00:00 UTC, if nothing changes until then" in shown
+
+
+def test_terms_with_no_rule_are_pointed_out_and_the_title_is_still_shown(save, replay):
+    shown = replay(save(terms(rule=None, title="Ship it")), "--closes-at", "2026-03-01T00:00:00Z")
+    assert "Give one with --rule" in shown.err
+    assert "t Ship it" in squeezed(shown.out)

@@ -79,14 +79,21 @@ def output_console() -> Console:
 
 def score_table(scores: Iterable[Event], title: str | None = "Threads") -> Table:
     """A row for each thread.scored."""
-    scores = list(scores)
-    titled = any(score.get("title") for score in scores)
-    headers = ("Thread", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral", ">Comments")
-    table = new_table(title, *headers, *(["Title"] if titled else []))
+    table = new_table(
+        title, "Thread", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral", ">Comments"
+    )
     for score in scores:
         voices = (score["voices"][stance] for stance in ("support", "oppose", "block", "neutral"))
         cells = (score["thread_id"], coloured_word(score["status"]), f"{score['net']:+.2f}", *voices)
-        add_row(table, *cells, score["comments"], *([score["title"] or ""] if titled else []))
+        add_row(table, *cells, score["comments"])
+    return table
+
+
+def title_table(scores: Iterable[Event]) -> Table:
+    """Apart from the scores, whose table would not fit a terminal with them."""
+    table = new_table("Titles", "Thread", "Title")
+    for score in scores:
+        add_row(table, score["thread_id"], score["title"])
     return table
 
 

@@ -109,6 +109,8 @@ def replay(
         sys.stdout.flush()
     else:
         _show(results)
+    if terms and (terms.closes_at or terms.voters) and not any(score["vote"] for score in results.scores()):
+        print("No thread has a rule, and so none has a vote. Give one with --rule.", file=sys.stderr)
     if records.refused:
         sys.exit(1)
 
@@ -144,6 +146,7 @@ def _show(results: _Results) -> None:
     changes = (event for event in results.decisions if event["type"] == "thread.changed")
     tables = [
         _first_rows(render.score_table, results.scores()),
+        _first_rows(render.title_table, (s for s in results.scores() if s["title"] and not s["vote"])),
         _first_rows(render.voice_table, chain.from_iterable(map(results.voices, results.scores()))),
         _first_rows(render.change_table, changes),
         _first_rows(render.citation_table, chain.from_iterable(map(results.citations, results.scores()))),

@@ -38,7 +38,7 @@ def thread(
 
 
 def _tables(score: Event, voices: Sequence[Event], citations: Sequence[Event]) -> Iterator[RenderableType]:
-    yield render.score_table([score], title=None)
+    yield render.score_table([score], title=None if score.get("vote") else score.get("title"))
     if score["groups"]:
         groups = render.new_table(
             "Groups", "Group", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral"

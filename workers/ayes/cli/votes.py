@@ -24,11 +24,12 @@ _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 def outlook(event: Event, now: datetime | None = None) -> Text:
     """Such as "needs 1 more binding +1; closes in 14 h"."""
     vote, needs = event["vote"], " and ".join(event["needs"])
+    now = now or datetime.now(UTC)
     if result := vote["result"]:
-        words = result + _ending(event) + (f"; it needed {needs}" if result == "failed" else "")
+        words = result + _ending(event, now) + (f"; it needed {needs}" if result == "failed" else "")
         return plain(words, _STYLES.get(result, ""))
     state = "passing" if vote["passing"] else f"needs {needs}"
-    return plain(f"{state}; {_deadline(event, now or datetime.now(UTC))}")
+    return plain(f"{state}; {_deadline(event, now)}")
 
 
 def counts(vote: Event) -> str:
@@ -106,11 +107,15 @@ def _names(total: int | None, what: str, names: list[str]) -> str | None:
     return f"{total:,} {what}: {', '.join(shown)}{rest}"
 
 
-def _ending(event: Event) -> str:
+def _ending(event: Event, now: datetime) -> str:
     if event["vote"]["result"] == "cancelled":
         return ""
     if event.get("cause") == "deadline":
-        return f" at its deadline, {_moment(event['vote']['closes_at'])}"
+        closes_at = event["vote"]["closes_at"]
+        is_forecast = datetime.fromisoformat(closes_at) > now  # as replay's clock runs ahead
+        return f" at its deadline, {_moment(closes_at)}" + (
+            ", if nothing changes until then" if is_forecast else ""
+        )
     return _CAUSES.get(event.get("cause", ""), "")
 
 

@@ -67,7 +67,7 @@ class Discussions:
                 return self._numbered({"type": "thread.deleted", "thread_id": thread.id})
         if thread.has_terms and draw.random() < (0.5 if thread.events == 1 else 3 / thread.size):
             return self._numbered(self.chair.update(thread))
-        if draw.random() < (0.3 if thread.has_terms else 0.1) / thread.size:
+        if draw.random() < (0.5 if thread.has_terms else 0.1) / thread.size:
             return self._numbered(self.chair.close(thread))
         kinds = (self._post, self._edit, self._delete)
         return self._numbered(draw.choices(kinds, (6, 3, 1) if thread.comments else (1, 0, 0))[0](thread))

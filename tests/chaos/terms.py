@@ -62,7 +62,7 @@ class Chair:
         return {"type": "thread.updated", "thread_id": thread.id, **order, **terms}
 
     def close(self, thread):
-        cancelled = self._random.choice([{}, {"cancelled": False}, {"cancelled": True}])
+        cancelled = self._random.choice([{}, {"cancelled": False}, *[{"cancelled": True}] * 2])
         return {"type": "thread.closed", "thread_id": thread.id, **cancelled}
 
     def last_votes(self, partitions):

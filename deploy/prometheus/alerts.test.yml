@@ -82,6 +82,15 @@ tests:
       - {expr: *firing, eval_time: 1m, exp_samples: []}
       - {expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="AyesGatesOverdue"}', value: 1}]}
 
+  - name: votes stay overdue
+    interval: 1m
+    input_series:
+      - *ready
+      - {series: 'ayes_overdue_votes{instance="a"}', values: 2x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 1m, exp_samples: []}
+      - {expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="AyesVotesOverdue"}', value: 1}]}
+
   - name: one worker is down
     interval: 1m
     input_series:

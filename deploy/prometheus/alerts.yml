@@ -35,6 +35,14 @@ groups:
           summary: "Gates on {{ $labels.instance }} are past their deadline with no verdict."
           runbook_url: docs/runbook.md#ayesgatesoverdue
 
+      - alert: AyesVotesOverdue
+        expr: ayes_overdue_votes > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Votes on {{ $labels.instance }} are past their deadline with no decision."
+          runbook_url: docs/runbook.md#ayesvotesoverdue
+
       - alert: AyesWorkerDown
         expr: up{job="ayes"} == 0
         for: 2m

@@ -12,20 +12,11 @@ from tests.support.deployment import output_of
 from tests.support.gate_topics import decided, history
 from tests.support.gates import ROSTER, echoes, opening, story
 from tests.support.http import items, read
-from tests.support.releases import LAST_RELEASE, RELEASES, unpack_release
+from tests.support.releases import LAST_RELEASE, RELEASES, is_within, unpack_release
 from tests.support.threads import comment, final_results, random_events, recompute
 from tests.support.votes import closing, terms
 
 pytestmark = pytest.mark.system
-
-
-def is_within(old, new):
-    """Whether all that a release answered is still there. Fields may have been added."""
-    if isinstance(old, dict):
-        return all(name in new and is_within(value, new[name]) for name, value in old.items())
-    if isinstance(old, list | tuple):
-        return len(old) == len(new) and all(map(is_within, old, new))
-    return old == new
 
 
 @pytest.mark.parametrize("layout", range(1, LAYOUT_VERSION))
@@ -88,8 +79,8 @@ async def read(request):
 
 async def main():
     async with Client(Connection(broker=sys.argv[1], prefix=sys.argv[2])) as ayes:
-        event = {"thread_id": "t", "comment_id": 2, "author_id": 2, "created_at": 1, "draft": True, "binding": []}
-        await ayes.publish(event | {"body": "+1, see RFC 2"})
+        event = {"thread_id": "t", "comment_id": 2, "author_id": 2, "created_at": 1}
+        await ayes.publish(event | {"body": "+1, see RFC 2", "draft": True, "binding": []})
         score = await anext(score async for score in ayes.scores("t") if score.comments == 2)
         row = await anext(row async for row in ayes.citations() if row.comments)
         executor = asyncio.create_task(ayes.serve("a", read))

@@ -16,3 +16,12 @@ def unpack_release(commit, folder):
         output_of(program("git"), "archive", "--output", archive := f"{source}.tar.gz", commit, cwd=ROOT)
         shutil.unpack_archive(archive, source)
     return os.pathsep.join(str(source / part) for part in ("workers", "schemas"))
+
+
+def is_within(old, new):
+    """Whether all that a release answered is still there. Fields may have been added."""
+    if isinstance(old, dict):
+        return all(name in new and is_within(value, new[name]) for name, value in old.items())
+    if isinstance(old, list | tuple):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new

@@ -11,6 +11,7 @@ from ayes_schemas import BadEvent, ExecutorEchoed, Topic
 from ayes_schemas.decoding import COMMENT_TYPES, ECHO_TYPES, decode_comment, decode_echo
 from schemas import generate
 from tests.support.deployment import ROOT, load, output_of, program
+from tests.support.releases import is_within
 
 EXAMPLES = "schemas/examples"
 CURRENT = {
@@ -31,12 +32,6 @@ def read(kind, text):
     if kind in COMMENT_TYPES or kind in ECHO_TYPES:
         return (decode_comment if kind in COMMENT_TYPES else decode_echo)(text.encode())
     return generate.MODELS[kind].model_validate_json(text)
-
-
-def is_within(old, new):
-    if isinstance(old, dict):
-        return all(name in new and is_within(value, new[name]) for name, value in old.items())
-    return all(map(is_within, old, new)) if isinstance(old, list) else old == new
 
 
 def check(path, text):

@@ -16,6 +16,6 @@ class Pace:
     def is_spent(self) -> bool:
         return monotonic() > self._until
 
-    async def rest(self) -> None:
-        await asyncio.sleep(0)
+    async def rest(self, seconds: float = 0) -> None:
+        await asyncio.sleep(seconds)
         self._until = monotonic() + self._seconds

@@ -20,6 +20,7 @@ from ayes.state.job import E, Job, P, Ticks
 T = TypeVar("T")
 
 BACKGROUND_TURN_SECONDS = 0.05
+BACKGROUND_REST_SECONDS = 0.001  # A slice takes many passes of the loop, and each would wait for a turn.
 LONGEST_SLEEP_SECONDS = 1.0  # the wall clock may be set while a timer sleeps
 
 
@@ -167,8 +168,8 @@ class Partition(Generic[E, P]):
 
     async def _take_background_turn(self) -> None:
         """First what readers wait for, then the tasks, then the rest of the inbox."""
-        pace, is_restored = Pace(BACKGROUND_TURN_SECONDS), False
-        while not pace.is_spent() and not is_restored:
+        turn, pace, is_restored = Pace(BACKGROUND_TURN_SECONDS), Pace(), False
+        while not turn.is_spent() and not is_restored:
             if self._wanted:
                 await self._start_restoring(self._wanted.pop())
             elif self._scheduler.tasks:
@@ -177,6 +178,8 @@ class Partition(Generic[E, P]):
                 await self._start_restoring(key)
             else:
                 is_restored = True
+            if pace.is_spent():
+                await pace.rest(BACKGROUND_REST_SECONDS)
         await self._commit()
         self._move_position()
         if is_restored and not self._inbox.empty:

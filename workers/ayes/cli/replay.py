@@ -8,7 +8,6 @@ from typing import Annotated
 
 import orjson
 from cyclopts import Parameter
-from pydantic import ValidationError
 from pydantic_settings import BaseSettings
 from rich.console import RenderableType
 from rich.table import Table
@@ -18,13 +17,12 @@ from ayes.cli.files import EventFiles, FileFlags, FilePaths
 from ayes.cli.terms import TermFlags
 from ayes.ingest.check import check
 from ayes.ingest.formats.options import FileOptions
+from ayes.ingest.log_time import log_time_ms
 from ayes.ingest.terms import DefaultTerms
 from ayes.kafka.connection import Connection
 from ayes.rules import Rules
 from ayes.simulation import Outputs, Simulation
-from ayes_schemas import BadEvent, Topic, decode_event, limits
-from ayes_schemas.decoding import explain
-from ayes_schemas.fields import Model, Time
+from ayes_schemas import BadEvent, Topic, decode_event
 
 EVENTS_PER_FLUSH = 10_000
 TABLE_ROWS = 1000
@@ -80,10 +78,6 @@ class _Results:
             yield {"type": "voice", "thread_id": score["thread_id"], **voice}
 
 
-class _Stamp(Model):
-    log_time: Time | None = None
-
-
 def replay(
     files: FilePaths,
     /,
@@ -119,7 +113,7 @@ def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -
     """Feeds every event at its time, and then lets the clock run on."""
     for count, (place, raw) in enumerate(records, 1):
         try:
-            if (time_ms := _log_time(raw)) is not None:
+            if (time_ms := log_time_ms(raw)) is not None:
                 yield simulation.advance_to(time_ms, votes=False)
             check(event := decode_event(raw), read_body=False)  # The simulation reads it, as a worker does.
             for each in (*defaults.before(event), event):
@@ -129,17 +123,6 @@ def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -
         if count % EVENTS_PER_FLUSH == 0:
             yield simulation.flush()
     yield simulation.run_out()
-
-
-def _log_time(raw: bytes) -> int | None:
-    if b'"log_time"' not in raw or len(raw) > limits.EVENT_BYTES:
-        return None
-    try:
-        time = _Stamp.model_validate_json(raw).log_time
-    except ValidationError as error:
-        decode_event(raw)  # If the line is not even JSON, this says so better.
-        raise BadEvent("invalid_field", explain(error)) from None
-    return None if time is None else round(time.timestamp() * 1000)
 
 
 def _show(results: _Results) -> None:

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from ayes.cli.files import EventFiles
 from ayes.errors import SetupError
 from ayes.ingest.formats import cells
-from ayes.ingest.terms import DefaultTerms
-from ayes_schemas import BadEvent, ThreadUpdated, decode_event
+from ayes.ingest.terms import DefaultTerms, threads_with_a_rule
+from ayes_schemas import ThreadUpdated
 from ayes_schemas.decoding import explain
 
 
@@ -33,7 +33,8 @@ class TermFlags:
         terms = {name: _term(name, text.strip()) for name, text in given.items() if text is not None}
         # Such a rule could decide a vote before the thread's own is read.
         is_early = "rule" in terms and terms["rule"].early
-        return DefaultTerms(terms, _threads_with_a_rule(files) if is_early and files.are_regular else ())
+        ruled = threads_with_a_rule(files.preview()) if is_early and files.are_regular else ()
+        return DefaultTerms(terms, ruled)
 
 
 def _term(name: str, text: str) -> Any:
@@ -48,14 +49,3 @@ def _term(name: str, text: str) -> Any:
     if not value and value != {}:
         raise SetupError(f"{flag}: is empty")
     return getattr(update, name)
-
-
-def _threads_with_a_rule(files: EventFiles) -> set[str]:
-    threads = set()
-    for _, raw in files.preview():
-        try:
-            if isinstance(event := decode_event(raw), ThreadUpdated) and event.rule is not None:
-                threads.add(event.thread_id)
-        except BadEvent:
-            continue  # It is reported when the files are read in earnest.
-    return threads

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ayes.ingest.check import Event
-from ayes_schemas import ThreadClosed, ThreadUpdated
+from ayes.ingest.formats.records import Record
+from ayes_schemas import BadEvent, ThreadClosed, ThreadUpdated, decode_event
 from ayes_schemas.comments import Comment
 
 _AN_AGE = timedelta(days=365_000)
@@ -30,6 +31,17 @@ class DefaultTerms:
         if thread in self._ruled:
             terms.pop("rule", None)
         return [ThreadUpdated(thread_id=thread, updated_at=self._time, **terms)] if terms else []
+
+
+def threads_with_a_rule(records: Iterable[Record]) -> set[str]:
+    threads = set()
+    for _, raw in records:
+        try:
+            if isinstance(event := decode_event(raw), ThreadUpdated) and event.rule is not None:
+                threads.add(event.thread_id)
+        except BadEvent:
+            continue  # It is reported when the files are read in earnest.
+    return threads
 
 
 class Holds:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from ayes.ingest.github import STATUS_HEADING, Mapper, item_of
 from tests.support.files import read_events
 
 API = "https://api.github.com/repos/acme/site"
@@ -151,3 +152,16 @@ def test_what_is_not_a_post_is_named_and_the_rest_go_on(github, capsys, page, re
     [message] = capsys.readouterr().err.splitlines()
     assert ": line 1" in message
     assert reason in message
+
+
+@pytest.mark.parametrize(
+    ("bodies", "counts"),
+    [
+        ({"body": f"{STATUS_HEADING}\n\n+1 RFC 9110"}, False),
+        ({"body": None, "body_text": f"{STATUS_HEADING}\n+1"}, False),
+        ({"body": None, "body_html": f'<p dir="auto">{STATUS_HEADING}</p>'}, False),
+        ({"body": f"> {STATUS_HEADING}\n\n+1"}, True),
+    ],
+)
+def test_the_status_comment_takes_no_part_but_a_reply_to_it_does(bodies, counts):
+    assert (Mapper().event_of(item_of(comment(1, **bodies))) is not None) == counts

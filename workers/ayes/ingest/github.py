@@ -26,6 +26,10 @@ _THUMBS = {"+1": "support", "-1": "oppose"}
 _TIES = {"OWNER", "MEMBER", "COLLABORATOR", "CONTRIBUTOR"}
 _GHOST = "ghost"  # GitHub's own name for every deleted account
 
+# How the comment of `ayes notify` starts. An HTML comment would not survive in body_html or body_text.
+STATUS_HEADING = "Vote status, kept up to date by Ayes."
+_STATUS = re.compile(rf"(?:<p\b[^>]*>)?{re.escape(STATUS_HEADING)}")
+
 
 class _User(BaseModel):
     id: int | None = None
@@ -106,7 +110,8 @@ class Mapper:
         elif item.content is not None:
             fields = self._reaction(item) if item.content in _THUMBS else {}
         elif item.state is None:
-            fields = self._post(item) | _comment(item)
+            is_status = _STATUS.match(_body(item).get("body", ""))
+            fields = {} if is_status else self._post(item) | _comment(item)
         else:  # A pending review is a draft, which only its author can see.
             fields = {} if item.state.upper() == "PENDING" else self._post(item) | _review(item)
         if not fields:

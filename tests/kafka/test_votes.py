@@ -2,8 +2,9 @@
 
 import orjson
 
+from ayes.kafka.partitioning import partition_of
 from tests.support.cluster import until
-from tests.support.http import call, comment, items, read
+from tests.support.http import call, comment, items, read, share_partitions
 from tests.support.votes import closing, terms
 
 CAST_AT = 1_700_000_000
@@ -93,3 +94,27 @@ async def until_metric(worker, sample, value):
         return await worker.metric(sample) == value
 
     await until(has_it)
+
+
+async def test_a_deadline_waits_for_votes_that_another_partition_has_yet_to_forward(cluster):
+    cluster.settings["session_timeout_seconds"] = 120
+    workers, home = [cluster.worker().spawn() for _ in range(2)], partition_of("t", 2)
+    for worker in workers:
+        await until(worker.is_ready)
+    await share_partitions(*workers)
+    shares = {
+        share["url"]: share["partitions"] for share in (await read(workers[0], "/v1/status"))["workers"]
+    }
+    owner, other = sorted(workers, key=lambda worker: home not in shares[worker.url])
+    other.freeze()
+    await cluster.send(*(ballot(number, "oppose") for number in range(1, 6)), partition=1 - home)
+    await cluster.send(ballot(0), terms(rule="majority", closes_at=CLOSES_AT))
+    tail = await cluster.tail("decisions")
+
+    async def is_overdue_or_decided():
+        return decisions_in(await tail.to_end()) or await owner.metric("ayes_overdue_votes")
+
+    await until(is_overdue_or_decided)
+    other.thaw()
+    (decision,) = await tail.until(decisions_in)
+    assert (decision["result"], decision["vote"]["binding"]["oppose"]) == ("failed", 5)

@@ -1,7 +1,7 @@
 """A partition of the runtime on a real store, with a list in place of Kafka."""
 
 from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import orjson
 from aiokafka import TopicPartition
@@ -18,7 +18,7 @@ class PartitionDriver:
         self.sent = []  # of topic, key and value
         self._shard, self._end, self._topic = shard, position, settings.topic(job.topic)
         writer = Writer(settings, SimpleNamespace(deliver=self._deliver), job, 0, shard)
-        self.partition = Partition(job, settings, writer, position, 2**20, Mock())
+        self.partition = Partition(job, settings, writer, position, 2**20, Mock(), AsyncMock())
 
     async def _deliver(self, *batches):
         self.sent += [(batch.topic, *record) for batch in batches for record in batch.records]

@@ -156,7 +156,7 @@ def test_a_timer_that_a_crash_left_behind_rings_once_and_goes():
     heir.recover(driver.changelog[:-1])
     heir.offset = 2
     heir.feed(*heir.ticks(DUE_MS))
-    assert (heir.changelog, decisions(heir), heir.processor.tick(10**9)) == (
+    assert (heir.changelog, decisions(heir), heir.processor.tick(10**9)[:4]) == (
         driver.changelog[-1:],
         [],
         ([], None, 1, 0),
@@ -217,7 +217,7 @@ def test_deleting_a_thread_takes_its_terms_its_timer_and_its_decision():
         driver.feed({"type": "thread.deleted", "thread_id": "t"}, terms(2, title="Secret"), closing())
         assert [key for key, value in dict(driver.changelog).items() if value] == [b"\0\1t!"]
         assert [key for key, _ in driver.rows.scan(b"")] == [b"H\0\1t", b"N"]
-        assert (driver.score()["vote"], driver.processor.tick(10**9)) == (None, ([], None, 0, 0))
+        assert (driver.score()["vote"], driver.processor.tick(10**9)[:4]) == (None, ([], None, 0, 0))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, TypeVar
 
 from ayes.runtime import metrics
+from ayes.runtime.barrier import Barrier
 from ayes.runtime.halting import halt_on_error
 from ayes.runtime.inbox import Inbox
 from ayes.runtime.intake import Intake
@@ -39,13 +40,14 @@ class Partition(Generic[E, P]):
         position: int,
         max_message_bytes: int,
         on_late_writer: Callable[[], None],
+        barrier: Barrier,
     ) -> None:
         self.position = position  # All before this offset is finished, and may be committed.
         self.ticks = Ticks([], None, 0, 0)  # the last that the processor gave
         self.commits = 0
         self.closed = False
         self.writer = writer
-        self._read_to = position
+        self.read_to = position  # where the next slice starts
         self._processor = job.processor(writer.shard, settings)
         self._intake = Intake(job, self._processor, settings, writer.partition, max_message_bytes)
         self._scheduler = Scheduler(self._processor, self._commit, self._intake.refuse)
@@ -59,21 +61,24 @@ class Partition(Generic[E, P]):
             asyncio.Event(),
             asyncio.Event(),
         )
+        self._barrier = barrier
+        self._rung: asyncio.Queue[Ticks] = asyncio.Queue()
         self._wanted: set[str] = set()  # keys that readers are waiting for
-        self._loops = [asyncio.create_task(loop()) for loop in (self._work_in_background, self._keep_time)]
+        loops = self._work_in_background, self._keep_time, self._append_ticks
+        self._loops = [asyncio.create_task(loop()) for loop in loops]
 
     async def process(self, piece: Slice) -> None:
         with suppress(Unavailable):
             async with self._turn():
-                if piece.start != self._read_to:
-                    raise RuntimeError(f"{piece.tp}: a slice starts at {piece.start}, not at {self._read_to}")
+                if piece.start != self.read_to:
+                    raise RuntimeError(f"{piece.tp}: a slice starts at {piece.start}, not at {self.read_to}")
                 async for events in self._intake.decode(piece.records):
                     if not self._inbox.empty:
                         await self._restore(key for key, _, _ in events)
                     await self.writer.shard.prefetch(self._processor.prefetch_keys(e for _, e, _ in events))
                     await self._scheduler.apply(events)
                     await self._commit()
-                self._read_to = piece.end
+                self.read_to = piece.end
                 self._move_position()
             if piece.records:
                 self._latency.observe(max(0, time.time() - piece.records[0].timestamp / 1000))
@@ -135,7 +140,7 @@ class Partition(Generic[E, P]):
     def _move_position(self) -> None:
         """Only right after a commit."""
         unfinished = self._scheduler.first_unfinished()
-        self.position = self._read_to if unfinished is None else unfinished
+        self.position = self.read_to if unfinished is None else unfinished
         if self._scheduler.tasks:
             self._has_work.set()
 
@@ -191,9 +196,19 @@ class Partition(Generic[E, P]):
                 async with self._turn():
                     self.ticks = self._processor.tick(int(time.time() * 1000))
                     self._timers_moved.clear()
-                await self.writer.append(self.ticks.records)
+                if self.ticks.records:
+                    self._rung.put_nowait(self.ticks)
                 due_ms = self.ticks.next_due_ms
                 wait = LONGEST_SLEEP_SECONDS if due_ms is None else due_ms / 1000 - time.time()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(wait, LONGEST_SLEEP_SECONDS)):
                         await self._timers_moved.wait()
+
+    async def _append_ticks(self) -> None:
+        """Apart from the timers, whose count of what is overdue must go on while this waits."""
+        with halt_on_error("appending ticks"):
+            while True:
+                ticks = await self._rung.get()
+                if ticks.after_ms is not None:
+                    await self._barrier.wait(ticks.after_ms)
+                await self.writer.append(ticks.records)

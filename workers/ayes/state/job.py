@@ -22,6 +22,8 @@ class Ticks(NamedTuple):
     next_due_ms: int | None
     open: int  # gates or votes
     overdue: int
+    # The records wait until all that any partition logged before this time has reached its own.
+    after_ms: int | None = None
 
 
 class Processor(Protocol[E_contra, P]):

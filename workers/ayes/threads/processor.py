@@ -8,6 +8,7 @@ from ayes.state.changes import Changes
 from ayes.state.job import Job, Steps, Ticks
 from ayes.state.rows import Record, Rows
 from ayes.threads import facts, purge, refresh, terms, voting
+from ayes.threads.deadlines import GRACE_MS
 from ayes.threads.facts import RANK_BYTES, Fact
 from ayes.threads.journal import Journal
 from ayes.threads.prefetch import prefetch_keys
@@ -89,9 +90,9 @@ class ThreadProcessor:
         return changes
 
     def tick(self, now_ms: int) -> Ticks:
-        deadlines = self._journal.deadlines
+        deadlines, open_votes = self._journal.deadlines, self._store.totals.open_votes
         records = deadlines.ring(now_ms)
-        return Ticks(records, self.next_due(), self._store.totals.open_votes, deadlines.overdue(now_ms))
+        return Ticks(records, self.next_due(), open_votes, deadlines.overdue(now_ms), now_ms - GRACE_MS)
 
     def next_due(self) -> int | None:
         return self._journal.deadlines.timers.next_due()

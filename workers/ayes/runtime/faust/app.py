@@ -63,7 +63,7 @@ class App(faust.App):
     def add_agent(self, job: Job[Any, Any]) -> None:
         """A Faust agent that runs this job on each of its topic's partitions, and the job's table."""
         name = self.settings.topic(job.topic)
-        self.ownership.jobs[name] = job
+        self.ownership.add_job(job)
         changelog = self.topic(changelog_of(self.settings, job.topic), schema=SliceSchema(), acks=False)
         self.Table(job.topic.value, changelog_topic=changelog, recovery_buffer_size=1)
 

@@ -9,6 +9,7 @@ from faust.types import TP
 
 from ayes.kafka.topics import changelog_of
 from ayes.runtime import metrics
+from ayes.runtime.barrier import Barrier
 from ayes.runtime.partition import Partition
 from ayes.runtime.writer import Writer
 from ayes.state.job import Job
@@ -26,7 +27,16 @@ class Ownership:
         self._app = app
         self.jobs: dict[str, Job[Any, Any]] = {}
         self.partitions: dict[TP, Partition[Any, Any]] = {}
+        self._barriers: dict[str, Barrier] = {}
         self.settled = False  # whether a recovery has ended since the last rebalance
+
+    def add_job(self, job: Job[Any, Any]) -> None:
+        name = self._app.settings.topic(job.topic)
+        self.jobs[name] = job
+        self._barriers[name] = Barrier(self._app.settings, job.topic, self._read_offsets)
+
+    def _read_offsets(self) -> dict[TP, int]:
+        return {tp: partition.read_to for tp, partition in self.partitions.items()}
 
     async def take_up(self) -> None:
         app, consumer = self._app, self._app.consumer
@@ -71,7 +81,9 @@ class Ownership:
             shard = app.store(job.topic).shard(tp.partition)
             writer = Writer(app.settings, app.sender, job, tp.partition, shard)
             limit = app.cluster.max_message_bytes[tp.topic]
-            self.partitions[tp] = Partition(job, app.settings, writer, start, limit, self._on_late_writer)
+            self.partitions[tp] = Partition(
+                job, app.settings, writer, start, limit, self._on_late_writer, self._barriers[tp.topic]
+            )
         self.settled = True
 
     def _changelog(self, tp: TP) -> TP:

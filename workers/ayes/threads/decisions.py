@@ -47,7 +47,7 @@ class RollCall:
         self._named: list[tuple[int, int, str, str]] = []
 
     def steps(self) -> Steps:
-        thread, vote, unheard = self._thread, self._vote, self._total()
+        thread, vote, unheard = self._thread, self._vote, self._vote.count.size()
         for author_id, author in self._authors():
             if not unheard:
                 return
@@ -84,7 +84,7 @@ class RollCall:
             "vote": vote,
             "needs": needs,
             "voices": voices,
-            "voices_truncated": len(voices) < self._total(),
+            "voices_truncated": len(voices) < self._vote.count.size(),
             "awaited": sorted(self._awaited)[:NAMES_IN_A_DECISION],
             "awaited_truncated": len(self._awaited) > NAMES_IN_A_DECISION,
         }
@@ -93,10 +93,6 @@ class RollCall:
         space = self._thread.space
         listed = ((name, space.peek(author_key(name), Author)) for name in self.voters)
         return chain(listed, (entry for entry in all_authors(space) if entry[0] not in self.voters))
-
-    def _total(self) -> int:
-        count = self._vote.count
-        return sum(count.binding.values()) + sum(count.advisory.values()) + count.stale
 
 
 def decided(roll_call: RollCall, offset: int, cause: Ending, cancelled: bool) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """Whether a vote passes: every part of a rule, what it asks of the count, and how to say what is missing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ayes.threads.score import Tally
 from ayes_schemas.scores import Requirement
 from ayes_schemas.vote_rules import Base, Veto, threshold_of
 
@@ -19,35 +20,40 @@ class Rule(NamedTuple):
     early: bool
 
 
-def _no_voices() -> dict[str, int]:
-    return {"support": 0, "oppose": 0, "block": 0, "neutral": 0}
-
-
 @dataclass
 class Count:
-    """The voices in a vote. Weights are in thousandths, and those of binding voices alone."""
+    """The voices in a vote."""
 
-    voters: int | None = None  # who could bind, if there is a list
-    voters_heard: int = 0
-    binding: dict[str, int] = field(default_factory=_no_voices)
-    advisory: dict[str, int] = field(default_factory=_no_voices)
+    binding: Tally = field(default_factory=Tally)
+    advisory: Tally = field(default_factory=Tally)
     stale: int = 0
     backers: int = 0  # binding supporters whose weight is above 0
-    weight_for: int = 0
-    weight_against: int = 0
+    voters: int | None = None  # who could bind, if there is a list
+    voters_heard: int = 0
+
+    def size(self) -> int:
+        return self.binding.size() + self.advisory.size() + self.stale
+
+    def as_row(self) -> tuple[Any, ...]:
+        binding, advisory, *rest = self.__dict__.values()
+        return (*binding.__dict__.values(),), (*advisory.__dict__.values(),), *rest
+
+
+def count_in(row: Sequence[Any]) -> Count:
+    return Count(Tally(*row[0]), Tally(*row[1]), *row[2:])
 
 
 def _vetoes(rule: Rule, count: Count) -> int:
     if rule.veto == "none":
         return 0
-    return count.binding["block"] + (count.binding["oppose"] if rule.veto == "oppose" else 0)
+    return count.binding.block + (count.binding.oppose if rule.veto == "oppose" else 0)
 
 
 def _misses_share(rule: Rule, count: Count) -> bool:
     if rule.of == "voters":
-        part, whole = count.binding["support"], count.voters or 0
+        part, whole = count.binding.support, count.voters or 0
     else:
-        part, whole = count.weight_for, count.weight_for + count.weight_against
+        part, whole = count.binding.weight_for, count.binding.weight_for + count.binding.weight_against
     numerator, denominator, strict = _threshold(rule.share)
     if not whole:
         return bool(numerator) or strict
@@ -74,7 +80,7 @@ class _Part(NamedTuple):
 _PARTS: dict[Requirement, _Part] = {
     "veto": _Part(_vetoes, lambda _, n: f"{n} {'veto' if n == 1 else 'vetoes'} lifted"),
     "quorum": _Part(
-        lambda rule, count: rule.quorum - sum(count.binding.values()),
+        lambda rule, count: rule.quorum - count.binding.size(),
         lambda _, n: f"{n} more binding {'voice' if n == 1 else 'voices'} for a quorum",
     ),
     "min_support": _Part(

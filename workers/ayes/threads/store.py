@@ -8,9 +8,11 @@ import orjson
 from ayes.rules import Rules
 from ayes.state.encoding import to_json
 from ayes.state.rows import Rows
+from ayes.threads.terms import NO_TERMS
 from ayes.threads.thread import Thread
 
 CACHED_THREADS = 4096
+TERMS_WEIGHT = 3  # how many more places a thread with terms takes
 
 _TOTALS = b"N"
 
@@ -32,6 +34,7 @@ class ThreadStore:
         self.edited: dict[str, Thread] = {}  # The rows do not have their changes yet.
         self.totals = stored_totals(rows)
         self.misses = 0
+        self._with_terms: set[str] = set()  # of those in the cache
         self._stored_totals = stored_totals(rows)
         self._rows, self._rules = rows, rules
 
@@ -46,15 +49,19 @@ class ThreadStore:
         thread = self.cache[thread_id] = Thread(self._rows, thread_id)
         if thread.revision >= 0:
             thread.outlook = thread.present_outlook(self._rules)
+        if thread.terms is not NO_TERMS:
+            self._with_terms.add(thread_id)
         return thread
 
     def flush(self, rows: dict[bytes, bytes | None]) -> None:
         for thread in self.edited.values():
             thread.flush(rows)
+            if thread.terms is not NO_TERMS:
+                self._with_terms.add(thread.id)
         self.cache.update(self.edited)  # A task's thread may have been dropped, or loaded a second time.
         self.edited = {}
         if self.totals != self._stored_totals:
             rows[_TOTALS] = to_json(values := astuple(self.totals))
             self._stored_totals = Totals(*values)
-        while len(self.cache) > CACHED_THREADS:
-            self.cache.popitem(last=False)
+        while len(self.cache) + TERMS_WEIGHT * len(self._with_terms) > CACHED_THREADS:
+            self._with_terms.discard(self.cache.popitem(last=False)[0])

@@ -14,7 +14,7 @@ from ayes.threads import citations
 from ayes.threads.assents import Assents, add_assent, assents_key, remove_assent
 from ayes.threads.ballots import AUTHOR, Author, Ballot, make_ballot
 from ayes.threads.facts import COMMENT, RANK_BYTES, Claim, Fact, claim_in
-from ayes.threads.rule import Count, passes
+from ayes.threads.rule import count_in, passes
 from ayes.threads.score import Tally
 from ayes.threads.sort_keys import sort_key_of, time_at
 from ayes.threads.terms import NO_TERMS, TERMS_ROW, Terms, voter_key
@@ -83,7 +83,7 @@ class Thread:
         self.voices = Voices(Tally(*tally), *voices)
         count, self.decided = voting or (None, None)
         self.terms = self.space.peek(TERMS_ROW, Terms) if voting else NO_TERMS
-        self.vote = count and Vote(self.terms, Count(*count))
+        self.vote = count and Vote(self.terms, count_in(count))
 
     def flush(self, rows: dict[bytes, bytes | None]) -> None:
         """Hands over the slice's changes to the local rows."""
@@ -100,7 +100,7 @@ class Thread:
             (voices.inferred, voices.blockers, voices.groups, voices.groups_total),
         )
         if self.terms is not NO_TERMS or self.decided:
-            head += (self.vote and (*self.vote.count.__dict__.values(),), self.decided)
+            head += (self.vote and self.vote.count.as_row(), self.decided)
         rows[HEAD + self.key] = to_json(head)
 
     def held(self, comment_id: str) -> bytes:

@@ -63,15 +63,12 @@ class Vote:
         if standing == "stale":
             count.stale += step
         elif standing == "advisory":
-            count.advisory[voice.stance] += step
+            count.advisory.count(voice.stance, voice.weight, step)
         else:
-            count.binding[voice.stance] += step
+            count.binding.count(voice.stance, voice.weight, step)
             count.voters_heard += step * is_listed
-            if voice.stance == "support":
-                count.weight_for += step * voice.weight
-                count.backers += step * bool(voice.weight)
-            elif voice.stance != "neutral":
-                count.weight_against += step * voice.weight
+            if voice.stance == "support" and voice.weight:
+                count.backers += step
 
     def summary(self) -> tuple[dict[str, Any], list[str]]:
         """A score's `vote` and `needs`."""
@@ -82,8 +79,8 @@ class Vote:
             "unmet": [*missing],
             "result": None,
             "closes_at": None if closes_at is None else iso_time(closes_at),
-            "binding": count.binding,
-            "advisory": count.advisory,
+            "binding": count.binding.voices(),
+            "advisory": count.advisory.voices(),
             "stale": count.stale,
             "awaited": None if count.voters is None else count.voters - count.voters_heard,
         }

@@ -43,7 +43,7 @@ def test_only_plain_assent_is_bare(parent_id):
         assert read(body=body, parent_id=parent_id)[0].bare == (body in bare), body
 
 
-def test_only_agreeing_and_disagreeing_are_opinions():
+def test_agreeing_and_disagreeing_are_opinions():
     assert read(body="I agree.")[0] == Marker("support", opinion=True)
     assert read(body="I disagree.")[0] == Marker("oppose", opinion=True)
     assert read(body="I agree. LGTM")[0] == Marker("support")

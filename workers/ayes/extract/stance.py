@@ -7,12 +7,13 @@ from typing import NamedTuple
 from ayes.extract import wording
 from ayes.extract.markers import markers_in, side_of
 from ayes.extract.prose.clues import clue
-from ayes.extract.prose.marks import CUT, END_STRUCK, SPACE, STRUCK, STYLE
+from ayes.extract.prose.marks import CUT, END_STRUCK, HIDDEN, SPACE, STRUCK, STYLE
 from ayes.extract.votes import Vote, Withdrawal, judge
 from ayes_schemas.fields import Stance
 
 _STRUCK_TEXT = re.compile(f"{STRUCK}[^{END_STRUCK}]*+{END_STRUCK}?")
 _BLANK = re.compile(rf"(?:\n|{SPACE})*+")
+_QUOTE_ABOVE = re.compile(rf"(?:^|\n){HIDDEN}\n++\Z")
 _ALONE = re.compile(r"\W*[01]\W*(?:(?:non\W?)?binding\W*)?", re.IGNORECASE)
 _turns = clue(wording.TURN)
 _denies = clue(wording.NOT_AFTER_ALL)
@@ -23,7 +24,7 @@ class Marker(NamedTuple):
     """What a comment's text says of its author's stance."""
 
     stance: Stance
-    opinion: bool = False  # only "I agree" or "I disagree", which never replaces a firmer voice
+    opinion: bool = False  # "I agree", or a +1 to a remark, which never replaces a firmer voice
     bare: bool = False  # a plain +1 or thumb, which in a reply may only second its parent
     draft: str | None = None
     binding: bool | None = None
@@ -36,6 +37,21 @@ def marker_in_prose(prose: str, *, is_reply: bool) -> Marker | None:
     found = markers_in(prose)
     if not found or prose.endswith(CUT):
         return None
+    marker = _read(found, is_reply)
+    if marker and marker.bare and not is_reply and all(map(_takes_up_a_remark, found)):
+        return marker._replace(opinion=True)
+    return marker
+
+
+def _takes_up_a_remark(assent: re.Match[str]) -> bool:
+    """Where comments have no parents, a quote above a +1, or the words after it, show what it answers."""
+    prose, start, end = assent.string, assent.start(), assent.end()
+    if start and _QUOTE_ABOVE.search(prose, max(0, start - 10), start):
+        return True
+    return bool(wording.ON_A_POINT.match(prose, end))
+
+
+def _read(found: list[re.Match[str]], is_reply: bool) -> Marker | None:
     if len(found) == 1 and not found[0].start():  # the usual comment, which opens with its one marker
         if found[0].lastgroup == "opinion":
             return None if is_reply else _opinion(found, [])
@@ -85,6 +101,9 @@ def _line(marker: re.Match[str]) -> str:
 
 def _weigh(votes: list[Vote]) -> Marker | None:
     """The one side that the votes take, if they take only one."""
+    if any(vote.cast and vote.review and vote.draft for vote in votes):
+        # Beside the review of a commit, a plain -1 is about a detail.
+        votes = [vote for vote in votes if vote.firm]
     if any(vote.cast and vote.firm for vote in votes):
         # A ballot's only rivals are other ballots, clear objections and whatever may be a NACK.
         votes = [

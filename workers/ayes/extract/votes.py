@@ -56,7 +56,7 @@ def judge(marker: re.Match[str]) -> Vote | Withdrawal | None:
     lead = _lead(marker) if marker.start() else _OPENING
     if lead.line and (CELL in lead.line or lead.line[0] == "|" or lead.sentence.count('"') % 2):
         return None
-    if lead.line == "[" and rest.lstrip().startswith("]"):
+    if lead.line.rstrip() == "[" and rest.lstrip().startswith("]"):
         lead, rest = _NO_LEAD, rest.lstrip()[1:]
     sequel = wording.SEQUEL.match(rest)
     assert sequel
@@ -130,7 +130,10 @@ def _judge_in_sentence(kind: str, word: str, lead: _Lead, sequel: re.Match[str])
     # These are votes and nothing else, so they need only not be someone else's, or for later.
     unmistakable = own or claimed or named or draft is not None or follows == "binding"
     if lead.line and not claimed and not _may_be_cast(kind, word, lead, sequel, unmistakable):
-        return None
+        may_object = word == "NACK" and not (
+            wording.DENIAL.search(clause) or wording.ALREADY_CAST.search(clause)
+        )
+        return Vote(side, review=True) if may_object else None
 
     if unmistakable or kind == "lgtm":
         cast = follows != "mention" and (named or follows != "invitation")
@@ -139,7 +142,8 @@ def _judge_in_sentence(kind: str, word: str, lead: _Lead, sequel: re.Match[str])
         cast = starts_a_remark or (follows == "fitting" and not lead.bulleted)  # not in a list of numbers
     else:
         is_a_groan = word in ("ack", "Ack") and rest.rstrip(" \t") not in ("", ".")
-        cast = follows == "fitting" and not is_a_groan
+        starts_a_remark = follows == "sentence" and lead.opens_comment and word == "NACK"
+        cast = starts_a_remark or (follows == "fitting" and not is_a_groan)
     own = own or bool(clause and wording.FIRST_PERSON.search(clause))
     advisory = _may_be_advisory(clause + rest) and bool(wording.NON_BINDING.search(clause + rest))
     firm = unmistakable or (own and side == "support") or advisory or not is_number or "binding" in clause
@@ -153,6 +157,8 @@ def _may_be_cast(kind: str, word: str, lead: _Lead, sequel: re.Match[str], unmis
         return False
     if _is_denied(clause):
         return False
+    if word == "+1" and not sequel.string.strip(" .!") and _went_well(lead.sentence):
+        return True
     is_nack = kind == "ack" and side_of(word) == "oppose"  # "I'd NACK it" and "until then, NACK" object now
     introduces = wording.LOOKS_GOOD if kind == "lgtm" else wording.INTRODUCES
     if introduces.fullmatch(clause) or (is_nack and wording.WOULD.fullmatch(clause)):
@@ -169,6 +175,12 @@ def _may_be_cast(kind: str, word: str, lead: _Lead, sequel: re.Match[str], unmis
         return not wording.AWAITED.search(clause)
     after_a_name = kind == "number" and lead.line.split()[-1].istitle()
     return not after_a_name and not wording.SOMEONE_ELSES.search(clause)
+
+
+def _went_well(report: str) -> bool:
+    return bool(wording.WENT_WELL.search(report)) and not (
+        _is_denied(report) or wording.FUTURE.search(report)
+    )
 
 
 def _is_denied(clause: str) -> bool:

@@ -28,6 +28,7 @@ _MANNER = _any_of(
     "probably generally basically finally of_course for_now in_general fwiw very big huge strong(?:ly)? "
     "weak(?:ly)? soft hard firm mild(?:ly)? slight(?:ly)? tentative(?:ly)? cautious reluctant(?:ly)? "
     "enthusiastic belated late quick partial(?:ly)? general initial conceptual trivial obvious rebased? diff "
+    "sorry big_fat for_(?:th(?:e|is|at|ese)_)(?:above_)?reasons?(?:_above)? "
     "lgtm looks_good(?:_to_me)? (?:lean|leaning|tend|tending|inclined)(?:_to|_towards?)?(?:_a)? "
     "(?:non_?)?binding"
 )
@@ -35,7 +36,8 @@ _MODIFIERS = rf"(?:(?:{_REVIEW}|{_MANNER})[ ]){{0,5}}"
 _I_VOTE = rf"""(?:
     i(?:'m|[ ]am)?(?:[ ](?:going[ ]to|have[ ]to|must|remain|guess|think)){{0,2}}(?:[ ]vote)?
   | (?:i(?:'ll|[ ]will|'d|[ ]would|'m|[ ]am)?[ ])?{_MODIFIERS}(?:vote|voting|lean(?:[ ]towards?)?)
-  | i(?:'ll|[ ]will|'d|[ ]would)?[ ](?:say|give(?:[ ]it|[ ]this)?)
+  | i(?:'ll|[ ]will|'d|[ ]would)?[ ](?:say|give(?:[ ]it|[ ]this)?|start(?:[ ]off)?[ ]with)
+  | (?:i[ ])?(?:going[ ]to|have[ ]to|must)(?:[ ]give(?:[ ]it|[ ]this)?)?
   | (?:it|this|that)(?:'s|[ ]is)(?=[ ]{_MODIFIERS}an?[ ])
   | (?:(?:here|this)(?:'s|[ ]is)[ ])?my[ ]vote(?:[ ]is)? | (?:here|this)(?:'s|[ ]is)[ ]my | (?:from|for)[ ]me
   | (?:i(?:'m|[ ]am)?[ ])?(?:chang|switch|revis|updat)(?:e|ed|ing)?[ ](?:my[ ]\S+[ ])?(?:from[ ]\S+[ ])?to
@@ -43,31 +45,37 @@ _I_VOTE = rf"""(?:
 
 # Before a marker.
 SENTENCE_END = _pattern(rf"[.!?…](?={SPACE}) | [。\uff01{_EMOJI}]")
-CLAUSE_END = _pattern(r"[,;:()–—\uff0c] | [ ]-+>?[ ] | =>| \b(?:so|but|thus|hence|therefore|otherwise)\b")
+CLAUSE_END = _pattern(
+    r"[,;:()–—\uff0c] | [ ]-+>?[ ] | =>| \b(?:so|but|thus|hence|therefore|otherwise|(?:al)?though)\b"
+)
 BULLET = _pattern(rf"(?:{SPACE}*+(?:[*#•]++|[-+](?![01]))){{1,4}}")
 BOX = _pattern(r"[\[(](?P<inside>[^\[\]()]{0,5})[\])][ :-]*\Z | (?P<sign>[☐☑☒✅✔])\ufe0f?[ ]*\Z")
 TICKS = frozenset("x*+vy✓✔√☑☒✅")
 # A line that ends like this was wrapped in mid-sentence.
 UNFINISHED = re.compile(
-    r"\b(?:returns?|returned|an?|the|of|to|not|or|than|be|equals|my|your|three|with|will|would)\Z", re.ASCII
+    r"\b(?:returns?|returned|an?|the|of|to|not|or|than|be|equals|my|your|three|with|will|would"
+    r"|more|another|least [0-9]|(?:more|another|three|[0-9]) (?:binding|I?P?PMC))\Z",
+    re.ASCII,
 )
 INTRODUCES = _pattern(
     rf"(?:.*[ ](?=i[ '])|(?:i[ ]think[ ])?{_MODIFIERS})(?:{_I_VOTE}{_MODIFIERS}(?:an?[ ]{_MODIFIERS})?)?"
 )
+# A report of checks, which a +1 may end with no comma: "build is fine +1".
+WENT_WELL = _pattern(r"\b(?:ok|okay|fine|good|green|pass|passes|passed|works)[ ]?:?[ ]\Z")
 WOULD = _pattern(rf"{_MODIFIERS}i(?:'d|[ ]would)[ ]{_MODIFIERS}")
 LOOKS_GOOD = _pattern(
     rf"""{_MODIFIERS}(?:(?:other[ ]than|apart[ ]from|besides)[ ]\w+[ ])?
     (?:(?:th(?:e|is|at|ese)|it|all|everything|else|rest|changes?|patch|pr|fix|{_REVIEW}|{_MANNER})[ ])*"""
 )
 CLAIMS = _pattern(
-    rf"""(?:^{_MODIFIERS}|'s[ ]|\b(?:is|goes|with|as|this|(?:add|giv|cast|includ)(?:e|ing)?)[ ]
+    rf"""(?:^{_MODIFIERS}|'s[ ]|\b(?:is|goes|with|as|this|you[ ]have|(?:add|giv|cast|includ)(?:e|ing)?)[ ]
       |\bcarry(?:ing)?[ ](?:over[ ]|forward[ ])?)
     my[ ](?:own[ ])?(?:(?:non[ ]?)?binding[ ]|(?:ex|im)plicit[ ]|official[ ])?\Z"""
 )
 # With the number's sign: "exit code: -", "f(x) +".
 BEFORE_A_NUMBER = _pattern(
     r"""(?:[(=<] | \w\(.*\) | (?<![\w.])[-+]?[0-9][ ]*, | [0-9][ ]- | \b(?:returns?|values?|index|offset)\b.*,
-    | (?<!vote)(?<!verdict)(?<!conclusion)(?<!\bme)(?<!\bit):)[ ]*.\Z | >[ ]*-\Z"""
+    | (?<!vote)(?<!verdict)(?<!conclusion)(?<!\bme)(?<!\bmine)(?<!myself)(?<!\bit):)[ ]*.\Z | >[ ]*-\Z"""
 )
 BEFORE_A_NOUN = _pattern(
     r"(?:\( | \b(?:syn|fin|rst|psh|flags?|types?|sent|got|received|e\.g\.)[,:] | @[\w-]+:)[ ]*\Z"
@@ -86,6 +94,7 @@ SOMEONE_ELSES = _pattern(
         |as|to|of|with|for|gave|said|says|wrote|voted|votes?|got|has|have|had|was|were|needs?|please|write
         |reply|use|previous|prior|earlier|old|stale|last) | 's | @[\w ]+)[ ]{_MODIFIERS}\Z"""
 )
+ALREADY_CAST = _pattern(rf"(?:\b(?:the|my|your|his|her|their|previous|prior|earlier)|'s)[ ]{_MODIFIERS}\Z")
 WITHDRAWS = _pattern(
     rf"""{_MODIFIERS}
     (?:i(?:'m|[ ]am|'ll|[ ]will|(?:'d|[ ]would)[ ]like[ ]to|[ ](?:have|need|want)[ ]to|[ ]must)?[ ])?
@@ -102,7 +111,7 @@ _NEXT_WORD = _any_of(
     "sorry would looks looking sounds seems makes works breaks needs good great nice excellent awesome love "
     "like agree agreed yes lgtm tested verified checked built ran validated downloaded reviewed approve "
     "approved release ship go do don let lets same definitely absolutely totally really very myself without "
-    "obviously given based of_course"
+    "obviously given based of_course builds? tests? signatures sigs checksums"
 )
 _HASH = r"(?=[a-f]*+[0-9])[0-9a-f]{6,64}+(?![a-z0-9])"
 _TO_A_HASH = rf"(?:{SPACE}|[{HIDDEN}{LINK}:,(@-])"
@@ -135,6 +144,11 @@ SEQUEL = _pattern(
     | (?P<sentence>{SPACE}++(?-i:[A-Z][a-z]))
     | (?P<other>)"""
 )
+# "+1 to that" and "+1 @ann" take up a remark. "+1 for the release" is about the proposal.
+ON_A_POINT = _pattern(
+    rf"""{SPACE}*+(?:@|(?:to|for|on)[ ](?!(?:th(?:e|is)[ ])?
+        (?:me\b|merg|releas|ship|propos|pr\b|patch|change|rc|v?[0-9]|(?:this|it)[ .!]*+(?m:$))))"""
+)
 WRAPPED_NOTE = _pattern(rf"[ ]*\n[ ]*(\({_BINDING}\)|(?=[0-9a-f]{{40}}){_HASH})")
 ENDS_A_COMMAND = _pattern(rf"(?:{SPACE}++no-issue)?{SPACE}*+$")
 SUPPORT_AS_A_NOUN = _pattern(rf"{SPACE}*+(?:for|of|team|tickets?|requests?|will)\b")
@@ -158,6 +172,7 @@ RESULT = (
     r"vot(e|ing)(\s[^\s,:]*[^\s,:.!?]){0,8}\s(has (now )?(passed|failed|closed|ended)|passed"
     r"|is (now )?(closed|over)|(passes|carries|fails)(\swith\s|[.!:,]))",
     r"following\s(\S+\s){0,3}(votes|\+1s)|voted\s(as\sfollows|\+1:)",
+    r"received\s\S+\s(binding\s)?\+1",
     r"(?m:^)[-* ]*(non.)?binding \+1s?:",
     rf"\+1( \([a-z-]*binding\))?:\n+[-* ]*{_NAME}\n+[-* ]*{_NAME}",
     rf"(?m:^){_ROW}.*\n+{_ROW}",

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from ayes.extract.prose.body import to_prose
+from ayes.extract.stance import Marker, marker_in_prose
 from ayes.ingest.formats.records import quoted
 from ayes_schemas.decoding import explain
 
@@ -80,6 +82,19 @@ class Item(BaseModel):
         """Whether its author is known to belong to the repository, or to have contributed."""
         return self.author_association in _TIES
 
+    @property
+    def marker(self) -> Marker | None:
+        """What the text of a comment or review says of its author's stance."""
+        if self.number is not None or not (text := _body(self)):
+            return None
+        return marker_in_prose(to_prose(text["body"], text["format"]), is_reply=False)
+
+    @property
+    def takes_a_side(self) -> bool:
+        if (self.state or "").upper() in ("APPROVED", "CHANGES_REQUESTED"):
+            return True
+        return bool((marker := self.marker) and not marker.opinion and marker.stance != "withdraw")
+
 
 def item_of(value: Any) -> Item | None:
     """None for an entry of a timeline that is neither a comment nor a review. Raises ValueError."""
@@ -102,6 +117,7 @@ class Mapper:
     authors: Authors = "login"
     thread: str | None = None  # of an item that names none
     tied: Collection[tuple[str | None, str]] = ()  # Threads and logins: a reaction does not show a tie.
+    voiced: Collection[tuple[str | None, str]] = ()  # Likewise, of those who took a side in a post.
 
     def event_of(self, item: Item) -> Fields | None:
         """None for what takes no part in a discussion. Raises ValueError."""
@@ -133,6 +149,8 @@ class Mapper:
         }
 
     def _reaction(self, item: Item) -> Fields:
+        if item.content == "+1" and (self.thread, item.login) in self.voiced:
+            return {}  # It would lift their objection, or renew their approval of an old commit.
         has_tie = (self.thread, item.login) in self.tied
         return self._voice(item) | {
             "comment_id": f"reaction-{item.id}",
@@ -180,6 +198,12 @@ def _review(item: Item) -> Fields:
         "comment_id": f"pullrequestreview-{item.id}",
         "created_at": item.submitted_at,
         # Any review has the commit that its author was shown. Only an approval speaks of it.
-        "draft": item.commit_id if state == "APPROVED" else None,
+        "draft": _approved_commit(item) if state == "APPROVED" else None,
         **_REVIEWS[state],
     }
+
+
+def _approved_commit(item: Item) -> str | None:
+    """A push during a review moves its `commit_id`, but not the commit that the reviewer names."""
+    named = marker.draft if (marker := item.marker) and marker.stance == "support" else None
+    return named if named and not (item.commit_id or "").startswith(named) else item.commit_id

@@ -25,8 +25,10 @@ _END_OF_OWN_WORDS = re.compile(
     re.VERBOSE,
 )
 # "On Monday, Ann wrote:" also ends them, unless what follows is marked as a quote.
+_SNIP = r"(?:[<\[(]?(?i:snip(?:ped)?|\.{3}|…)[ ]?/?[>\])]?(?:\n|[ ])*+)?"
 _UNMARKED_QUOTE = re.compile(
-    rf"(?:{_WROTE})(?:(?<=schrieb)[^:\n]{{1,80}}+)?{SPACE}?[:：]{SPACE}*+\n(?!(?:\n|{SPACE})*+{HIDDEN})"
+    rf"(?:{_WROTE})(?:(?<=schrieb)[^:\n]{{1,80}}+)?{SPACE}?[:：]{SPACE}*+\n"
+    rf"(?!(?:\n|{SPACE})*+{_SNIP}{HIDDEN})"
 )
 _ATTRIBUTION = re.compile(
     rf"\n{SPACE}*+(?:(?:On|Le|Am|El|Em|Il|在) (?=.*(?:[0-9]{{4}}|[0-9]:[0-9]{{2}}|@)).*\n?|.*@.*>).*\Z"

@@ -1,5 +1,6 @@
 """Prose from Markdown: CommonMark with GitHub's tables, footnotes and struck text."""
 
+import re
 from itertools import islice
 from typing import Any
 
@@ -15,11 +16,17 @@ _parse = Markdown(
 _INLINE = {"Emphasis": "em", "Strong": "b", "Strikethrough": "s"}
 _ELEMENTS = {"BlockQuote": "blockquote", "CodeBlock": "pre", "Item": "li", "TableCell": "td"}
 _LEAVES = {"SoftBreak": "\n", "HardBreak": "\n", "Rule": BREAK + HIDDEN + BREAK}
+# Markdown takes the line after a quote into it. Whoever opens that line with a review meant it as their own.
+_REVIEW_BELOW_A_QUOTE = re.compile(
+    r"^(>.*+(?<!:)\n)(?=(?:[A-Za-z]++[ -]){0,3}[a-z]{0,4}N?ACK\b)", re.MULTILINE
+)
 _LONGEST_WORD = 256
 MAX_EVENTS = 50_000  # each costs microseconds, and a body can hold ten times as many
 
 
 def from_markdown(body: str) -> str:
+    if "ACK" in body:
+        body = _REVIEW_BELOW_A_QUOTE.sub(r"\1\n", body)
     reader = _Reader(body.encode())
     events: Any = iter(_parse(body))
     try:

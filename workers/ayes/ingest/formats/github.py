@@ -11,10 +11,14 @@ _Entry = tuple[Place, Item | Record | Problem]
 
 
 def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> Iterator[Record | Problem]:
-    """Reads all the files first, since only an account's posts show whether its reaction binds."""
+    """Reads all the files first, since only an account's posts show whether its reaction counts."""
     entries = [entry for file in files for entry in _entries(file)]
-    items = (item for _, item in entries if isinstance(item, Item))
-    mapper = Mapper(authors, thread, {(item.thread or thread, item.login) for item in items if item.has_tie})
+    items = [item for _, item in entries if isinstance(item, Item)]
+    reacted = {item.login for item in items if item.content}
+    posts = [((item.thread or thread, item.login), item) for item in items if item.login in reacted]
+    tied = {account for account, post in posts if post.has_tie}
+    voiced = {account for account, post in posts if post.takes_a_side}
+    mapper = Mapper(authors, thread, tied, voiced)
     for place, entry in entries:
         try:
             if not isinstance(entry, Item):

@@ -2,8 +2,9 @@
 
 from types import SimpleNamespace
 
+import pytest
 from aiohttp import web
-from aiohttp.test_utils import TestClient, TestServer
+from aiohttp.test_utils import TestClient, TestServer, make_mocked_request
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,7 +13,8 @@ from ayes.state.encoding import length_prefixed
 from ayes.web import install_routes
 from ayes.web.models import StreamParameters
 from ayes.web.openapi import document
-from ayes.web.reads import merge_pages
+from ayes.web.reads import Reads, merge_pages
+from ayes.web.replies import Refused
 from ayes.web.stream.backlog import Backlog, bundles_of
 from ayes.web.stream.updates import RowCache, update_of
 from ayes_schemas import limits
@@ -83,3 +85,12 @@ async def test_an_ailment_fails_the_health_probe_and_a_bug_is_a_problem_that_tel
         assert health.status == 503 and "the comments agent has stopped" in await health.text()
         assert (threads.status, threads.content_type) == (500, "application/problem+json")
         assert "private" not in await threads.text()
+
+
+async def test_a_deleted_thread_is_not_advised_to_set_a_rule():
+    async def ask(query):
+        return {"status": "deleted"} if query.kind == "score" else None
+
+    request = make_mocked_request("GET", "/v1/threads/t/vote", match_info={"id": "t"})
+    with pytest.raises(Refused, match="Thread t is deleted"):
+        await Reads(SimpleNamespace(ask=ask)).vote(request)

@@ -52,7 +52,9 @@ class Reads:
         thread_id = parameters_of(request, SubjectParameters).id
         if view := await self._owners.ask(Query(kind="vote", subject=thread_id)):
             return reply(view)
-        await self._find(Query(kind="score", subject=thread_id))
+        score = await self._find(Query(kind="score", subject=thread_id))
+        if score["status"] == "deleted":
+            raise Refused(404, f"Thread {thread_id} is deleted, and so has no vote.")
         raise Refused(404, f"Thread {thread_id} has no rule, and so no vote. Set one with thread.updated.")
 
     async def answers(self, request: web.Request) -> web.Response:

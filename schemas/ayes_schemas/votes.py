@@ -83,6 +83,3 @@ class ThreadChanged(Model):
     to: Outlook
     title: str | None
     url: str | None
-
-
-DecisionEvent = ThreadChanged | ThreadDecided

@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": "See it work: a sample discussion and three gates, on a scratch Kafka.",
     "up": "Run everything: a worker that is restarted if it stops, and Kafka unless you have one.",
     "worker": "Run one worker. Run more to share the load.",
+    "notify": "Post decisions and verdicts to webhooks, and keep status comments on GitHub up to date.",
     "publish": "Send a file of events to Kafka.",
     "replay": "Work out a file's results with no broker.",
     "watch": "Follow scores, votes, citations and gates as they change.",

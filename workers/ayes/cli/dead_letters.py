@@ -61,10 +61,8 @@ def dead_letters(
             return {}
 
     done = asyncio.run(run())
-    if done and json:
-        render.print_json(done)
-    elif done:
-        print(", ".join(f"{verb} {count:,}" for verb, count in done.items()).capitalize() + ".")
+    if done:
+        render.print_done(done, json)
     if done.get("refused"):
         sys.exit(1)
 

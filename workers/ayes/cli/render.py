@@ -60,6 +60,14 @@ def json_line(event: Event) -> str:
     return text if text.isprintable() else json.dumps(event, separators=(",", ":"))
 
 
+def print_done(done: Mapping[str, int], as_json: bool) -> None:
+    """Such as "Sent 3, refused 1."."""
+    if as_json:
+        print_json(done)
+    else:
+        print(", ".join(f"{verb} {count:,}" for verb, count in done.items()).capitalize() + ".")
+
+
 def print_json(event: Event) -> None:
     """Writes a line of JSON to standard output, in UTF-8 whatever the locale."""
     sys.stdout.buffer.write(json_line(event).encode() + b"\n")

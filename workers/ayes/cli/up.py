@@ -7,6 +7,7 @@ from cyclopts import Parameter, validators
 from ayes.cli.flags import MavenMirror
 from ayes.cli.render import plain
 from ayes.local.stack import KAFKA_PORT, Stack, until_stopped
+from ayes.notify.targets import read_targets
 from ayes.settings import Settings
 
 KafkaPort = Annotated[
@@ -27,7 +28,7 @@ def up(
     settings: Annotated[Settings | None, Parameter(name="*")] = None,
 ) -> None:
     settings = settings or Settings()
-    with until_stopped(), Stack(settings, kafka_port, maven_mirror) as stack:
+    with until_stopped(), Stack(settings, kafka_port, maven_mirror, read_targets()) as stack:
         stack.await_ready()
         announce(stack)
         stack.keep_running()

@@ -21,7 +21,7 @@ _STYLES = {"passed": "bold green", "failed": "bold red"}
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 
 
-def outlook(event: Event, now: datetime | None = None) -> Text:
+def outlook(event: Event, now: datetime | None = None, *, countdown: bool = True) -> Text:
     """Such as "needs 1 more binding +1; closes in 14 h"."""
     vote, needs = event["vote"], " and ".join(event["needs"])
     now = now or datetime.now(UTC)
@@ -29,7 +29,7 @@ def outlook(event: Event, now: datetime | None = None) -> Text:
         words = result + _ending(event, now) + (f"; it needed {needs}" if result == "failed" else "")
         return plain(words, _STYLES.get(result, ""))
     state = "passing" if vote["passing"] else f"needs {needs}"
-    return plain(f"{state}; {_deadline(event, now)}")
+    return plain(f"{state}; {_deadline(event, now if countdown else None)}")
 
 
 def counts(vote: Event) -> str:
@@ -63,7 +63,7 @@ def roll_call(view: Event) -> Group:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim")
     table.add_column(overflow="fold")
-    for label, value in _rows(view):
+    for label, value in _rows(view, countdown=True):
         if value:
             add_row(table, label, value)
     return Group(
@@ -71,9 +71,16 @@ def roll_call(view: Event) -> Group:
     )
 
 
-def _rows(view: Event) -> Iterator[tuple[str, Text | str | None]]:
+def lasting_rows(view: Event) -> Iterator[tuple[str, str]]:
+    """The roll call for a comment on the thread itself: plain, and in words that time does not outdate."""
+    for label, value in _rows({**view, "title": None, "url": None}, countdown=False):
+        if value:
+            yield label, str(plain(value))
+
+
+def _rows(view: Event, *, countdown: bool) -> Iterator[tuple[str, Text | str | None]]:
     vote = view["vote"]
-    yield "Vote", outlook(view)
+    yield "Vote", outlook(view, countdown=countdown)
     yield "Rule", rule_in_words(view["rule"])
     yield "Draft", view["draft"]
     yield "Groups", (groups := view.get("binding_groups")) and f"binding: {', '.join(groups)}"
@@ -119,11 +126,13 @@ def _ending(event: Event, now: datetime) -> str:
     return _CAUSES.get(event.get("cause", ""), "")
 
 
-def _deadline(event: Event, now: datetime) -> str:
+def _deadline(event: Event, now: datetime | None) -> str:
     if not (closes_at := event["vote"]["closes_at"]):
         return "no deadline"
     if event.get("hold"):
         return f"its deadline, {_moment(closes_at)}, is on hold until an import ends"
+    if now is None:
+        return f"closes at {_moment(closes_at)}"
     left = (datetime.fromisoformat(closes_at) - now).total_seconds()
     if left > 0:
         return f"closes in {_span(left)}"

@@ -16,6 +16,7 @@ from ayes_schemas import Topic, limits
 CHANGELOGS = {Topic.COMMENTS: "threads-changelog", Topic.ECHOES: "gates-changelog"}
 
 BATCH_BYTES = 512 * limits.KIB  # the worker's batches: any larger one is a single record
+REPLICAS = 3
 _MAX_BYTES = "max.message.bytes"
 _DAY_MS = 24 * 60 * 60 * 1000
 
@@ -70,7 +71,7 @@ async def ensure_topics(settings: TopicSettings) -> Cluster:
         cluster = await admin.describe_cluster()
         missing = specs.keys() - set(await admin.list_topics())
         if missing:
-            replicas = settings.replication or min(3, len(cluster["brokers"]))
+            replicas = settings.replication or min(REPLICAS, len(cluster["brokers"]))
             await _create(admin, [_new(name, specs[name], settings.partitions, replicas) for name in missing])
         partitions = await _partition_counts(admin, list(specs))
         configs = await _configs(admin, list(specs))
@@ -82,6 +83,18 @@ async def ensure_topics(settings: TopicSettings) -> Cluster:
     if faults:
         raise SetupError(faults[0] + (f" (the first of {len(faults)} faults)" if faults[1:] else ""))
     return Cluster(cluster["cluster_id"], {name: int(configs[name][_MAX_BYTES]) for name in specs})
+
+
+async def ensure_compacted(connection: Connection, name: str, replication: int | None) -> None:
+    """The same for a topic that the workers do not need, of which one partition is used."""
+    spec = _Spec({"cleanup.policy": "compact"}, limits.RECORD_BYTES)
+    async with administering(connection) as admin:
+        if name not in await admin.list_topics():
+            replicas = replication or min(REPLICAS, len((await admin.describe_cluster())["brokers"]))
+            await _create(admin, [_new(name, spec, 1, replicas)])
+        configs = await _configs(admin, [name])
+    if fault := next(_faults(name, spec, 1, 1, configs[name]), None):
+        raise SetupError(fault)
 
 
 def _new(name: str, spec: _Spec, partitions: int, replicas: int) -> NewTopic:

@@ -1,10 +1,10 @@
-"""What `up` and `demo` run: a supervised worker, and a local Kafka unless a broker is given."""
+"""What `up` and `demo` run: a worker, a notifier if it has targets, and Kafka unless a broker is given."""
 
 import math
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
@@ -15,16 +15,20 @@ from yarl import URL
 from ayes.errors import AyesError, SetupError
 from ayes.local.broker import LocalBroker
 from ayes.local.ports import LOOPBACK, require_free
-from ayes.local.supervisor import Supervisor
+from ayes.local.supervisor import Supervisor, worker_environment
 from ayes.settings import Settings
 
 KAFKA_PORT = 9092
+TEND_SECONDS = 0.1
 
 
 class Stack:
     """Keeps its data in two folders of the settings' data_dir: kafka and worker."""
 
-    def __init__(self, settings: Settings, kafka_port: int, maven_mirror: str | None) -> None:
+    def __init__(
+        self, settings: Settings, kafka_port: int, maven_mirror: str | None, targets: Collection[str] = ()
+    ) -> None:
+        self._targets = targets
         self._data_dir = settings.data_dir.absolute()
         self._broker: LocalBroker | None = None
         self.settings = settings.model_copy(update={"data_dir": self._data_dir / "worker"})
@@ -33,6 +37,8 @@ class Stack:
             self._broker = LocalBroker(self._data_dir / "kafka", kafka_port, maven_mirror=maven_mirror)
             self.settings.broker = self._broker.address
         self._host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(settings.host, settings.host)
+        self._url = URL.build(scheme="http", host=self._host, port=settings.port, path="/")
+        self._supervisors: list[Supervisor] = []
 
     def __enter__(self) -> Self:
         if self._host == LOOPBACK:
@@ -40,13 +46,15 @@ class Stack:
         with ExitStack() as running:
             if self._broker:
                 running.enter_context(self._broker)
-            self._supervisor = Supervisor(self.settings)
-            running.callback(self._supervisor.stop)
+            environment = worker_environment(self.settings)
+            self._supervise(running, "worker", "worker", environment)
+            if self._targets:
+                self._supervise(running, "notifier", "notify", environment | {"AYES_URL": str(self._url)})
             self._running = running.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        """The worker stops first, while it still has a Kafka to commit to."""
+        """The others stop first, while they still have a Kafka to commit to."""
         self._running.close()
 
     def await_ready(self, seconds: float = math.inf) -> None:
@@ -54,21 +62,28 @@ class Stack:
         while not self._worker_is_ready():
             if time.monotonic() > deadline:
                 raise AyesError(f"The worker was not ready within {seconds:g} seconds.")
-            self._tend(0.1)
+            self._tend()
 
     def addresses(self) -> dict[str, object]:
         return {
-            "Dashboard": URL.build(scheme="http", host=self._host, port=self.settings.port, path="/"),
+            "Dashboard": self._url,
             "Kafka": f"{self.settings.broker}, topics {self.settings.prefix}*",
             "Data": self._data_dir,
+            **({"Notifying": ", ".join(self._targets)} if self._targets else {}),
         }
 
     def keep_running(self) -> None:
         while True:
-            self._tend(1)
+            self._tend()
 
-    def _tend(self, seconds: float) -> None:
-        self._supervisor.tend(seconds)
+    def _supervise(self, running: ExitStack, name: str, command: str, environment: dict[str, str]) -> None:
+        self._supervisors.append(supervisor := Supervisor(name, command, environment))
+        running.callback(supervisor.stop)
+
+    def _tend(self) -> None:
+        time.sleep(TEND_SECONDS)
+        for supervisor in self._supervisors:
+            supervisor.tend()
         if self._broker and not self._broker.running:
             print(f"Kafka stopped: see {str(self._broker.log_file)!r}. Restarting it.", file=sys.stderr)
             self._broker.start()

@@ -1,4 +1,4 @@
-"""Runs a worker as a child process, and again whenever it stops."""
+"""Runs a worker or a notifier as a child process, and again whenever it stops."""
 
 import os
 import sys
@@ -12,38 +12,42 @@ from ayes.settings import Settings
 
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 30
-STEADY_SECONDS = 60  # A worker that ran this long was not failing over and over.
+STEADY_SECONDS = 60  # One that ran this long was not failing over and over.
 STOP_SECONDS = 30
 
 
 class Supervisor:
-    def __init__(self, settings: Settings) -> None:
-        self._environment = worker_environment(settings)
+    def __init__(self, name: str, command: str, environment: dict[str, str]) -> None:
+        self._name, self._command, self._environment = name, command, environment
         self._pause = FIRST_PAUSE_SECONDS
+        self._restart_at: float | None = None
         self._start()
 
-    def tend(self, seconds: float) -> None:
-        """Watches the worker for that long. If it stops, pauses and starts another."""
-        code = self._child.wait(seconds)
+    def tend(self) -> None:
+        """If the process has stopped, starts another after a pause. Never waits, as others need tending."""
+        if self._restart_at is not None:
+            if time.monotonic() >= self._restart_at:
+                self._start()
+            return
+        code = self._child.wait(0)
         if code is None:
             return
         if code == SetupError.exit_code:
-            raise SystemExit(code)  # The worker has said what is wrong.
+            raise SystemExit(code)  # It has said what is wrong.
         if time.monotonic() - self._started > STEADY_SECONDS:
             self._pause = FIRST_PAUSE_SECONDS
         how = f"signal {-code}" if code < 0 else f"exit code {code}"
-        print(f"The worker stopped with {how}. Restarting it in {self._pause:g} s.", file=sys.stderr)
-        time.sleep(self._pause)
+        print(f"The {self._name} stopped with {how}. Restarting it in {self._pause:g} s.", file=sys.stderr)
+        self._restart_at = time.monotonic() + self._pause
         self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)
-        self._start()
 
     def stop(self) -> None:
         self._child.stop(STOP_SECONDS)
 
     def _start(self) -> None:
         # -P: a file in the user's folder must not stand in for a module.
-        self._child = Child([sys.executable, "-P", "-m", "ayes", "worker"], env=self._environment)
-        self._started = time.monotonic()
+        self._child = Child([sys.executable, "-P", "-m", "ayes", self._command], env=self._environment)
+        self._started, self._restart_at = time.monotonic(), None
 
 
 def worker_environment(settings: Settings) -> dict[str, str]:

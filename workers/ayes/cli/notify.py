@@ -1,0 +1,126 @@
+"""ayes notify"""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Coroutine, Sequence
+from contextlib import suppress
+from typing import Annotated, Any
+
+import orjson
+from cyclopts import Parameter, validators
+
+from ayes.cli import render, votes
+from ayes.cli.flags import ReadToken, Timeout, Url
+from ayes.client.http import DEFAULT_URL, Api
+from ayes.errors import AyesError, SetupError
+from ayes.kafka.connection import Connection
+from ayes.notify.notifier import Notifier
+from ayes.notify.targets import PREFIX, read_targets
+from ayes.notify.undelivered import GivenUp, Undelivered
+
+WORKER_TIMEOUT_SECONDS = 5  # A read cannot be interrupted, and the notifier tries again anyway.
+ROWS_SHOWN = 50
+
+Replication = Annotated[
+    int | None,
+    Parameter(
+        env_var="AYES_REPLICATION",
+        show_env_var=False,
+        validator=validators.Number(gte=1),
+        help="Of the topic that keeps what was given up. Default: 3, or all brokers if there are fewer.",
+    ),
+]
+
+
+def notify(
+    *,
+    undelivered: Annotated[bool, Parameter(help="List what was given up.")] = False,
+    resend: Annotated[bool, Parameter(help="Try what was given up again, once each.")] = False,
+    discard: Annotated[bool, Parameter(help="Forget what was given up.")] = False,
+    target: Annotated[str | None, Parameter(help="Only this target.")] = None,
+    id: Annotated[
+        tuple[str, ...],
+        Parameter(help="Only this of what was given up. Can be repeated.", show_default=False),
+    ] = (),
+    json: Annotated[bool, Parameter(help="Print JSON Lines: what was given up, or what was done.")] = False,
+    url: Url = DEFAULT_URL,
+    read_token: ReadToken = None,
+    replication: Replication = None,
+    timeout: Timeout = 30,
+    connection: Annotated[Connection | None, Parameter(name="*")] = None,
+) -> None:
+    if resend and discard:
+        raise SetupError("Give --resend or --discard, not both.")
+    runs = not (undelivered or resend or discard)
+    if runs and (id or json):
+        raise SetupError("--id and --json go with --undelivered, --resend or --discard.")
+    only = target and target.lower()
+    targets = {name: found for name, found in read_targets().items() if only in (None, name)}
+    if (runs or resend) and not targets:
+        variable = f"{PREFIX}{(target or 'name').upper()}__"
+        raise SetupError(f"There is no target. For a webhook, set {variable}URL and {variable}SECRET.")
+    kafka, worker = connection or Connection(), Api(url, read_token, WORKER_TIMEOUT_SECONDS)
+
+    async def run() -> None:
+        store = Undelivered(kafka, timeout)
+        notifier = Notifier(targets, store, worker, votes.lasting_rows)
+        async with store:
+            if runs:
+                await store.create(replication)
+                await notifier.run(kafka, timeout)
+                return
+            entries = _chosen(await store.read(), only, id)
+            if resend:
+                _report_resend(len(entries), await notifier.resend(entries), json)
+            elif discard:
+                await store.remove(*entries)
+                render.print_done({"discarded": len(entries)}, json)
+            else:
+                (_print_json if json else _print_table)(entries)
+
+    asyncio.run(_until_stopped(run()) if runs else run())
+
+
+async def _until_stopped(work: Coroutine[Any, Any, None]) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("ayes").setLevel(logging.INFO)
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # The client sums up its retries.
+    loop, working = asyncio.get_running_loop(), asyncio.create_task(work)
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: loop.call_soon_threadsafe(working.cancel))
+    with suppress(asyncio.CancelledError):
+        await working
+
+
+def _chosen(entries: list[GivenUp], target: str | None, ids: Sequence[str]) -> list[GivenUp]:
+    entries = [entry for entry in entries if target in (None, entry.target)]
+    if unknown := set(ids) - {entry.notice.id for entry in entries}:
+        raise AyesError(f"Nothing that was given up has the id {min(unknown)}")
+    return [entry for entry in entries if not ids or entry.notice.id in ids]
+
+
+def _report_resend(total: int, left: list[GivenUp], json: bool) -> None:
+    for entry in left:
+        print(render.plain(f"{entry.target}: {entry.notice.id}: {entry.reason}"), file=sys.stderr)
+    render.print_done({"sent": total - len(left), "failed": len(left)}, json)
+    if left:
+        raise AyesError("Those that failed are still listed.")
+
+
+def _print_json(entries: list[GivenUp]) -> None:
+    for target, notice, reason, time in entries:
+        fields = {"target": target, "id": notice.id, "time": time.isoformat(), "reason": reason}
+        render.print_json(fields | {"event": orjson.loads(notice.value)})
+
+
+def _print_table(entries: list[GivenUp]) -> None:
+    if not entries:
+        print("Nothing is undelivered.")
+        return
+    table = render.new_table(None, "Target", "Id", "Time (UTC)", "Event", "Of", "Reason")
+    for target, notice, reason, time in (shown := entries[-ROWS_SHOWN:]):
+        row = target, notice.id, f"{time:%Y-%m-%d %H:%M:%S}", notice.type, notice.subject, reason
+        render.add_row(table, *row)
+    render.output_console().print(table, render.plain(f"Showing {len(shown):,} of {len(entries):,}."))

@@ -6,7 +6,7 @@ from sortedcontainers import SortedSet
 
 from ayes.state.rows import Rows
 
-WINDOW = 4096
+WINDOW = 1024
 TICKS_AT_ONCE = 1000
 OVERDUE_AFTER_MS = 5000
 

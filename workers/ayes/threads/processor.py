@@ -23,7 +23,7 @@ from ayes_schemas.decoding import decode_comment
 from ayes_schemas.terms import ThreadTicked
 
 EXTRA_ROWS_PER_COMMIT = 10_000
-_VOTER_BYTES = 64
+_UPDATE_BYTES, _VOTER_BYTES = 8192, 64
 
 Prepared = Fact | Update | ThreadClosed | ThreadTicked | ThreadDeleted | ThreadRefresh
 
@@ -46,7 +46,7 @@ class ThreadProcessor:
         if event.type == "comment.deleted":
             return facts.fact_of_delete(event), 0
         if event.type == "thread.updated":
-            return terms.update_of(event), _VOTER_BYTES * len(event.voters or ())
+            return terms.update_of(event), _UPDATE_BYTES + _VOTER_BYTES * len(event.voters or ())
         return event, 0
 
     def prefetch_keys(self, events: Iterable[Prepared]) -> Iterator[list[bytes]]:

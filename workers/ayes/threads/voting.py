@@ -13,6 +13,8 @@ from ayes_schemas import BadEvent, ThreadClosed
 from ayes_schemas.terms import ThreadTicked
 from ayes_schemas.votes import Ending
 
+_ROWS_PER_UPDATE = 40  # Terms and their outputs take about as much memory until they are committed.
+
 
 def update(journal: Journal, thread: Thread, event: Update, offset: int, log_time_ms: int) -> Steps:
     if thread.terms.won_by(event):
@@ -32,6 +34,7 @@ def adopt(journal: Journal, thread: Thread, event: Update, offset: int, log_time
     before, was_open = thread.terms, bool(thread.vote)
     yield from adopt_terms(thread, event, offset, log_time_ms)
     journal.store.totals.open_votes += bool(thread.vote) - was_open
+    journal.extra_rows += _ROWS_PER_UPDATE
     if "voters" in event.fields:
         journal.extra_rows += (before.voters or 0) + (thread.terms.voters or 0)
 

@@ -72,12 +72,6 @@ def test_only_an_approval_speaks_of_its_commit(github):
     assert [event.draft for event in events] == ["abc123", None]
 
 
-def test_an_approval_is_of_the_commit_that_its_text_names(github):
-    bodies = ["ACK 4be07d1", "ACK 9f3c2e1", "> ACK 4be07d1\n\nThanks"]
-    events = github([review(1, "APPROVED", commit_id="9f3c2e1a", body=body) for body in bodies])
-    assert [event.draft for event in events] == ["4be07d1", "9f3c2e1a", "9f3c2e1a"]
-
-
 @pytest.mark.parametrize("post", [comment(1, body="Concept NACK"), review(1, "APPROVED", commit_id="abc123")])
 def test_a_thumb_up_gives_way_to_its_accounts_own_vote(github, post):
     reactions = [reaction(1, "+1"), reaction(2, "-1"), reaction(3, "+1", "bob")]

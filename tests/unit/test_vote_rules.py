@@ -61,6 +61,7 @@ def test_what_keeps_a_vote_from_passing(rule, counts, unmet):
 
 
 def test_what_is_missing_in_words():
+    assert after(terms(rule={"of": "voters"}), *cast(support=1)).score()["needs"] == ["a list of voters"]
     rule = {"quorum": 5, "min_support": 3, "share": "2/3"}
     assert after(terms(rule=rule), *cast(support=1, block=1), comment("light", weight=0)).score()[
         "needs"
@@ -197,6 +198,12 @@ def test_a_decision_names_the_binding_opponents_first_and_says_that_it_is_cut():
     }
     assert (len(decision["voices"]), decision["voices_truncated"]) == (many - 1, True)
     assert (len(decision["awaited"]), decision["awaited_truncated"]) == (many - 1, True)
+
+
+def test_a_view_that_stops_early_awaits_nobody_whom_it_has_not_looked_at():
+    view = after(terms(rule={}, voters=["a", "b", "c", "d"]), comment("b"), comment("c")).queries.vote("t", 2)
+    assert ([voice["author_id"] for voice in view["voices"]], view["awaited"]) == (["b"], ["a"])
+    assert view["voices_truncated"] and view["awaited_truncated"]
 
 
 def test_the_largest_decision_fits_its_topic():

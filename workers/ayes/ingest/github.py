@@ -198,12 +198,6 @@ def _review(item: Item) -> Fields:
         "comment_id": f"pullrequestreview-{item.id}",
         "created_at": item.submitted_at,
         # Any review has the commit that its author was shown. Only an approval speaks of it.
-        "draft": _approved_commit(item) if state == "APPROVED" else None,
+        "draft": item.commit_id if state == "APPROVED" else None,
         **_REVIEWS[state],
     }
-
-
-def _approved_commit(item: Item) -> str | None:
-    """A push during a review moves its `commit_id`, but not the commit that the reviewer names."""
-    named = marker.draft if (marker := item.marker) and marker.stance == "support" else None
-    return named if named and not (item.commit_id or "").startswith(named) else item.commit_id

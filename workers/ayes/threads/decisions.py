@@ -42,29 +42,32 @@ class RollCall:
 
     def __init__(self, thread: Thread, vote: Vote) -> None:
         self._thread, self._vote = thread, vote
-        self.voters = stored_voters(thread.space) if vote.terms.voters else set()
-        self._awaited = self.voters - {vote.excluded}
+        self._voters = stored_voters(thread.space) if vote.terms.voters else set()
         self._named: list[tuple[int, int, str, str]] = []
+        self._awaited: list[str] = []
 
     def steps(self) -> Steps:
+        """Whoever is named is named rightly, however few of them are taken."""
         thread, vote, unheard = self._thread, self._vote, self._vote.count.size()
         for author_id, author in self._authors():
-            if not unheard:
+            is_listed, standing = author_id in self._voters, None
+            if not unheard and not is_listed:
                 return
             if voice := author.voice(thread.space, thread.is_muted, vote.before):
                 unheard -= 1
-                standing = vote.standing(author_id, voice, author_id in self.voters)
-                if standing == "binding":
-                    self._awaited.discard(author_id)
+                standing = vote.standing(author_id, voice, is_listed)
                 order = _STANDINGS.index(standing), _STANCES.index(voice.stance)
                 self._named.append((*order, author_id, comment_at(voice.sort_key)))
                 if len(self._named) > 4 * NAMES_IN_A_DECISION:
                     self._named = sorted(self._named)[:NAMES_IN_A_DECISION]
+            if is_listed and standing != "binding" and author_id != vote.excluded:
+                self._awaited.append(author_id)
             yield
 
     def as_json(self) -> dict[str, Any]:
         thread, terms = self._thread, self._vote.terms
         vote, needs = self._vote.summary()
+        awaited = self._awaited[:NAMES_IN_A_DECISION]
         voices = [
             {
                 "author_id": name,
@@ -85,14 +88,14 @@ class RollCall:
             "needs": needs,
             "voices": voices,
             "voices_truncated": len(voices) < self._vote.count.size(),
-            "awaited": sorted(self._awaited)[:NAMES_IN_A_DECISION],
-            "awaited_truncated": len(self._awaited) > NAMES_IN_A_DECISION,
+            "awaited": awaited,
+            "awaited_truncated": len(awaited) < (vote["awaited"] or 0),
         }
 
     def _authors(self) -> Iterator[tuple[str, Author]]:
         space = self._thread.space
-        listed = ((name, space.peek(author_key(name), Author)) for name in self.voters)
-        return chain(listed, (entry for entry in all_authors(space) if entry[0] not in self.voters))
+        listed = ((name, space.peek(author_key(name), Author)) for name in sorted(self._voters))
+        return chain(listed, (entry for entry in all_authors(space) if entry[0] not in self._voters))
 
 
 def decided(roll_call: RollCall, offset: int, cause: Ending, cancelled: bool) -> dict[str, Any]:

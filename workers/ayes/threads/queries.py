@@ -54,11 +54,11 @@ class ThreadQueries:
             yield name.decode(), _voice(thread, vote, name.decode(), Author(*orjson.loads(row)))
 
     def vote(self, thread_id: str, most_authors: int | None = None) -> Json | None:
-        """A VoteView, or None if there is no vote. It reads the listed voters and so many others."""
+        """A VoteView, or None if there is no vote. Its names are from among the first so many authors."""
         thread = Thread(self._rows, thread_id)
         if thread.vote:
             roll_call = RollCall(thread, thread.vote)
-            for _ in islice(roll_call.steps(), most_authors and most_authors + len(roll_call.voters)):
+            for _ in islice(roll_call.steps(), most_authors):
                 pass
             view = roll_call.as_json() | {"cause": None}
         elif view := self.decision(thread_id) or {}:

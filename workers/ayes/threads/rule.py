@@ -66,7 +66,9 @@ def _threshold(share: str | float) -> tuple[int, int, bool]:
     return fraction.numerator, fraction.denominator, strict
 
 
-def _share_in_words(rule: Rule, _: int) -> str:
+def _share_in_words(rule: Rule, count: Count, _: int) -> str:
+    if rule.of == "voters" and count.voters is None:
+        return "a list of voters"
     bound = "more than" if _threshold(rule.share)[2] else "at least"
     whole = "the voters" if rule.of == "voters" else "the binding votes cast"
     return f"{bound} {str(rule.share).lstrip('>= ')} of {whole} in favour"
@@ -74,17 +76,17 @@ def _share_in_words(rule: Rule, _: int) -> str:
 
 class _Part(NamedTuple):
     shortfall: Callable[[Rule, Count], int]  # met at 0 and below
-    in_words: Callable[[Rule, int], str]
+    in_words: Callable[[Rule, Count, int], str]
 
 
 _PARTS: dict[Requirement, _Part] = {
-    "veto": _Part(_vetoes, lambda _, n: f"{n} {'veto' if n == 1 else 'vetoes'} lifted"),
+    "veto": _Part(_vetoes, lambda rule, count, n: f"{n} {'veto' if n == 1 else 'vetoes'} lifted"),
     "quorum": _Part(
         lambda rule, count: rule.quorum - count.binding.size(),
-        lambda _, n: f"{n} more binding {'voice' if n == 1 else 'voices'} for a quorum",
+        lambda rule, count, n: f"{n} more binding {'voice' if n == 1 else 'voices'} for a quorum",
     ),
     "min_support": _Part(
-        lambda rule, count: rule.min_support - count.backers, lambda _, n: f"{n} more binding +1"
+        lambda rule, count: rule.min_support - count.backers, lambda rule, count, n: f"{n} more binding +1"
     ),
     "share": _Part(_misses_share, _share_in_words),
 }
@@ -97,7 +99,7 @@ def passes(rule: Rule, count: Count) -> bool:
 def unmet(rule: Rule, count: Count) -> dict[Requirement, str]:
     """The parts that keep the vote from passing, each with what it needs."""
     return {
-        name: part.in_words(rule, missing)
+        name: part.in_words(rule, count, missing)
         for name, part in _PARTS.items()
         if (missing := part.shortfall(rule, count)) > 0
     }

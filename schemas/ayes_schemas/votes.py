@@ -55,7 +55,7 @@ class ThreadDecided(RollCall, _Decision):
 
 
 class VoteView(RollCall):
-    """The vote as it stands or, once it is decided, as it stood then. The last three are the present terms."""
+    """The vote as it stands or, once it is decided, as it stood then. The last three stay live."""
 
     cause: Ending | None = Field(description="What decided it. Null while it is open.")
     proposer: str | None

@@ -1,8 +1,10 @@
+import orjson
 import pytest
 
 from ayes.rules import Rules
 from ayes.state.encoding import UnknownFormat
 from ayes_schemas import BadEvent
+from ayes_schemas.decoding import decode_comment
 from tests.support.thread_driver import ThreadDriver
 from tests.support.threads import comment, deletion
 
@@ -195,6 +197,18 @@ def test_a_purge_that_a_crash_cuts_short_is_finished_from_the_changelog_alone():
         (f"rfc:{n + 1}", 0) for n in range(5)
     }
     assert sorted(heir.changelog) == sorted(driver.changelog[6:])
+
+
+def test_a_former_owner_finishes_its_half_of_a_purge_that_another_has_ended():
+    former, heir, deleted = ThreadDriver(), ThreadDriver(), {"type": "thread.deleted", "thread_id": "t"}
+    former.feed(*(comment(n, cites=[f"rfc:{n + 1}"]) for n in range(5)))
+    next(former.processor.apply(decode_comment(orjson.dumps(deleted)), 5, 0))
+    former.commit()
+    heir.recover(former.changelog)
+    heir.offset = 5
+    heir.feed(deleted)
+    ThreadDriver(rows=former.rows).recover(heir.changelog)
+    assert [key for key, _ in former.rows.scan(b"")] == [b"H\0\1t", b"N"]
 
 
 def test_a_page_of_citations_reads_only_its_own_rows():

@@ -11,13 +11,17 @@ from ayes.threads.thread import Thread
 
 def delete(journal: Journal, thread: Thread, offset: int) -> Steps:
     """A repeat takes up whatever a crash has left."""
+    begun_in = None if thread.deleted else journal.changes
     if not thread.deleted:
         journal.log(thread.key + facts.DELETION, offset)  # Once this is stored, it overrides the rest.
         journal.deadlines.disarm(journal.deadlines.timer_of(thread), journal.changes)
         mark_deleted(journal, thread, offset)
         journal.publish(thread)
         journal.announce(thread)
-    return purge(journal, thread)
+    yield from purge(journal, thread)
+    # A former owner's store may hold half a purge, and finishes it only when it is given the marker again.
+    if journal.changes is not begun_in:
+        journal.log(thread.key + facts.DELETION, thread.revision)
 
 
 def mark_deleted(journal: Journal, thread: Thread, offset: int) -> None:

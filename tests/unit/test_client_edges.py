@@ -54,12 +54,6 @@ def test_a_tls_file_that_cannot_be_loaded_is_named(files, message, tmp_path):
         Connection(**{name: tmp_path / file for name, file in files.items()}).client_options()
 
 
-@pytest.mark.parametrize("others", [{}, {"tls": True}])
-def test_a_tls_key_without_its_certificate_is_refused(others):
-    with pytest.raises(ValueError, match="tls_key needs tls_cert"):
-        Connection(tls_key="client.key", **others)
-
-
 @pytest.mark.parametrize("command", ["worker", "up", "demo"])
 def test_a_missing_tls_file_ends_a_command_in_one_line(command, absent, tmp_path):
     variables = {"AYES_DATA_DIR": str(tmp_path), "AYES_PORT": str(free_port())}

@@ -49,12 +49,6 @@ class Connection(BaseSettings):
             raise ValueError("sasl_mechanism, sasl_username and sasl_password go together")
         return self
 
-    @model_validator(mode="after")
-    def _key_has_a_certificate(self) -> Self:
-        if self.tls_key and not self.tls_cert:
-            raise ValueError("tls_key needs tls_cert, the certificate that it belongs to")
-        return self
-
     def topic(self, topic: Topic) -> str:
         """A topic's name in Kafka."""
         return topic.named(self.prefix)

@@ -47,7 +47,9 @@ def rule_in_words(rule: Event) -> str:
     demands = [
         rule["quorum"] and f"a quorum of {rule['quorum']:,}",
         rule["min_support"] and f"at least {rule['min_support']:,} binding +1",
-        unmet(Rule(**rule), Count()).get("share"),  # With no voices, any share that asks something is unmet.
+        unmet(Rule(**rule), Count(voters=0)).get(
+            "share"
+        ),  # With no voices, any share that asks something is unmet.
         _VETOES.get(rule["veto"]),
     ]
     clauses = [

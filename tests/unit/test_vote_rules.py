@@ -126,9 +126,12 @@ def test_a_deadline_decides_once_and_all_before_its_record_counts():
 @pytest.mark.parametrize("change", [{"closes_at": 9000}, {"closes_at": ""}, {"hold": True}, {"rule": ""}])
 def test_a_tick_that_new_terms_have_overtaken_decides_nothing(change):
     driver = after(terms(rule="lazy", closes_at=2000))
-    driver.feed(terms(2, **change), *driver.ticks(DUE_MS))
+    driver.feed(terms(2, **change), *(ticks := driver.ticks(DUE_MS)))
     assert decisions(driver) == []
     driver.feed(terms(3, rule="lazy", closes_at=2000, hold=False))
+    driver.offset = 2
+    driver.feed(*ticks, terms(3, rule="lazy", closes_at=2000, hold=False))  # nor when it is read again
+    assert decisions(driver) == []
     assert driver.ticks(DUE_MS + GRACE_MS - 1) == []  # Terms that are already past get the grace too.
     driver.feed(*driver.ticks(DUE_MS + GRACE_MS))
     assert len(decisions(driver)) == 1

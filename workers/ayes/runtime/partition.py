@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, TypeVar
 
 from ayes.runtime import metrics
 from ayes.runtime.barrier import Barrier
+from ayes.runtime.clock import Clock
 from ayes.runtime.halting import halt_on_error
 from ayes.runtime.inbox import Inbox
 from ayes.runtime.intake import Intake
@@ -22,7 +23,6 @@ T = TypeVar("T")
 
 BACKGROUND_TURN_SECONDS = 0.05
 BACKGROUND_REST_SECONDS = 0.001  # A slice takes many passes of the loop, and each would wait for a turn.
-LONGEST_SLEEP_SECONDS = 1.0  # the wall clock may be set while a timer sleeps
 
 
 class Unavailable(Exception):
@@ -43,7 +43,7 @@ class Partition(Generic[E, P]):
         barrier: Barrier,
     ) -> None:
         self.position = position  # All before this offset is finished, and may be committed.
-        self.ticks = Ticks([], None, 0, 0)  # the last that the processor gave
+        self.clock = Clock(self._tick, writer, barrier)
         self.commits = 0
         self.closed = False
         self.writer = writer
@@ -56,16 +56,14 @@ class Partition(Generic[E, P]):
         self._latency = metrics.LATENCY.labels(job.topic.value)
         self._accepted = metrics.EVENTS.labels(job.topic.value, "accepted")
         self._turns = asyncio.Lock()
-        self._has_work, self._has_worked, self._timers_moved = (
-            asyncio.Event(),
-            asyncio.Event(),
-            asyncio.Event(),
-        )
-        self._barrier = barrier
-        self._rung: asyncio.Queue[Ticks] = asyncio.Queue()
+        self._has_work, self._has_worked = asyncio.Event(), asyncio.Event()
         self._wanted: set[str] = set()  # keys that readers are waiting for
-        loops = self._work_in_background, self._keep_time, self._append_ticks
-        self._loops = [asyncio.create_task(loop()) for loop in loops]
+        loops = {
+            "restoring facts or finishing an event": self._work_in_background,
+            "keeping time": self.clock.ring,
+            "appending ticks": self.clock.append,
+        }
+        self._loops = [asyncio.create_task(_until_closed(*loop)) for loop in loops.items()]
 
     async def process(self, piece: Slice) -> None:
         with suppress(Unavailable):
@@ -135,7 +133,7 @@ class Partition(Generic[E, P]):
         self._scheduler.accepted = 0
         metrics.count(changes.counts)
         if changes.timers_moved:
-            self._timers_moved.set()
+            self.clock.timers_moved.set()
 
     def _move_position(self) -> None:
         """Only right after a commit."""
@@ -160,16 +158,15 @@ class Partition(Generic[E, P]):
             await self._scheduler.start(key, self._processor.restore(key, facts))
 
     async def _work_in_background(self) -> None:
-        with halt_on_error("restoring facts or finishing an event"), suppress(Unavailable):
-            while True:
-                if self._inbox.empty and not self._scheduler.tasks:
-                    self._has_work.clear()
-                    await self._has_work.wait()
-                async with self._turn():
-                    await self._take_background_turn()
-                self._has_worked.set()
-                self._has_worked.clear()
-                await asyncio.sleep(0)
+        while True:
+            if self._inbox.empty and not self._scheduler.tasks:
+                self._has_work.clear()
+                await self._has_work.wait()
+            async with self._turn():
+                await self._take_background_turn()
+            self._has_worked.set()
+            self._has_worked.clear()
+            await asyncio.sleep(0)
 
     async def _take_background_turn(self) -> None:
         """First what readers wait for, then the tasks, then the rest of the inbox."""
@@ -190,25 +187,11 @@ class Partition(Generic[E, P]):
         if is_restored and not self._inbox.empty:
             self._inbox.discard()
 
-    async def _keep_time(self) -> None:
-        with halt_on_error("keeping time"), suppress(Unavailable):
-            while True:
-                async with self._turn():
-                    self.ticks = self._processor.tick(int(time.time() * 1000))
-                    self._timers_moved.clear()
-                if self.ticks.records:
-                    self._rung.put_nowait(self.ticks)
-                due_ms = self.ticks.next_due_ms
-                wait = LONGEST_SLEEP_SECONDS if due_ms is None else due_ms / 1000 - time.time()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(wait, LONGEST_SLEEP_SECONDS)):
-                        await self._timers_moved.wait()
+    async def _tick(self) -> Ticks:
+        async with self._turn():
+            return self._processor.tick(int(time.time() * 1000))
 
-    async def _append_ticks(self) -> None:
-        """Apart from the timers, whose count of what is overdue must go on while this waits."""
-        with halt_on_error("appending ticks"):
-            while True:
-                ticks = await self._rung.get()
-                if ticks.after_ms is not None:
-                    await self._barrier.wait(ticks.after_ms)
-                await self.writer.append(ticks.records)
+
+async def _until_closed(doing: str, loop: Callable[[], Awaitable[None]]) -> None:
+    with halt_on_error(doing), suppress(Unavailable):
+        await loop()

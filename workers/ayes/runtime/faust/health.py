@@ -59,8 +59,8 @@ class Health:
                 max(0, now_ms - min(in_hand, default=now_ms)) / 1000
             )
             open_, overdue = metrics.GAUGES[job.topic]
-            open_.set(sum(owned[tp].ticks.open for tp in ends))
-            overdue.set(sum(owned[tp].ticks.overdue for tp in ends))
+            open_.set(sum(owned[tp].clock.last.open for tp in ends))
+            overdue.set(sum(owned[tp].clock.last.overdue for tp in ends))
         answered = [kafka.last_poll_timestamp(TopicPartition(*tp)) or now_ms for tp in owned]
         metrics.FETCH_AGE.set(max(0, now_ms - min(answered, default=now_ms)) / 1000)
         metrics.PARTITIONS.set(len({tp.partition for tp in owned}))

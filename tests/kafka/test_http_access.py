@@ -40,6 +40,10 @@ async def test_each_token_opens_only_its_own_routes(cluster):
         await read(worker, "/v1/status", when=lambda status: status["workers"][1:], headers=tokens["read"])
         await read(worker, "/v1/threads/{id}", "t", headers=tokens["read"] | {"Host": "ayes.example"})
     for operation in PUBLIC.values():
+        if operation.signature:  # No token turns a webhook on.
+            answer = await call(workers[0], operation.path, data=EVENT, headers=tokens["publish"])
+            assert answer.status == 404
+            continue
         if operation.needs is None:
             await read(workers[0], operation.path)
             continue

@@ -29,6 +29,10 @@ class Settings(TopicSettings, Rules):
     read_token: SecretStr | None = Field(None, description="The bearer token for reading over HTTP.")
     publish_token: SecretStr | None = Field(None, description="The bearer token for publishing over HTTP.")
     allow_anonymous: bool = Field(False, description="Serve an address other than loopback with no tokens.")
+    github_secret: SecretStr | None = Field(None, description="Turns on GitHub's webhook.")
+    github_rule: str | None = Field(None, description="The rule for GitHub's threads that set none.")
+    discourse_secret: SecretStr | None = Field(None, description="Turns on Discourse's webhook.")
+    discourse_rule: str | None = Field(None, description="The rule for Discourse's threads that set none.")
     log_level: str = Field(
         "info", pattern="(?i)^(debug|info|warning|error)$", description="debug, info, warning or error."
     )

@@ -182,8 +182,12 @@ def _body(item: Item) -> Fields:
     return next(({"body": body, "format": kind} for kind, body in bodies.items() if body), {})
 
 
+def comment_id_of(item: Item) -> str:
+    return f"issuecomment-{item.id}"
+
+
 def _comment(item: Item) -> Fields:
-    fields = {"comment_id": f"issuecomment-{item.id}", "created_at": item.created_at}
+    fields = {"comment_id": comment_id_of(item), "created_at": item.created_at}
     if item.updated_at in (None, item.created_at):
         return fields
     return fields | {"type": "comment.edited", "updated_at": item.updated_at}

@@ -1,15 +1,38 @@
-"""The updates that a command adds to its input: terms for threads that set none, and holds on deadlines."""
+"""The updates that Ayes adds to its input: terms for threads that set none, and holds on deadlines."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from pydantic import ValidationError
+
+from ayes.errors import SetupError
 from ayes.ingest.check import Event
+from ayes.ingest.formats import cells
 from ayes.ingest.formats.records import Record
 from ayes_schemas import BadEvent, ThreadClosed, ThreadUpdated, decode_event
 from ayes_schemas.comments import Comment
+from ayes_schemas.decoding import explain
+from ayes_schemas.vote_rules import RuleParts
 
 _AN_AGE = timedelta(days=365_000)
+REOPENING_GRACE = timedelta(minutes=10)
+
+
+def parse_term(name: str, text: str, setting: str) -> Any:
+    """A field of thread.updated, from the text of a flag or a variable. Raises SetupError."""
+    text = text.strip()
+    try:
+        value = cells.names(text) if name == "voters" else json.loads(text) if text[:1] == "{" else text
+        update = ThreadUpdated.model_validate({"thread_id": setting, "version": 0, name: value})
+    except ValidationError as error:
+        raise SetupError(setting + explain(error).removeprefix(name)) from None
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"{setting}: not JSON: {error}") from None
+    if not value and value != {}:
+        raise SetupError(f"{setting}: is empty")
+    return getattr(update, name)
 
 
 class DefaultTerms:
@@ -31,6 +54,30 @@ class DefaultTerms:
         if thread in self._ruled:
             terms.pop("rule", None)
         return [ThreadUpdated(thread_id=thread, updated_at=self._time, **terms)] if terms else []
+
+
+class DefaultRule:
+    """Ranked like DefaultTerms, for a process that runs too long to remember its threads."""
+
+    def __init__(self, rule: RuleParts) -> None:
+        self._rule, self._time = rule.model_dump(mode="json", exclude_unset=True), datetime.now(UTC)
+
+    def update(self, thread: str) -> dict[str, Any]:
+        return _default(thread, self._time, rule=self._rule)
+
+
+def closing(thread: str, time: datetime, *, is_final: bool) -> dict[str, Any]:
+    """A platform's closing, as a deadline: unlike thread.closed, it needs no rule and can be taken back."""
+    return _default(thread, time, closes_at=time if is_final else time + REOPENING_GRACE)
+
+
+def reopening(thread: str, time: datetime) -> dict[str, Any]:
+    """It beats a closing of the same time, since only a decision cannot be undone."""
+    return _default(thread, time + timedelta(microseconds=1), closes_at="")
+
+
+def _default(thread: str, time: datetime, **terms: Any) -> dict[str, Any]:
+    return {"type": "thread.updated", "thread_id": thread, "updated_at": time - _AN_AGE, **terms}
 
 
 def threads_with_a_rule(records: Iterable[Record]) -> set[str]:

@@ -18,6 +18,7 @@ from ayes.web.reads import Reads
 from ayes.web.replies import Refused
 from ayes.web.routes import OPERATIONS
 from ayes.web.stream.route import Streaming
+from ayes.web.webhooks import Webhooks
 
 log = structlog.get_logger()
 
@@ -39,7 +40,15 @@ def install_routes(node: Node) -> None:
     app, owners = node.web_app, Owners(node)
     app.middlewares.append(_guard(Access(node.settings)))
     app.on_response_prepare.append(_add_headers)
-    parts = (Reads(owners), Publishing(node.settings), Streaming(node, owners), Probes(node, owners), Pages())
+    publishing = Publishing(node.settings)
+    parts = (
+        Reads(owners),
+        publishing,
+        Webhooks(node.settings, publishing),
+        Streaming(node, owners),
+        Probes(node, owners),
+        Pages(),
+    )
     for name, operation in OPERATIONS.items():
         # An operation's handler is the method of its name.
         (handler,) = (getattr(part, name) for part in parts if hasattr(part, name))

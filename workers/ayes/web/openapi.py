@@ -28,8 +28,8 @@ _STREAMED = (ThreadScored, SourceCited, GateAsked, GateDecided, ThreadChanged, T
 _ERRORS = {
     400: "The query or the body's encoding is wrong.",
     401: "A token is needed, and none or an unknown one was sent.",
-    403: "The token is the other one, or the request came from a foreign page or host name.",
-    404: "No event has named this id.",
+    403: "The token is the other one, the signature is wrong, or the page or host name is foreign.",
+    404: "No event has named this id, or this webhook is off.",
     413: f"The body is over {limits.REQUEST_BYTES:,} bytes.",
     422: "Some events are bad, and none was sent.",
     502: "Kafka refused the events.",
@@ -69,6 +69,12 @@ def _operation(name: str, operation: Operation) -> Json:
         errors |= {401, 403}
     if operation.needs == "publish":
         described["requestBody"] = _events()
+    if operation.signature:
+        signature = {"description": "sha256= and the body's HMAC, in hex.", "schema": {"type": "string"}}
+        described["parameters"] = [
+            {"name": operation.signature, "in": "header", "required": True} | signature
+        ]
+        described["requestBody"] = {"required": True, "content": _content("application/json")}
     success = {"description": "Done.", "content": _content(operation.answer)}
     responses = {str(operation.success): success} | {str(code): _error(code) for code in sorted(errors)}
     return described | {"responses": responses}

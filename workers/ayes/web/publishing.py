@@ -29,7 +29,10 @@ class Publishing:
         self._connecting: asyncio.Task[Producer] | None = None
 
     async def publish(self, request: web.Request) -> web.Response:
-        records = await self._check(await _body_of(request))
+        return await self.accept(await self._check(await body_of(request)))
+
+    async def accept(self, records: list[Outgoing]) -> web.Response:
+        """Answers once Kafka has them all. Raises Refused."""
         try:
             for start in range(0, len(records), RECORDS_AT_ONCE):
                 async with asyncio.timeout(KAFKA_TIMEOUT_SECONDS):
@@ -88,7 +91,7 @@ class Publishing:
         return producer
 
 
-async def _body_of(request: web.Request) -> bytes:
+async def body_of(request: web.Request) -> bytes:
     too_large = Refused(413, f"A request may be at most {limits.REQUEST_BYTES:,} bytes. Send it in parts.")
     if (request.content_length or 0) > limits.REQUEST_BYTES:
         raise too_large

@@ -21,6 +21,20 @@ class Operation(NamedTuple):
     needs: Right | None = "read"
     method: str = "GET"
     success: int = 200
+    signature: str | None = None  # the header that stands in for a token
+
+
+def _webhook(platform: str, signature: str) -> Operation:
+    return Operation(
+        f"/v1/webhooks/{platform.lower()}",
+        f"Take a delivery from {platform}, once AYES_{platform.upper()}_SECRET is set.",
+        models.Accepted,
+        errors=(400, 403, 404, 413, 422, 502, 503),
+        needs=None,
+        method="POST",
+        success=202,
+        signature=signature,
+    )
 
 
 PUBLIC = {
@@ -33,6 +47,8 @@ PUBLIC = {
         method="POST",
         success=202,
     ),
+    "github": _webhook("GitHub", "X-Hub-Signature-256"),
+    "discourse": _webhook("Discourse", "X-Discourse-Event-Signature"),
     "threads": Operation("/v1/threads", "List threads.", models.ThreadPage, models.ThreadsParameters),
     "thread": Operation("/v1/threads/{id}", "A thread's score.", ThreadScored, models.SubjectParameters),
     "citations": Operation(

@@ -1,0 +1,60 @@
+"""A worker that a platform uses with no code of its own."""
+
+from ayes_schemas import limits
+from tests.support.deliveries import PULL, TOPIC, at, forum_post, github, remark, review, signed
+from tests.support.http import bearer, call, read
+
+GITHUB, DISCOURSE = "/v1/webhooks/github", "/v1/webhooks/discourse"
+READER = bearer("reader")
+SETTINGS = {
+    "read_token": "reader",
+    "github_secret": "hub-secret\n",
+    "github_rule": "review",
+    "discourse_secret": "forum-secret",
+}
+
+
+async def test_a_platform_needs_no_glue_code(cluster):
+    worker = await cluster.start_worker(**SETTINGS)
+    await bad_deliveries_change_nothing(cluster, worker)
+    await deliveries_decide_a_vote(cluster, worker)
+    assert "-secret" not in worker.log
+
+
+async def score(worker, thread, when=bool):
+    return await read(worker, "/v1/threads/{id}", thread, when, headers=READER)
+
+
+async def bad_deliveries_change_nothing(cluster, worker):
+    headers, body = good = remark("created", "+1", 1)
+    for status, request in (
+        (403, {"headers": headers, "data": body}),
+        (403, {"headers": headers | {"X-Hub-Signature-256": "é"}, "data": body}),
+        (403, signed(good, "forum-secret")),
+        (403, signed(good, "hub-secret") | {"data": body.replace(b"+1", b"-1")}),
+        (413, signed((headers, body + b" " * limits.REQUEST_BYTES), "hub-secret")),
+        (422, signed((headers, body[:-1]), "hub-secret")),
+        (422, signed(remark("created", "x" * (limits.BODY_BYTES + 1), 1), "hub-secret")),
+        (202, signed(github("ping", None), "hub-secret")),
+    ):
+        assert (await call(worker, GITHUB, **request)).status == status
+    assert (
+        await call(worker, DISCOURSE, **signed(forum_post("post_created", 1), "hub-secret"))
+    ).status == 403
+    assert (await cluster.read("comments")).records == []
+
+
+async def deliveries_decide_a_vote(cluster, worker):
+    closed = forum_post("post_created", 2, post_number=3, post_type=3, action_code="closed.enabled")
+    for delivery in (closed, forum_post("post_created", 1)):
+        assert (await call(worker, DISCOURSE, **signed(delivery, "forum-secret"))).status == 202
+    assert (await score(worker, TOPIC, lambda score: score["voices"]["support"]))["vote"] is None
+    for delivery in (
+        github("pull_request", "synchronize", 2, "bbbbbbb"),
+        review("submitted", "approved", 1),
+        github("pull_request", "closed", 3, "bbbbbbb", {"merged_at": at(3)}),
+    ):
+        assert (await call(worker, GITHUB, **signed(delivery, "hub-secret"))).status == 202
+    vote = (await score(worker, PULL, lambda score: score["vote"] and score["vote"]["result"]))["vote"]
+    assert (vote["result"], vote["stale"]) == ("failed", 1)
+    assert (await cluster.read("dead-letters")).records == []

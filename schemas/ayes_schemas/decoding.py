@@ -1,5 +1,6 @@
 """From bytes to events, or to a reason that names the field at fault."""
 
+from base64 import b64decode
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
@@ -82,6 +83,35 @@ def destination(event: CommentEvent | EchoEvent) -> tuple[Topic, str]:
 
 
 def _parse(raw: bytes | None) -> dict[str, Any]:
+    fields = _parse_object(raw)
+    # Every plain event has one of these ids, and no attribute of a CloudEvent has an underscore.
+    if "specversion" in fields and fields.keys().isdisjoint(("thread_id", "gate_id", "plan_id")):
+        return _unwrap(fields)
+    return fields
+
+
+def _unwrap(envelope: dict[str, Any]) -> dict[str, Any]:
+    """The event in a structured CloudEvent."""
+    if envelope["specversion"] != "1.0":
+        raise BadEvent("invalid_field", 'specversion: must be "1.0"')
+    for name in ("id", "source", "type"):
+        if not (envelope.get(name) and isinstance(envelope[name], str)):
+            raise BadEvent("invalid_field", f"{name}: a CloudEvent needs it, as a string")
+    data = envelope.get("data")
+    if data is None and envelope.get("data_base64") is not None:
+        try:
+            raw = b64decode(envelope["data_base64"], validate=True)
+        except (ValueError, TypeError):
+            raise BadEvent("invalid_field", "data_base64: must be Base64") from None
+        data = _parse_object(raw)
+    if not isinstance(data, dict):
+        raise BadEvent("invalid_field", "data: must be a JSON object")
+    if data.get("type") is None:
+        data["type"] = ".".join(envelope["type"].split(".")[-2:])  # without its reverse-DNS prefix
+    return data
+
+
+def _parse_object(raw: bytes | None) -> dict[str, Any]:
     if raw is None:
         raise BadEvent("null_value", "the record's value is null")
     if len(raw) > limits.EVENT_BYTES:

@@ -1,8 +1,10 @@
 """A worker that a platform uses with no code of its own."""
 
+import orjson
+
 from ayes_schemas import limits
 from tests.support.deliveries import PULL, TOPIC, at, forum_post, github, remark, review, signed
-from tests.support.http import bearer, call, read
+from tests.support.http import bearer, call, comment, post, read
 
 GITHUB, DISCOURSE = "/v1/webhooks/github", "/v1/webhooks/discourse"
 READER = bearer("reader")
@@ -18,6 +20,7 @@ async def test_a_platform_needs_no_glue_code(cluster):
     worker = await cluster.start_worker(**SETTINGS)
     await bad_deliveries_change_nothing(cluster, worker)
     await deliveries_decide_a_vote(cluster, worker)
+    await cloudevents_keep_their_type(cluster, worker)
     assert "-secret" not in worker.log
 
 
@@ -58,3 +61,27 @@ async def deliveries_decide_a_vote(cluster, worker):
     vote = (await score(worker, PULL, lambda score: score["vote"] and score["vote"]["result"]))["vote"]
     assert (vote["result"], vote["stale"]) == ("failed", 1)
     assert (await cluster.read("dead-letters")).records == []
+
+
+async def cloudevents_keep_their_type(cluster, worker):
+    context = {"specversion": "1.0", "id": "1", "source": "/forum"}
+    batch = [context | {"type": "comment.posted", "data": comment("ce", number)} for number in range(4)]
+    await post(worker, *batch[:3])
+    await cluster.send(orjson.dumps(batch[3]), topic="comments")
+    await score(worker, "ce", lambda score: score["comments"] == 4)
+
+    context |= {"type": "comment.deleted"}
+    deletes = [orjson.dumps({"thread_id": "ce", "comment_id": f"c{number}"}) for number in range(3)]
+    headers = {f"ce-{name}": text for name, text in context.items()} | {"ce-type": "comment%2Edeleted"}
+    assert (await call(worker, "/v1/events", data=deletes[2], headers=headers)).status == 202
+    binary = {
+        "topic": "comments",
+        "headers": [(f"ce_{name}", text.encode()) for name, text in context.items()],
+    }
+    for partition in (0, 1):  # One of them must be forwarded.
+        await cluster.send(deletes[partition], partition=partition, **binary)
+    await cluster.send(b'{"thread_id": "ce"}', **binary)
+    await score(worker, "ce", lambda score: score["comments"] == 1)
+    await cluster.caught_up()
+    (letter,) = (await cluster.read("dead-letters")).records
+    assert orjson.loads(letter.value) == context | {"data": {"thread_id": "ce"}}

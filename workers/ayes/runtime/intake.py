@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from operator import itemgetter
 from typing import Generic
 
 from aiokafka import ConsumerRecord
 
+from ayes.ingest.cloudevents import structured
 from ayes.kafka.partitioning import partition_of
 from ayes.kafka.producer import ProducerBatch
 from ayes.runtime import metrics
@@ -46,7 +48,11 @@ class Intake(Generic[E, P]):
             if pace.is_spent():
                 await pace.rest()
             try:
-                event = decode(record.value)
+                try:
+                    event = decode(record.value)
+                except BadEvent:
+                    record = _as_structured(record)
+                    event = decode(record.value)
                 # The event's own id decides, whatever key and partitioner its publisher used.
                 home = partition_of(key := key_of(event), partitions)
                 if home != here:
@@ -88,3 +94,9 @@ class Intake(Generic[E, P]):
                 "too_large", f"too large to forward to partition {home}: raise the topic's max.message.bytes"
             )
         self._misplaced[home].append((key.encode(), record.value))
+
+
+def _as_structured(record: ConsumerRecord) -> ConsumerRecord:
+    """A binary CloudEvent has its type in a header, which a forwarded record or a dead letter would lose."""
+    headers = ((name, (text or b"").decode(errors="replace")) for name, text in record.headers)
+    return replace(record, value=structured(headers, "ce_", record.value) or record.value)

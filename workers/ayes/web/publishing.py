@@ -2,11 +2,13 @@
 
 import asyncio
 import time
+from urllib.parse import unquote
 
 from aiohttp import web
 from aiokafka.errors import KafkaError
 
 from ayes.ingest.check import checked_record
+from ayes.ingest.cloudevents import structured
 from ayes.ingest.splitter import split_json
 from ayes.kafka.producer import EVENT_BATCH_BYTES, Producer
 from ayes.kafka.records import Outgoing
@@ -29,7 +31,19 @@ class Publishing:
         self._connecting: asyncio.Task[Producer] | None = None
 
     async def publish(self, request: web.Request) -> web.Response:
-        return await self.accept(await self._check(await body_of(request)))
+        body = await body_of(request)
+        try:
+            records = await self._check(body)
+        except Refused:
+            # Only now, so that a body that is valid by itself means the same with any headers.
+            headers = (
+                (name, unquote(text.encode(errors="replace")).strip('"'))
+                for name, text in request.headers.items()
+            )
+            if not (envelope := structured(headers, "ce-", body)):
+                raise
+            records = await self._check(envelope)
+        return await self.accept(records)
 
     async def accept(self, records: list[Outgoing]) -> web.Response:
         """Answers once Kafka has them all. Raises Refused."""

@@ -1,5 +1,6 @@
 """A worker that a platform uses with no code of its own."""
 
+import aiohttp
 import orjson
 
 from ayes_schemas import limits
@@ -11,6 +12,7 @@ READER = bearer("reader")
 SETTINGS = {
     "read_token": "reader",
     "github_secret": "hub-secret\n",
+    "cors_origins": "https://forum.example",
     "github_rule": "review",
     "discourse_secret": "forum-secret",
 }
@@ -21,6 +23,7 @@ async def test_a_platform_needs_no_glue_code(cluster):
     await bad_deliveries_change_nothing(cluster, worker)
     await deliveries_decide_a_vote(cluster, worker)
     await cloudevents_keep_their_type(cluster, worker)
+    await a_named_page_follows_the_stream(worker)
     assert "-secret" not in worker.log
 
 
@@ -85,3 +88,25 @@ async def cloudevents_keep_their_type(cluster, worker):
     await cluster.caught_up()
     (letter,) = (await cluster.read("dead-letters")).records
     assert orjson.loads(letter.value) == context | {"data": {"thread_id": "ce"}}
+
+
+async def a_named_page_follows_the_stream(worker):
+    allowed, page = "Access-Control-Allow-Origin", {"Origin": SETTINGS["cors_origins"]}
+    for origin, expected in (
+        (page, (204, page["Origin"])),
+        ({"Origin": "https://other.example"}, (405, None)),
+    ):
+        async with aiohttp.request("OPTIONS", f"{worker.url}/v1/stream/tickets", headers=origin) as answer:
+            assert (answer.status, answer.headers.get(allowed)) == expected
+    ticket = (await call(worker, "/v1/stream/tickets", data=b"", headers=page | READER)).body["ticket"]
+    query = {"ticket": ticket, "thread_id": PULL}
+    async with aiohttp.request("GET", f"{worker.url}/v1/stream", params=query, headers=page) as stream:
+        assert (stream.status, stream.headers[allowed]) == (200, page["Origin"])
+        assert b"thread.scored" in await stream.content.readuntil(b"stream.ready")
+    for refused in (
+        await call(worker, "/v1/stream", headers=page, ticket=f"9{ticket}"),
+        await call(worker, "/v1/threads", headers=page, ticket=ticket),
+        await call(worker, "/v1/stream/tickets", data=b"", headers=page, ticket=ticket),
+    ):
+        assert (refused.status, refused.headers[allowed]) == (401, page["Origin"])
+    assert ticket not in worker.log

@@ -29,6 +29,7 @@ class Settings(TopicSettings, Rules):
     read_token: SecretStr | None = Field(None, description="The bearer token for reading over HTTP.")
     publish_token: SecretStr | None = Field(None, description="The bearer token for publishing over HTTP.")
     allow_anonymous: bool = Field(False, description="Serve an address other than loopback with no tokens.")
+    cors_origins: str | None = Field(None, description="Origins whose pages may call /v1/, with commas.")
     github_secret: SecretStr | None = Field(None, description="Turns on GitHub's webhook.")
     github_rule: str | None = Field(None, description="The rule for GitHub's threads that set none.")
     discourse_secret: SecretStr | None = Field(None, description="Turns on Discourse's webhook.")

@@ -37,15 +37,16 @@ def install_routes(node: Node) -> None:
     """Raises SetupError if the settings would leave the worker open by mistake."""
     # aiohttp would log a malformed request's own bytes, which may be a token or a comment.
     logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
-    app, owners = node.web_app, Owners(node)
-    app.middlewares.append(_guard(Access(node.settings)))
-    app.on_response_prepare.append(_add_headers)
+    app, owners, access = node.web_app, Owners(node), Access(node.settings)
+    app.middlewares.append(_guard(access))
+    app.on_response_prepare.extend((_add_headers, access.cors.add_headers))
     publishing = Publishing(node.settings)
     parts = (
         Reads(owners),
         publishing,
         Webhooks(node.settings, publishing),
         Streaming(node, owners),
+        access.tickets,
         Probes(node, owners),
         Pages(),
     )
@@ -66,8 +67,9 @@ def _guard(access: Access) -> Middleware:
         name = request.match_info.route.name or "unknown"
         try:
             if name in OPERATIONS and (right := OPERATIONS[name].needs):
-                access.check(request, right)
-            response = await handler(request)
+                access.check(request, right, takes_ticket=name == "stream")
+            preflight = access.cors.preflight(request)
+            response = await handler(request) if preflight is None else preflight
         except Refused as refusal:
             response = refusal.response()
         except Unavailable as error:

@@ -10,8 +10,10 @@ from yarl import URL
 
 from ayes.errors import SetupError
 from ayes.settings import Settings
+from ayes.web.cors import Cors
 from ayes.web.replies import Refused
 from ayes.web.routes import Right
+from ayes.web.tickets import Tickets
 
 RIGHTS: tuple[Right, ...] = get_args(Right)
 
@@ -42,15 +44,18 @@ class Access:
     def __init__(self, settings: Settings) -> None:
         check_settings(settings)
         self._tokens = {right: token for right in RIGHTS if (token := token_of(settings, right))}
+        self.cors, self.tickets = Cors(settings), Tickets(self._tokens.get("read", ""))
         self._is_local = _is_loopback(settings.host)
         self._own_names = {"localhost", URL(settings.advertised_url or "").host}
 
-    def check(self, request: web.Request, right: Right) -> None:
+    def check(self, request: web.Request, right: Right, *, takes_ticket: bool = False) -> None:
         """Raises Refused."""
-        if right in self._tokens:
-            self._check_token(request, right)
-        else:
+        if right not in self._tokens:
             self._check_origin(request)
+        elif takes_ticket and "ticket" in request.query:
+            self.tickets.check(request.query["ticket"])
+        else:
+            self._check_token(request, right)
 
     def _check_token(self, request: web.Request, right: Right) -> None:
         scheme, _, sent = request.headers.get("Authorization", "").partition(" ")
@@ -64,8 +69,12 @@ class Access:
     def _check_origin(self, request: web.Request) -> None:
         """With no token to prove it, a request might be a web page's, sent by the operator's own browser."""
         origin = request.headers.get("Origin")
-        if origin is not None and origin.partition("://")[2] != request.host:
-            raise Refused(403, "A page from another origin may not use a worker that has no token.")
+        if (
+            origin is not None
+            and origin.partition("://")[2] != request.host
+            and not self.cors.allows(request)
+        ):
+            raise Refused(403, "With no token, a page from another origin must be in AYES_CORS_ORIGINS.")
         # A page can pass for our own by pointing its DNS name at this machine, but must then send that name.
         if (self._is_local or origin is not None) and not self._is_own(request.headers.get("Host", "")):
             raise Refused(

@@ -52,6 +52,7 @@ class StreamParameters(Parameters):
         ["scores", "citations", "gates"], description="These kinds. `decisions` is sent only if it is named."
     )
     start: Literal["current", "now"] = Field("current", description="`now` leaves out the current state.")
+    ticket: str | None = Field(None, description="From /v1/stream/tickets, in place of the read token.")
 
 
 class Page(BaseModel):
@@ -99,6 +100,13 @@ class Accepted(BaseModel):
     """Kafka has every event of the request."""
 
     accepted: int
+
+
+class Ticket(BaseModel):
+    """Opens the stream, and nothing else, until it expires."""
+
+    ticket: str
+    expires_in_seconds: int
 
 
 class StreamReady(BaseModel):

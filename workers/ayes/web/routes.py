@@ -71,6 +71,9 @@ PUBLIC = {
         "text/event-stream",
         models.StreamParameters,
     ),
+    "ticket": Operation(
+        "/v1/stream/tickets", "A short-lived ticket for the stream.", models.Ticket, errors=(), method="POST"
+    ),
     "status": Operation("/v1/status", "Each worker's partitions, lag and totals.", models.ClusterStatus),
     "dashboard": Operation("/", "The dashboard.", "text/html", errors=(), needs=None),
     "openapi": Operation("/openapi.json", "This document.", "application/json", errors=(), needs=None),

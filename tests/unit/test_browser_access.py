@@ -1,0 +1,48 @@
+"""Named origins, and tickets for the stream."""
+
+import pytest
+from aiohttp.test_utils import make_mocked_request
+
+from ayes.errors import SetupError
+from ayes.settings import Settings
+from ayes.web.access import Access
+from ayes.web.replies import Refused
+from ayes.web.tickets import LIFE_SECONDS, Tickets
+
+
+def test_a_ticket_is_good_on_any_worker_until_it_expires():
+    ticket = Tickets("token", lambda: 1000).issue()
+    Tickets("token", lambda: 1000 + LIFE_SECONDS).check(ticket)
+    for token, now, sent in (
+        ("token", 1001 + LIFE_SECONDS, ticket),
+        ("other", 1000, ticket),
+        ("token", 1000, f"9{ticket}"),
+        ("token", 1000, "é"),
+        ("token", 1000, ""),
+    ):
+        with pytest.raises(Refused, match="ticket"):
+            Tickets(token, lambda now=now: now).check(sent)
+
+
+def test_with_no_token_only_named_origins_are_let_in():
+    access = Access(Settings(cors_origins="HTTPS://Forum.example:443/, http://localhost:3000"))
+
+    def check(origin, host="localhost:6066", path="/v1/threads"):
+        access.check(make_mocked_request("GET", path, {"Origin": origin, "Host": host}), "read")
+
+    check("https://forum.example")
+    check("http://localhost:3000")
+    for refused in (
+        ("http://forum.example",),
+        ("https://forum.example.org",),
+        ("https://forum.example", "rebound.example"),
+        ("https://forum.example", "localhost:6066", "/internal/figures"),
+    ):
+        with pytest.raises(Refused):
+            check(*refused)
+
+
+@pytest.mark.parametrize("text", ["*", "null", "a.example", "https://*.example", "https://a.example/page"])
+def test_what_is_no_origin_is_refused(text):
+    with pytest.raises(SetupError, match="AYES_CORS_ORIGINS"):
+        Access(Settings(cors_origins=text))

@@ -126,6 +126,11 @@ def test_the_last_change_on_discourse_wins(later, stance):
     assert outcome(forum_post("post_created", 1), *later, thread=TOPIC)[1].get("ann") == stance
 
 
+def test_a_thumb_on_discourse_is_a_vote():
+    thumb = '<img src="/images/emoji/twitter/+1.png?v=12" title=":+1:" class="emoji only-emoji" alt=":+1:">'
+    assert outcome(forum_post("post_created", 1, thumb), thread=TOPIC)[1] == {"ann": "support"}
+
+
 def test_a_topic_has_its_latest_title():
     post = forum_post("post_created", 2)
     assert outcome(post, thread=TOPIC)[0]["title"] == "Old"

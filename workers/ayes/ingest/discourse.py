@@ -1,5 +1,6 @@
 """From one of Discourse's webhook deliveries to its events."""
 
+import re
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any
@@ -17,6 +18,8 @@ _TOPIC_EVENTS = ("topic_created", "topic_edited")
 _REGULAR, _SMALL_ACTION = 1, 3  # of post_type. The others are a moderator's notice and a whisper.
 _PRIVATE = "private_message"
 _DELIVERY_BITS = 31
+# Discourse turns an emoji into an image, and a thumb is a vote.
+_EMOJI = re.compile(r'<img [^<>]{0,500}?title="(:[\w+:-]{1,100}:)" class="emoji[^<>]{0,500}>')
 
 
 class _Headers(BaseModel):
@@ -123,7 +126,7 @@ def _comment(post: _Post, kind: str | None, sent: _Headers) -> Fields:
         "created_at": post.created_at,
         "updated_at": post.updated_at,
         "parent_id": f"post-{parent}" if parent > 1 else None,
-        "body": post.cooked,
+        "body": _EMOJI.sub(r"\1", post.cooked),
         "format": "html",
     }
 

@@ -85,7 +85,8 @@ async def test_two_workers_give_the_same_answer_on_every_route(cluster):
     for route in ("/", "/healthz", "/readyz"):
         await both(read, route)
     assert "ayes_ready 1.0" in await read(first, "/metrics")
-    assert asked == DOCUMENT["paths"].keys() - {"/v1/events", "/v1/stream", "/metrics"}
+    readable = {route for route, methods in DOCUMENT["paths"].items() if "get" in methods}
+    assert asked == readable - {"/v1/stream", "/metrics"}
 
     for worker in workers:
         for route in ("/v1/threads/{id}", "/v1/threads/{id}/vote", "/v1/gates/{id}", *ROWS):

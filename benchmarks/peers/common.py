@@ -1,6 +1,7 @@
 """What the peers share: Ayes's own core, run one event at a time over the peer's state."""
 
 import os
+from functools import cached_property
 
 from ayes.rules import Rules
 from ayes.threads.processor import ThreadProcessor
@@ -15,9 +16,10 @@ SESSION_SECONDS = int(os.environ["AYES_SESSION_TIMEOUT_SECONDS"])
 class Core:
     """One partition's threads, with the same cache as in Ayes."""
 
-    def __init__(self):
-        self.get = None
-        self._processor = ThreadProcessor(self, Rules())
+    @cached_property
+    def _processor(self):
+        """A peer's state can be read only while it handles an event."""
+        return ThreadProcessor(self, Rules())
 
     def handle(self, raw, offset, get):
         self.get = get

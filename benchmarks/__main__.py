@@ -26,7 +26,10 @@ PARTS = {
     "stalls": stalls.measure,
     "scale": scale.measure,
 }
-QUICK = {"throughput": lambda address, folder: throughput.measure(address, folder, 50_000, 5_000, rounds=1)}
+QUICK = {
+    "throughput": lambda address, folder: throughput.measure(address, folder, 50_000, 5_000, rounds=1),
+    "release": votes.measure_plain_cost,
+}
 
 AT_LEAST = {"vs_quix": 3, "vs_stock_faust": 15, "throughput_kept": 0.8, "recovery_vs_processing": 3}
 AT_MOST = {

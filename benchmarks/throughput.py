@@ -44,7 +44,7 @@ async def published(cluster):
 
 async def measure(address, folder, events, faust_events, rounds):
     """Stock Faust gets only the first events, for time's sake. Less state can only favour it."""
-    counts = {"ayes": events, "release": events, "quix": events, "stock_faust": faust_events, "floor": events}
+    counts = {"ayes": events, "quix": events, "stock_faust": faust_events, "floor": events}
     expected = {count: expected_table(count) for count in set(counts.values())}
     rates = {name: [] for name in counts}
     for _ in range(rounds):
@@ -52,7 +52,7 @@ async def measure(address, folder, events, faust_events, rounds):
             async with running(name, address, folder) as contender:
                 effort = await contender.work_through(Workload(), count)
                 outputs = await published(contender.cluster)
-            if name not in ("floor", "release") and table_of(outputs) != expected[count]:
+            if name != "floor" and table_of(outputs) != expected[count]:
                 raise SystemExit(f"The results of {name} differ from the core's own")
             rates[name].append(effort.rate)
             print(
@@ -61,7 +61,6 @@ async def measure(address, folder, events, faust_events, rounds):
     ayes = median(rates["ayes"])
     return {
         "events_per_cpu_second": ayes,
-        "vs_release": ayes / median(rates["release"]),
         "vs_quix": ayes / median(rates["quix"]),
         "vs_stock_faust": ayes / median(rates["stock_faust"]),
         "of_floor": ayes / median(rates["floor"]),

@@ -1,6 +1,7 @@
 """What a vote costs, and what it costs a thread that has none."""
 
 import time
+from collections import Counter, deque
 from itertools import islice
 
 from ayes.state.encoding import to_json
@@ -24,9 +25,19 @@ def open_votes(threads=THREADS, name="thread"):
     return (terms(f"{name}-{n}", title=f"Release {n}", **fields) for n in range(threads))
 
 
+async def take_turns(contenders, cpu):
+    """Short ones on the same events, since a machine's speed drifts. Adds each one's CPU seconds to `cpu`."""
+    order, workload = deque(contenders.items()), Workload()
+    for _ in range(TURNS):
+        events = list(islice(workload, TURN))
+        for name, contender in order:
+            cpu[name] += (await contender.work_through(events, TURN)).cpu_seconds
+        order.rotate()
+    print("CPU seconds so far:", ", ".join(f"{name} {seconds:.1f}" for name, seconds in cpu.items()))
+
+
 async def measure_cost(address, folder):
-    """The three take short turns on the same events, since a machine's speed drifts."""
-    cpu = {"release": 0, "plain": 0, "voting": 0}
+    cpu = Counter()
     for _ in range(ROUNDS):
         async with (
             running("release", address, folder) as release,
@@ -34,14 +45,16 @@ async def measure_cost(address, folder):
             running("ayes", address, folder) as voting,
         ):
             await voting.work_through(open_votes(), THREADS)
-            contenders, workload = [*zip(cpu, (release, plain, voting), strict=True)], Workload()
-            for turn in range(TURNS):
-                events = list(islice(workload, TURN))
-                for name, contender in contenders[turn % 3 :] + contenders[: turn % 3]:
-                    cpu[name] += (await contender.work_through(events, TURN)).cpu_seconds
+            await take_turns({"release": release, "plain": plain, "voting": voting}, cpu)
             assert await voting.worker.metric("ayes_open_votes") == THREADS
-        print("CPU seconds so far:", ", ".join(f"{name} {seconds:.1f}" for name, seconds in cpu.items()))
     return {
         "cost_vs_release": cpu["plain"] / cpu["release"],
         "vote_cost_vs_release": cpu["voting"] / cpu["release"],
     }
+
+
+async def measure_plain_cost(address, folder):
+    cpu = Counter()
+    async with running("release", address, folder) as release, running("ayes", address, folder) as plain:
+        await take_turns({"release": release, "plain": plain}, cpu)
+    return {"cost_vs_release": cpu["plain"] / cpu["release"]}

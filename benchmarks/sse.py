@@ -22,9 +22,9 @@ from tempfile import TemporaryDirectory
 import orjson
 import psutil
 import uvloop
-from ayes.web.stream.ledger import LEDGER_BYTES
 
 from ayes.local.broker import LocalBroker
+from ayes.web.stream.updates import CACHE_BYTES
 from ayes_schemas import limits
 from tests.support.broker import free_port
 from tests.support.cluster import Cluster, until
@@ -91,11 +91,11 @@ async def connect(worker, reader):
     return reader
 
 
-async def fill_ledger(cluster, worker):
-    """Its reader stays connected, since the ledger goes with the last one."""
+async def fill_cache(cluster, worker):
+    """Its reader stays connected, since the cache goes with the last one."""
     reader = await connect(worker, Reader("none", "?thread_id=bulk", {}))
     await until(lambda: reader.is_ready)
-    for batch in range(1, LEDGER_BYTES // (500 * ROW_BYTES) + 2):
+    for batch in range(1, CACHE_BYTES // (500 * ROW_BYTES) + 2):
         await cluster.send(*rows(500), topic="citations")
         await until(lambda least=batch * 500 * ROW_BYTES: reader.received >= least * 0.9)
 
@@ -103,7 +103,7 @@ async def fill_ledger(cluster, worker):
 async def measure(cluster, sockets):
     worker = await cluster.start_worker()
     process, sent_at = psutil.Process(worker.process.pid), {}
-    await fill_ledger(cluster, worker)
+    await fill_cache(cluster, worker)
     for _ in range(STALLED):
         stalled = sockets.enter_context(socket.socket())
         stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)

@@ -91,8 +91,7 @@ channels:
               - 'null'
             body:
               anyOf:
-              - maxLength: 262144
-                type: string
+              - type: string
               - type: 'null'
               default: null
               title: Body
@@ -112,7 +111,6 @@ channels:
               - items:
                   maxLength: 2048
                   type: string
-                maxItems: 500
                 type: array
               - type: 'null'
               default: null
@@ -128,26 +126,43 @@ channels:
               - integer
               - 'null'
             draft:
-              anyOf:
-              - maxLength: 256
-                type:
-                - string
-                - integer
-                - 'null'
-              - description: Any other value is ignored.
               default: null
               description: The version of the proposal that it speaks of.
+              maxLength: 256
               title: Draft
+              type:
+              - string
+              - integer
+              - 'null'
             binding:
-              anyOf:
-              - anyOf:
-                - type: boolean
-                - type: 'null'
-                default: null
-              - description: Any other value is ignored.
               default: null
               description: False for an advisory voice.
+              examples:
+              - false
+              - binding
+              - non-binding
               title: Binding
+              type:
+              - boolean
+              - string
+              - integer
+              - 'null'
+            unverified:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: The platform cannot tell whether the author may bind. In a vote with no list of voters,
+                their support is advisory and their opposition is unclear.
+              title: Unverified
+            ignore_case:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: The author's id is an address or a login, which matches voters and proposer in any letter
+                case.
+              title: Ignore Case
             version:
               anyOf:
               - maximum: 9223372036854775807
@@ -256,8 +271,7 @@ channels:
               - 'null'
             body:
               anyOf:
-              - maxLength: 262144
-                type: string
+              - type: string
               - type: 'null'
               default: null
               title: Body
@@ -277,7 +291,6 @@ channels:
               - items:
                   maxLength: 2048
                   type: string
-                maxItems: 500
                 type: array
               - type: 'null'
               default: null
@@ -293,26 +306,43 @@ channels:
               - integer
               - 'null'
             draft:
-              anyOf:
-              - maxLength: 256
-                type:
-                - string
-                - integer
-                - 'null'
-              - description: Any other value is ignored.
               default: null
               description: The version of the proposal that it speaks of.
+              maxLength: 256
               title: Draft
+              type:
+              - string
+              - integer
+              - 'null'
             binding:
-              anyOf:
-              - anyOf:
-                - type: boolean
-                - type: 'null'
-                default: null
-              - description: Any other value is ignored.
               default: null
               description: False for an advisory voice.
+              examples:
+              - false
+              - binding
+              - non-binding
               title: Binding
+              type:
+              - boolean
+              - string
+              - integer
+              - 'null'
+            unverified:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: The platform cannot tell whether the author may bind. In a vote with no list of voters,
+                their support is advisory and their opposition is unclear.
+              title: Unverified
+            ignore_case:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: The author's id is an address or a login, which matches voters and proposer in any letter
+                case.
+              title: Ignore Case
             version:
               anyOf:
               - maximum: 9223372036854775807
@@ -398,10 +428,150 @@ channels:
             key:
               type: string
               description: thread_id. Any other key, or none, costs one forwarding.
+      comment.refused:
+        name: comment.refused
+        payload:
+          description: A comment, or a change to one, could not be read. Its author is unclear until they are heard
+            again.
+          properties:
+            type:
+              const: comment.refused
+              default: comment.refused
+              title: Type
+              type: string
+            thread_id:
+              maxLength: 256
+              minLength: 1
+              title: Thread Id
+              type:
+              - string
+              - integer
+            comment_id:
+              maxLength: 256
+              minLength: 1
+              title: Comment Id
+              type:
+              - string
+              - integer
+            author_id:
+              default: null
+              description: 'Default: the author of the stored comment.'
+              maxLength: 256
+              title: Author Id
+              type:
+              - string
+              - integer
+              - 'null'
+            created_at:
+              anyOf:
+              - type:
+                - string
+                - number
+              - type: 'null'
+              default: null
+              description: 'Default: just after the author''s latest comment.'
+              title: Created At
+            edited:
+              default: false
+              description: Whether it was an edit or a delete.
+              title: Edited
+              type: boolean
+            version:
+              anyOf:
+              - maximum: 9223372036854775807
+                minimum: 0
+                type: integer
+              - type: 'null'
+              default: null
+              title: Version
+            updated_at:
+              anyOf:
+              - type:
+                - string
+                - number
+              - type: 'null'
+              default: null
+              title: Updated At
+            stance:
+              default: null
+              description: 'Only block matters: the comment may have been one.'
+              examples:
+              - support
+              - agree
+              - '+1'
+              - '1'
+              - oppose
+              - disagree
+              - '-1'
+              - neutral
+              - abstain
+              - pass
+              - '0'
+              - block
+              - withdraw
+              title: Stance
+              type:
+              - string
+              - integer
+              - 'null'
+            weight:
+              anyOf:
+              - maximum: 1000
+                minimum: 0
+                type: number
+              - type: 'null'
+              default: null
+              title: Weight
+            group:
+              default: null
+              maxLength: 256
+              title: Group
+              type:
+              - string
+              - integer
+              - 'null'
+            binding:
+              default: null
+              examples:
+              - false
+              - binding
+              - non-binding
+              title: Binding
+              type:
+              - boolean
+              - string
+              - integer
+              - 'null'
+            unverified:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              title: Unverified
+            ignore_case:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              title: Ignore Case
+          required:
+          - type
+          - thread_id
+          - comment_id
+          title: comment.refused
+          type: object
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id. Any other key, or none, costs one forwarding.
       thread.updated:
         name: thread.updated
         payload:
+          additionalProperties: false
           description: Sets the fields that it has. Each goes to the highest version, and then the latest updated_at.
+          patternProperties:
+            ^(x_|log_time$): {}
           properties:
             type:
               const: thread.updated
@@ -485,6 +655,20 @@ channels:
               default: null
               description: The proposal's present version, such as a commit hash or rc2.
               title: Draft
+            draft_since:
+              anyOf:
+              - type:
+                - string
+                - number
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              description: When the draft was made. Earlier support that names no draft is stale. An update that
+                changes the draft sets it to its own time by default.
+              title: Draft Since
             voters:
               anyOf:
               - items:
@@ -495,13 +679,10 @@ channels:
                   - integer
                 maxItems: 10000
                 type: array
-              - description: Clears the field.
-                enum:
-                - ''
-                - []
+              - const: everyone
               - type: 'null'
               default: null
-              description: The authors whose voices bind.
+              description: The authors whose voices bind. [] is nobody, and "everyone" clears the list.
               title: Voters
             binding_groups:
               anyOf:
@@ -557,8 +738,22 @@ channels:
               - type: boolean
               - type: 'null'
               default: null
-              description: 'While true, the deadline waits: earlier comments are still being sent.'
+              description: While true, the vote is decided only by closing it. Use it to import comments.
               title: Hold
+            work_in_progress:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: While true, the vote is not decided early.
+              title: Work In Progress
+            withdrawn:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: While true, the vote does not pass, and its deadline cancels it.
+              title: Withdrawn
           required:
           - type
           - thread_id
@@ -570,6 +765,45 @@ channels:
               - version
             - required:
               - updated_at
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id. Any other key, or none, costs one forwarding.
+      terms.refused:
+        name: terms.refused
+        payload:
+          description: An update of a thread's terms could not be read. An open vote waits for a later one.
+          properties:
+            type:
+              const: terms.refused
+              default: terms.refused
+              title: Type
+              type: string
+            thread_id:
+              maxLength: 256
+              minLength: 1
+              title: Thread Id
+              type:
+              - string
+              - integer
+            fields:
+              default: []
+              description: The terms that it seems to have set.
+              items:
+                maxLength: 256
+                minLength: 1
+                type:
+                - string
+                - integer
+              maxItems: 64
+              title: Fields
+              type: array
+          required:
+          - type
+          - thread_id
+          title: terms.refused
+          type: object
         bindings:
           kafka:
             key:
@@ -1939,7 +2173,9 @@ operations:
     - $ref: '#/channels/comments/messages/comment.posted'
     - $ref: '#/channels/comments/messages/comment.edited'
     - $ref: '#/channels/comments/messages/comment.deleted'
+    - $ref: '#/channels/comments/messages/comment.refused'
     - $ref: '#/channels/comments/messages/thread.updated'
+    - $ref: '#/channels/comments/messages/terms.refused'
     - $ref: '#/channels/comments/messages/thread.closed'
     - $ref: '#/channels/comments/messages/thread.deleted'
     - $ref: '#/channels/comments/messages/author.deleted'

@@ -2,20 +2,22 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StrictBool, StrictStr, field_validator, model_validator
 
 from ayes_schemas import limits
 from ayes_schemas.fields import (
+    Binding,
+    Draft,
     Id,
     Model,
     OptionalId,
     OptionalStance,
-    OrIgnored,
     Time,
     Version,
     number_within,
     text_within,
 )
+from ayes_schemas.refusals import CommentRefused, TermsRefused
 from ayes_schemas.terms import ThreadClosed, ThreadTicked, ThreadUpdated
 
 BodyFormat = Literal["markdown", "text", "html"]
@@ -34,18 +36,25 @@ class Comment(Model):
         None, description="Counted in thousandths. Default 1."
     )
     group: OptionalId = Field(None, description="A label such as human, agent or a team.")
-    body: Annotated[str, text_within(limits.BODY_BYTES)] | None = None
+    body: StrictStr | None = None
     format: BodyFormat | None = Field(None, description="Of the body. Default markdown.")
     cites: list[Cite] | None = Field(
         None,
-        max_length=limits.SOURCES_PER_COMMENT,
         description="More sources: URLs, identifiers, comment:<id> or thread:<id>.",
     )
     parent_id: OptionalId = Field(None, description="The comment replied to.")
-    draft: Annotated[OptionalId, OrIgnored()] = Field(
-        None, description="The version of the proposal that it speaks of."
+    draft: Draft = Field(None, description="The version of the proposal that it speaks of.")
+    binding: Binding = Field(None, description="False for an advisory voice.")
+    unverified: StrictBool | None = Field(
+        None,
+        description="The platform cannot tell whether the author may bind. In a vote with no list of "
+        "voters, their support is advisory and their opposition is unclear.",
     )
-    binding: Annotated[bool | None, OrIgnored()] = Field(None, description="False for an advisory voice.")
+    ignore_case: StrictBool | None = Field(
+        None,
+        description="The author's id is an address or a login, which matches voters and proposer in any "
+        "letter case.",
+    )
     version: Version | None = Field(None, description="The highest wins. Default 0.")
     updated_at: Time | None = Field(None, description="Default created_at.")
 
@@ -121,7 +130,9 @@ CommentEvent = (
     CommentPosted
     | CommentEdited
     | CommentDeleted
+    | CommentRefused
     | ThreadUpdated
+    | TermsRefused
     | ThreadClosed
     | ThreadDeleted
     | AuthorDeleted

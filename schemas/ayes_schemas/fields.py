@@ -7,9 +7,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import AliasChoices, BaseModel, ConfigDict, TypeAdapter, model_validator
 from pydantic_core import CoreSchema, core_schema
 
 from ayes_schemas import limits
@@ -19,6 +20,36 @@ class Model(BaseModel):
     """Base of every event. Unknown fields are ignored, so that either side can add some."""
 
     model_config = ConfigDict(extra="ignore", cache_strings="keys")
+
+
+class Configuration(Model):
+    """Base of an event that sets terms. An unknown field is refused, since it may be a misspelt term.
+
+    Fields that start with x_ are the sender's own, and `log_time` belongs to a recorded file.
+    """
+
+    model_config = ConfigDict(
+        json_schema_extra={"patternProperties": {"^(x_|log_time$)": {}}, "additionalProperties": False}
+    )
+
+    @classmethod
+    def nearest_field(cls, name: str) -> str | None:
+        """Gives the field that a name is, or is most likely a misspelling of."""
+        return next(iter(get_close_matches(name[:64].lower(), cls.model_fields, n=1)), None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_unknown_field(cls, fields: Any) -> Any:
+        known = {"log_time", *cls.model_fields}
+        for field in cls.model_fields.values():
+            if isinstance(field.validation_alias, AliasChoices):
+                known.update(map(str, field.validation_alias.choices))
+        for name in fields if isinstance(fields, dict) else ():
+            if name not in known and not name.startswith("x_"):
+                nearest = cls.nearest_field(name)
+                advice = f"Did you mean {nearest}?" if nearest else "Start a field of your own with x_."
+                raise ValueError(f"{name[:64]}: unknown field. {advice}")
+        return fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,12 +205,37 @@ OptionalStance = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class OrIgnored:
-    """For a field that was once unknown: a publisher may still send its own value under that name."""
+_BINDINGS = {"binding": True, "non-binding": False, "advisory": False, "": None}
+_any_boolean = TypeAdapter(bool)
 
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
-        return core_schema.with_default_schema(handler(source), default=None, on_error="default")
 
-    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> dict[str, Any]:
-        return {"anyOf": [handler(schema), {"description": "Any other value is ignored."}]}
+def _to_binding(value: Any) -> bool | None:
+    if isinstance(value, str) and (word := value.strip().lower()) in _BINDINGS:
+        return _BINDINGS[word]
+    return _any_boolean.validate_python(value)
+
+
+Binding = Annotated[
+    bool | None,
+    Spellings(
+        core_schema.nullable_schema(core_schema.bool_schema(strict=True)),
+        _to_binding,
+        'must be true, false, "binding", "non-binding" or "advisory"',
+        {"type": ["boolean", "string", "integer", "null"], "examples": [False, "binding", "non-binding"]},
+    ),
+]
+
+
+def _to_draft(value: Any) -> str | None:
+    return _to_optional_id(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+Draft = Annotated[
+    str | None,
+    Spellings(
+        core_schema.nullable_schema(_SHORT_ID),
+        _to_draft,
+        f"must be a whole number, or a string of at most {limits.ID_BYTES} bytes",
+        {"type": ["string", "integer", "null"], "maxLength": limits.ID_BYTES},
+    ),
+]

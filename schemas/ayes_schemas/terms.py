@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 from pydantic_core import CoreSchema, core_schema
 
 from ayes_schemas import limits
-from ayes_schemas.fields import Id, Model, Time, Version, text_within
+from ayes_schemas.fields import Configuration, Id, Model, Time, Version, text_within
 from ayes_schemas.vote_rules import PRESETS, Preset, RuleParts
 
 
@@ -23,6 +23,24 @@ class _Clearable:
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> dict[str, Any]:
         return {"anyOf": [handler(schema), {"enum": ["", []], "description": "Clears the field."}]}
+
+
+class _OrEveryone:
+    """Takes a list or "everyone". Unlike a union, it reports one fault for a field."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.no_info_wrap_validator_function(
+            self._check, handler(get_args(source)[0]), serialization=core_schema.simple_ser_schema("any")
+        )
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> dict[str, Any]:
+        return {"anyOf": [handler(schema), {"const": "everyone"}]}
+
+    @staticmethod
+    def _check(voters: Any, as_list: Any) -> Any:
+        if isinstance(voters, str) and voters != "everyone":
+            raise ValueError('must be a list of authors, or "everyone"')
+        return voters if voters == "everyone" else as_list(voters)
 
 
 class _OrPreset:
@@ -57,7 +75,7 @@ Groups = Annotated[list[Id], Field(max_length=limits.BINDING_GROUPS)]
 SentRule = Annotated[RuleParts, _OrPreset()]
 
 
-class ThreadUpdated(Model):
+class ThreadUpdated(Configuration):
     """Sets the fields that it has. Each goes to the highest version, and then the latest updated_at."""
 
     type: Literal["thread.updated"] = "thread.updated"
@@ -70,8 +88,13 @@ class ThreadUpdated(Model):
     draft: Annotated[Id | Cleared, _CLEARABLE] | None = Field(
         None, description="The proposal's present version, such as a commit hash or rc2."
     )
-    voters: Annotated[Voters | Cleared, _CLEARABLE] | None = Field(
-        None, description="The authors whose voices bind."
+    draft_since: Annotated[Time | Cleared, _CLEARABLE] | None = Field(
+        None,
+        description="When the draft was made. Earlier support that names no draft is stale. An update "
+        "that changes the draft sets it to its own time by default.",
+    )
+    voters: Annotated[Voters | Literal["everyone"], _OrEveryone()] | None = Field(
+        None, description='The authors whose voices bind. [] is nobody, and "everyone" clears the list.'
     )
     binding_groups: Annotated[Groups | Cleared, _CLEARABLE] | None = Field(
         None, description="The groups whose voices bind."
@@ -81,7 +104,13 @@ class ThreadUpdated(Model):
         None, description="A preset's name, or an object. A thread with no rule has no vote."
     )
     hold: StrictBool | None = Field(
-        None, description="While true, the deadline waits: earlier comments are still being sent."
+        None, description="While true, the vote is decided only by closing it. Use it to import comments."
+    )
+    work_in_progress: StrictBool | None = Field(
+        None, description="While true, the vote is not decided early."
+    )
+    withdrawn: StrictBool | None = Field(
+        None, description="While true, the vote does not pass, and its deadline cancels it."
     )
 
     @model_validator(mode="after")

@@ -11,6 +11,19 @@ from ayes_schemas.vote_rules import Rule
 
 Stance = Literal["support", "oppose", "block", "neutral"]
 Standing = Literal["binding", "advisory", "stale", "late"]
+Reason = Literal[
+    "no_marker",
+    "conditional",
+    "mixed",
+    "on_a_remark",
+    "under_an_objection",
+    "under_a_missing_comment",
+    "outranked",
+    "withdrawn",
+    "late",
+    "edited_late",
+    "refused",
+]
 Ending = Literal["deadline", "early", "closed"]
 
 

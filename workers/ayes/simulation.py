@@ -7,10 +7,11 @@ from ayes.rules import Rules
 from ayes.state.changes import Changes
 from ayes.state.rows import MemoryRows
 from ayes.threads.processor import ThreadProcessor
-from ayes_schemas import Topic
+from ayes_schemas import BadEvent, Topic
 from ayes_schemas.comments import AuthorDeleted, CommentEvent
 from ayes_schemas.decoding import decode_comment, decode_echo
 from ayes_schemas.echoes import EchoEvent
+from ayes_schemas.refusals import notice_of
 
 Outputs = list[tuple[Topic, bytes]]
 
@@ -37,6 +38,11 @@ class Simulation:
         changes = self.gates.drain()
         outputs = _carry_out(changes, self._gate_rows)
         return outputs + [output for _, start in changes.appends for output in self.feed(decode_echo(start))]
+
+    def feed_refused(self, raw: bytes, fault: BadEvent) -> Outputs:
+        """Logs the notice of an event that was refused on sight, as a worker does."""
+        notice = None if fault.cause == "conflict" else notice_of(raw)
+        return self.feed(notice) if notice else []
 
     def flush(self) -> Outputs:
         """The threads' outputs since the last flush, with scores merged, and any refusal of an opening.

@@ -13,11 +13,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from ayes.cli.render import plain
 from ayes.errors import AyesError, SetupError
-from ayes.gate.openings import warning
 from ayes.ingest.formats.options import FileOptions, read_records
 from ayes.ingest.formats.records import File, Place, Problem, Record
-from ayes.rules import Rules
-from ayes_schemas import GateOpened
 
 _STANDARD_INPUT = Path("-")
 _LINES_PER_UPDATE = 250
@@ -95,11 +92,6 @@ class EventFiles:
         """Reports a bad line."""
         self.refused += 1
         self._report(place, reason.replace(" at line 1 column ", " at column "))  # The parser saw it alone.
-
-    def warn(self, place: Place, event: object, rules: Rules | None = None) -> None:
-        """Reports what a good line has in vain."""
-        if isinstance(event, GateOpened) and (reason := warning(event, rules)):
-            self._report(place, f"warning: {reason}")
 
     def _report(self, place: Place, text: str) -> None:
         self._progress.console.print(plain(f"{place.file or self._current}: {place}: {text}"))

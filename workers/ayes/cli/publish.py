@@ -32,7 +32,7 @@ def publish(
         try:
             for place, raw in records:
                 try:
-                    records.warn(place, importer.send(raw))
+                    importer.send(raw)
                 except BadEvent as fault:
                     records.refuse(place, str(fault))
             count = importer.finish()

@@ -98,11 +98,11 @@ def replay(
     terms: TermFlags | None = None,
     rules: Annotated[RuleSettings | None, Parameter(name="*")] = None,
 ) -> None:
-    simulation = Simulation(rules := rules or RuleSettings())
+    simulation = Simulation(rules or RuleSettings())
     with EventFiles(files, options or FileOptions()) as records:
         defaults = (terms or TermFlags()).defaults(records)
         results = _Results(simulation, with_changes=changes, with_voices=voices, with_report=report)
-        for outputs in _play(records, defaults, simulation, rules):
+        for outputs in _play(records, defaults, simulation):
             results.note(outputs)
     if json:
         for event in results.events():
@@ -116,20 +116,18 @@ def replay(
         sys.exit(1)
 
 
-def _play(
-    records: EventFiles, defaults: DefaultTerms, simulation: Simulation, rules: Rules
-) -> Iterator[Outputs]:
+def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -> Iterator[Outputs]:
     """Feeds every event at its time, and then lets the clock run on."""
     for count, (place, raw) in enumerate(records, 1):
         try:
             if (time_ms := log_time_ms(raw)) is not None:
                 yield simulation.advance_to(time_ms, votes=False)
-            check(event := decode_event(raw), read_body=False)  # The simulation reads it, as a worker does.
+            check(event := decode_event(raw))
             for each in (*defaults.before(event), event):
                 yield simulation.feed(each)
-            records.warn(place, event, rules)
         except BadEvent as fault:
             records.refuse(place, str(fault))
+            yield simulation.feed_refused(raw, fault)
         if count % EVENTS_PER_FLUSH == 0:
             yield simulation.flush()
     yield simulation.run_out()

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json
 
 from ayes.client.errors import InvalidEvent
-from ayes.ingest.check import check, checked_record
+from ayes.ingest.check import check, checked_record, notices_of
 from ayes.kafka.records import Outgoing
 from ayes_schemas import (
     AuthorDeleted,
@@ -34,16 +34,22 @@ _FAULTS_SHOWN = 5
 
 
 def encode(event: Event) -> Outgoing:
-    """Raises BadEvent. A body's faults are left to the worker, since reading it would slow every caller."""
+    """Gives an event's record. Raises BadEvent."""
     try:
         raw = to_json(dict(event) if isinstance(event, Mapping) else event, exclude_none=True)
     except PydanticSerializationError as error:
         raise BadEvent("not_json", f"not JSON: {error}") from None
     if isinstance(event, _ThreadEvent) and len(raw) <= limits.EVENT_BYTES:
         # Such a model was validated when it was made, in all but its size.
-        check(event, read_body=False)
+        check(event)
         return Outgoing(Topic.COMMENTS, event.thread_id, raw)
-    return checked_record(raw, read_body=False)
+    return checked_record(raw)
+
+
+def notices_for(events: Iterable[Event]) -> list[Outgoing]:
+    """Gives what tells their votes of these invalid events."""
+    fields = (dict(event) for event in events if isinstance(event, Mapping | BaseModel))
+    return [notice for each in fields for notice in notices_of(to_json(each, serialize_unknown=True))]
 
 
 def encode_opening(gate_id: str, terms: Mapping[str, Any]) -> Outgoing:

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from ayes.client.encoding import encode
 from ayes.client.sender import Sender
-from ayes.ingest.check import Event, check
+from ayes.ingest.check import check, notices_of
 from ayes.ingest.terms import DefaultTerms, Holds
 from ayes.kafka.connection import Connection
 from ayes.kafka.records import Outgoing
-from ayes_schemas import decode_event
+from ayes_schemas import BadEvent, decode_event
 from ayes_schemas.decoding import destination
 
 HOLD_MARGIN = timedelta(minutes=1)
@@ -28,14 +28,18 @@ class Importer:
         """How many votes' deadlines it has put on hold."""
         return len(self._holds.since)
 
-    def send(self, raw: bytes) -> Event:
-        """Gives the event. Raises BadEvent, and then sends nothing."""
-        check(event := decode_event(raw))
+    def send(self, raw: bytes) -> None:
+        """Sends an event. Raises BadEvent, and then sends only the notice that its vote needs."""
+        try:
+            check(event := decode_event(raw))
+        except BadEvent:
+            for notice in notices_of(raw):
+                self._sender.add(notice)
+            raise
         added = self._defaults.before(event)
         for update in (*self._holds.before([*added, event]), *added):
             self._sender.add(encode(update))
         self._sender.send(Outgoing(*destination(event), raw))
-        return event
 
     def finish(self) -> int:
         """Lifts the holds once Kafka has all of the input. Returns how many events that had."""

@@ -10,6 +10,7 @@ from ayes.extract.prose.clues import clue
 from ayes.extract.prose.marks import CUT, END_STRUCK, HIDDEN, SPACE, STRUCK, STYLE
 from ayes.extract.votes import Vote, Withdrawal, judge
 from ayes_schemas.fields import Stance
+from ayes_schemas.votes import Reason
 
 _STRUCK_TEXT = re.compile(f"{STRUCK}[^{END_STRUCK}]*+{END_STRUCK}?")
 _BLANK = re.compile(rf"(?:\n|{SPACE})*+")
@@ -23,11 +24,12 @@ _reports_a_result = clue(*wording.RESULT)
 class Marker(NamedTuple):
     """What a comment's text says of its author's stance."""
 
-    stance: Stance
+    stance: Stance | None
     opinion: bool = False  # "I agree", or a +1 to a remark, which never replaces a firmer voice
     bare: bool = False  # a plain +1 or thumb, which in a reply may only second its parent
     draft: str | None = None
     binding: bool | None = None
+    reason: Reason | None = None  # why there is no stance: conditional, mixed or on_a_remark
 
 
 def marker_in_prose(prose: str, *, is_reply: bool) -> Marker | None:

@@ -2,28 +2,34 @@
 
 from ayes.extract.comment import read_comment
 from ayes.gate.inputs import check_expected, default_terms, terms_of
-from ayes.gate.openings import check_fields
 from ayes.kafka.records import Outgoing
 from ayes.rules import Rules
 from ayes_schemas import GateOpened, decode_event
 from ayes_schemas.comments import Comment, CommentEvent
 from ayes_schemas.decoding import destination
 from ayes_schemas.echoes import EchoEvent
+from ayes_schemas.refusals import notice_of
 
 Event = CommentEvent | EchoEvent
 
 
-def check(event: Event, rules: Rules | None = None, *, read_body: bool = True) -> None:
-    """Raises BadEvent. `rules` are the workers', for a caller that knows them. A body is slow to read."""
+def check(event: Event, rules: Rules | None = None) -> None:
+    """Raises BadEvent. `rules` are the workers', for a caller that knows them."""
     if isinstance(event, Comment):
-        read_comment(vars(event) if read_body else {"cites": event.cites}, stance_from_text=False)
+        read_comment({"cites": event.cites}, stance_from_text=False)
     elif rules and isinstance(event, GateOpened):
-        check_fields(event, rules)
         check_expected(terms_of(event, default_terms(rules)))
 
 
-def checked_record(raw: bytes, rules: Rules | None = None, *, read_body: bool = True) -> Outgoing:
+def checked_record(raw: bytes, rules: Rules | None = None) -> Outgoing:
     """The sender's own bytes, under their topic and key. Raises BadEvent."""
     event = decode_event(raw)
-    check(event, rules, read_body=read_body)
+    check(event, rules)
     return Outgoing(*destination(event), raw)
+
+
+def notices_of(raw: bytes) -> list[Outgoing]:
+    """Gives what to publish in place of a refused event, so that no vote is decided without it."""
+    notice = notice_of(raw)
+    value = notice.model_dump_json(exclude_none=True).encode() if notice else b""
+    return [Outgoing(*destination(notice), value)] if notice else []

@@ -22,6 +22,7 @@ async def test_a_platform_needs_no_glue_code(cluster):
     worker = await cluster.start_worker(**SETTINGS)
     await bad_deliveries_change_nothing(cluster, worker)
     await deliveries_decide_a_vote(cluster, worker)
+    await a_refused_review_is_not_silence(worker)
     await cloudevents_keep_their_type(cluster, worker)
     await a_named_page_follows_the_stream(worker)
     assert "-secret" not in worker.log
@@ -40,7 +41,6 @@ async def bad_deliveries_change_nothing(cluster, worker):
         (403, signed(good, "hub-secret") | {"data": body.replace(b"+1", b"-1")}),
         (413, signed((headers, body + b" " * limits.REQUEST_BYTES), "hub-secret")),
         (422, signed((headers, body[:-1]), "hub-secret")),
-        (422, signed(remark("created", "x" * (limits.BODY_BYTES + 1), 1), "hub-secret")),
         (202, signed(github("ping", None), "hub-secret")),
     ):
         assert (await call(worker, GITHUB, **request)).status == status
@@ -64,6 +64,17 @@ async def deliveries_decide_a_vote(cluster, worker):
     vote = (await score(worker, PULL, lambda score: score["vote"] and score["vote"]["result"]))["vote"]
     assert (vote["result"], vote["stale"]) == ("failed", 1)
     assert (await cluster.read("dead-letters")).records == []
+
+
+async def a_refused_review_is_not_silence(worker):
+    for status, state in ((202, "approved"), (422, "vetoed")):
+        headers, body = review("submitted", state, 1, "ann" if status == 202 else "carol")
+        delivery = headers, body.replace(b"o/r/", b"o/other/")
+        assert (await call(worker, GITHUB, **signed(delivery, "hub-secret"))).status == status
+    vote = (await score(worker, "o/other#7", lambda score: score["vote"] and score["vote"]["unclear"]))[
+        "vote"
+    ]
+    assert (vote["passing"], vote["binding"]["support"]) == (False, 1)
 
 
 async def cloudevents_keep_their_type(cluster, worker):

@@ -42,16 +42,17 @@ def review(action, state, minute, login="ann", body=None, sha="aaaaaaa"):
     return github("pull_request_review", action, minute, sha, review=fields)
 
 
-def remark(action, body, minute):
+def remark(action, body, minute, **changes):
     fields = {
         "id": 5,
         "user": {"login": "bob"},
+        "author_association": "MEMBER",
         "body": body,
         "created_at": at(1),
         "updated_at": at(minute),
         "issue_url": "https://api.github.com/repos/o/r/issues/7",
     }
-    return github("issue_comment", action, minute, comment=fields)
+    return github("issue_comment", action, minute, comment=fields | changes)
 
 
 def discourse(kind, number, **body):
@@ -61,6 +62,7 @@ def discourse(kind, number, **body):
 
 def forum_post(kind, number, text="+1", minute=1, **changes):
     fields = {
+        "id": 102,
         "topic_id": 7,
         "topic_archetype": "regular",
         "topic_title": "Old",

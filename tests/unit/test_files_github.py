@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ayes.ingest.github import STATUS_HEADING, Mapper, item_of
-from tests.support.files import read_events
+from tests.support.files import read_events, replayed
 
 API = "https://api.github.com/repos/acme/site"
 
@@ -72,24 +72,113 @@ def test_only_an_approval_speaks_of_its_commit(github):
     assert [event.draft for event in events] == ["abc123", None]
 
 
-@pytest.mark.parametrize("post", [comment(1, body="Concept NACK"), review(1, "APPROVED", commit_id="abc123")])
-def test_a_thumb_up_gives_way_to_its_accounts_own_vote(github, post):
-    reactions = [reaction(1, "+1"), reaction(2, "-1"), reaction(3, "+1", "bob")]
-    *thumbs, _ = github(reactions, [post], thread="acme/site#7")
-    assert [thumb.comment_id for thumb in thumbs] == ["reaction-2", "reaction-3"]
-
-
-def test_an_account_with_no_tie_does_not_bind(github):
+def test_only_those_who_are_shown_to_have_rights_are_verified(github):
     ties = ["OWNER", "MEMBER", "COLLABORATOR", "CONTRIBUTOR", None, "NONE", "FIRST_TIME_CONTRIBUTOR"]
     events = github([review(1, "APPROVED", author_association=tie) for tie in ties])
-    assert [event.binding for event in events] == [None] * 5 + [False] * 2
+    assert [event.unverified for event in events] == [None] * 3 + [True] * 4
+    assert all(event.ignore_case and event.binding is None for event in events)
 
 
-def test_thumbs_are_voices_and_bind_where_a_post_shows_a_tie(github):
+@pytest.mark.parametrize("user", [{"login": "ci[bot]", "type": "Bot"}, None])
+def test_a_bot_or_a_deleted_account_is_advisory(github, user):
+    [event] = github([review(1, "CHANGES_REQUESTED", user=user, author_association="MEMBER")])
+    assert (event.binding, event.unverified) == (False, None)
+
+
+def test_thumbs_are_verified_where_a_post_shows_rights(github):
     reactions = [reaction(1, "+1"), reaction(2, "heart"), reaction(3, "-1", "bob")]
     up, down, post = github(reactions, [comment(1, author_association="MEMBER")], thread="acme/site#7")
-    assert (up.comment_id, up.stance, up.binding) == ("reaction-1", "support", None)
-    assert (down.thread_id, down.stance, down.binding) == (post.thread_id, "oppose", False)
+    assert (up.comment_id, up.stance, up.unverified) == ("reaction-1", None, None)
+    assert (down.thread_id, down.stance, down.unverified) == (post.thread_id, "oppose", True)
+
+
+HEAD, OLD = PULL["head"]["sha"], "0ddc0de0"
+NOON = "2026-03-04T11:30:00Z"
+FORCE_PUSH = {"event": "head_ref_force_pushed", "id": 8, "commit_id": None, "created_at": NOON}
+COMMIT = {"event": "committed", "sha": HEAD, "committer": {"date": NOON}}
+CLOSED = PULL | {"closed_at": "2026-03-05T10:00:00Z", "merged_at": None}
+
+
+def member(state, number=1, login="bob", **fields):
+    return review(number, state, user={"login": login}, author_association="MEMBER", commit_id=HEAD) | fields
+
+
+def lgtm(time="2026-03-04T10:00:00Z"):
+    fields = {"user": {"login": "bob"}, "author_association": "MEMBER", "body": "LGTM"}
+    return comment(5, created_at=time, updated_at=time, **fields)
+
+
+@pytest.fixture
+def vote(tmp_path, capsys):
+    def vote(items, *flags, code=0):
+        (tmp_path / "a.json").write_text(json.dumps(items))
+        arguments = tmp_path / "a.json", "--format", "github", "--thread", "acme/site#7", "--rule", "review"
+        [score], _ = replayed(capsys, *arguments, *flags, code=code)
+        return score["vote"]
+
+    return vote
+
+
+@pytest.mark.parametrize(
+    ("items", "passing"),
+    [
+        ([member("APPROVED")], True),
+        ([member("APPROVED"), FORCE_PUSH], False),
+        ([member("APPROVED"), COMMIT], False),
+        ([member("APPROVED", submitted_at="2026-03-04T12:00:00Z"), COMMIT, FORCE_PUSH], True),
+        ([lgtm(), COMMIT], False),
+        ([lgtm(), member("COMMENTED", login="cy", commit_id=OLD)], False),
+        ([lgtm("2026-03-04T12:00:00Z"), COMMIT], True),
+        ([member("CHANGES_REQUESTED"), lgtm("2026-03-04T12:00:00Z")], False),
+        ([member("COMMENTED"), reaction(1, "+1", "bob")], True),
+        ([member("APPROVED", commit_id=OLD), reaction(1, "+1", "bob")], False),
+        ([member("DISMISSED"), reaction(1, "+1", "bob")], False),
+        ([member("CHANGES_REQUESTED"), reaction(1, "+1", "bob")], False),
+        ([member("APPROVED", author_association="CONTRIBUTOR")], False),
+        ([member("APPROVED"), member("CHANGES_REQUESTED", 2, "cy", author_association="NONE")], False),
+    ],
+)
+def test_what_approves_the_present_head(vote, items, passing):
+    assert vote([PULL, *items])["passing"] == passing
+
+
+def test_a_login_matches_the_voters_in_any_case(vote):
+    items = [PULL, member("APPROVED", login="Cy"), member("CHANGES_REQUESTED", 2, "BobK")]
+    binding = vote(items, "--voters", "cy,bobk")["binding"]
+    assert (binding["support"], binding["oppose"]) == (1, 1)
+
+
+def test_a_refused_review_keeps_an_earlier_approval_from_passing(vote):
+    assert not vote([PULL, member("APPROVED"), member("VETOED", 2)], code=1)["passing"]
+
+
+@pytest.mark.parametrize(
+    ("pull", "result"),
+    [
+        (CLOSED, "cancelled"),
+        (CLOSED | {"head": None, "pull_request": {"merged_at": None}}, "cancelled"),
+        (CLOSED | {"merged_at": CLOSED["closed_at"]}, "passed"),
+    ],
+)
+def test_a_pull_request_that_was_closed_unmerged_is_cancelled(vote, pull, result):
+    assert vote([pull, member("APPROVED")], "--closes-at", "2026-03-09T00:00:00Z")["result"] == result
+
+
+def test_a_duration_runs_from_the_opening_of_a_pull_request(vote):
+    closes_at = vote([PULL | {"created_at": "2026-03-03T09:00:00Z"}], "--duration", "2d")["closes_at"]
+    assert closes_at == "2026-03-05T09:00:00Z"
+
+
+def test_a_missing_timeline_is_pointed_out(github, capsys):
+    github(PULL, [member("APPROVED"), COMMIT])
+    assert capsys.readouterr().err == ""
+    github(PULL, [member("APPROVED"), lgtm()])
+    assert capsys.readouterr().err.count("acme/site#7: without its timeline") == 1
+
+
+def test_a_push_that_could_be_either_pull_requests_is_refused(github, capsys):
+    github(PULL, PULL | {"html_url": "https://github.com/acme/site/pull/8"}, [FORCE_PUSH])
+    assert "give each timeline its own file" in capsys.readouterr().err
 
 
 def test_a_named_thread_beats_the_flag(github):

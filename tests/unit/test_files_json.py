@@ -89,3 +89,9 @@ def test_an_event_is_given_before_the_next_line_is_read(head):
     lines = iter([*head, "unread"])
     assert json.loads(next(read_records([File("stdin", lines)], FileOptions())).raw)["thread_id"] == "t"
     assert list(lines) == ["unread"]
+
+
+def test_a_line_that_is_cut_short_tells_its_vote(tmp_path):
+    line = '{"thread_id": "t", "comment_id": "c", "author_id": "ann", "stance": "oppose", "body": "Bec'
+    [notice] = read_events(tmp_path / "a.json", f"[{line}", notices=True)
+    assert (notice.thread_id, notice.author_id) == ("t", "ann")

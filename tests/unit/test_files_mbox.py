@@ -1,24 +1,20 @@
+import gzip
 import random
+import sys
 from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
+from ayes.errors import AyesError
+from ayes.ingest.formats.options import FileOptions, read_records
+from ayes.ingest.formats.records import File, Opening
+from ayes.ingest.mail import threads as threading
+from ayes.ingest.mail.subjects import read_subject
+from ayes_schemas import limits
 from tests.support.files import RELEASE_VOTE, events_in, read_events
-
-VOTE = "[VOTE] Release Foo 1.0 RC1"
-
-
-def mail(number, subject=VOTE, above=(), body="+1", **headers):
-    """Text in which a surrogate stands for a raw byte. `above` are the mails that it descends from."""
-    headers = {
-        "From": f"P{number} <p{number}@example.org>",
-        "Date": f"Mon, 2 Mar 2026 10:{number:02}:00 +0100",
-        "Subject": subject,
-        "Message_ID": f"<{number}@x>",
-        "References": "\n\t".join(f"<{name}@x>" for name in above) or None,
-    } | headers
-    lines = [f"{name.replace('_', '-')}: {value}\n" for name, value in headers.items() if value is not None]
-    return f"From list@example.org Tue Mar  3 08:00:00 2026\n{''.join(lines)}\n{body}\n\n"
+from tests.support.mails import VOTE, mail, piped
 
 
 @pytest.fixture
@@ -122,7 +118,7 @@ def test_a_later_archive_alone_gives_the_same_ids_and_a_weaker_title(read):
     whole = read(mail(1, "[DISCUSS] Foo 1.0"), mail(2, VOTE, [1]), *late)
     update, *comments = read(*late)
     assert comments == whole[-2:]
-    assert (update.title, update.proposer, update.updated_at) == (VOTE, None, None)
+    assert (update.title, update.proposer) == (VOTE, None) and update.updated_at.year < 1970
 
 
 def test_a_missing_reused_or_long_id_loses_no_mail(read):
@@ -141,6 +137,12 @@ LIST = "dev@lists.example.org"
         {"From": "Ann L\udce9e <ann@example.org>"},
         {"From": "Ann Via Lee <ann@example.org>"},
         {"From": "ann at example.org (Ann Lee)"},
+        *({"From": f"ann {at} example.org (Ann Lee)"} for at in ("en", "op", "à", "на", "＠", "\udce0")),
+        {"From": "Ann Lee <ann at example.org>"},
+        {"From": "=?utf-8?q?Ann_L=C3=A9e_=3Cann_at_example=2Eorg=3E?="},
+        {"From": "ann@example.org <ann@example.org>"},
+        {"From": "ann at example.org (Ann Lee)", "Subject": "[ANN] Foo 1.0"},
+        {"From": f"Ann via dev <{LIST}>", "Received_SPF": "Pass; envelope-from=ann@example.org; helo=x"},
         {"From": "Ann <ann@example.org.INVALID>"},
         {"From": "ann@example.org", "Reply_To": LIST},
         {"From": f"Ann via dev <{LIST}>", "Reply_To": f"{LIST}, Ann <ann@example.org>"},
@@ -153,9 +155,118 @@ def test_the_author_is_the_senders_own_address(read, headers):
     assert read(mail(1, **headers))[1].author_id == "ann@example.org"
 
 
+def authors(events):
+    return [event.author_id for event in events if event.type == "comment.posted"]
+
+
 def test_senders_whom_a_list_hides_keep_their_own_voices(read):
-    events = read(*(mail(1, From=f"dev at example.org ({name} via dev)") for name in ("Ann", "Bob")))
-    assert [event.author_id for event in events[1::2]] == ["ann via dev", "bob via dev"]
+    bounce = "Pass; envelope-from=dev-return-7-archive=example.org@example.org"
+    senders = (f"dev at example.org ({name} via dev)" for name in ("Ann", "Bob"))
+    events = read(*(mail(1, From=sender, Received_SPF=bounce) for sender in senders))
+    assert authors(events) == ["ann via dev", "bob via dev"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "@nn @end|ng |rom ex@mp|e@com ({})",
+        "j@ne m@iii@g oii ex@mpie@com ({})",
+        "{} <an...@example.com>",
+        "{} <a***@example.com>",
+        "{} <xxxxx@xxxxx.com>",
+        "{} <address@hidden>",
+        "{} <[hidden email]>",
+        "{} <notifications@example.com>",
+        "dev at example.org ({})",
+        "{}",
+    ],
+)
+def test_senders_behind_one_mask_never_merge(read, form):
+    names = enumerate(["Ann Lee", "Bob Stone", "Ann Lee"])
+    ann, bob, again = authors(
+        read(*(mail(n, f"[dev] {VOTE}", [9], From=form.format(name)) for n, name in names))
+    )
+    assert ann == again != bob
+
+
+def test_senders_of_whom_nothing_is_left_are_kept_apart_and_unverified(read):
+    _, first, second = read(*(mail(n, f"Re: {VOTE}", [9], From="<address@hidden>") for n in (1, 2)))
+    assert first.author_id != second.author_id and first.unverified and second.unverified
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ([piped(2, "bob", "-1, too dark")], [[1, 2]]),
+        ([piped(2, "bob", "Too dark"), piped(3, "cy", In_Reply_To="<2@x>")], [[1, 2, 3]]),
+        ([piped(2, "ann", "+1 from me")], [[1, 2]]),
+        ([piped(2, "ann", In_Reply_To="<lost@x>"), piped(3, "bob")], [[1, 2, 3]]),
+        ([piped(2, "ann", "Please vote again"), piped(3, "bob")], [[1], [2, 3]]),
+        ([piped(2, "ann", subject=f"[CANCEL]{VOTE}"), piped(3, "bob", "Please vote")], [[1, 2], [3]]),
+        ([piped(2, "bob", Date="Tue, 2 Mar 2027 10:00:00 +0000")], [[1], [2]]),
+    ],
+)
+def test_a_reply_that_pipermail_stripped_of_re_joins_its_vote(read, later, expected):
+    assert threads(read(piped(1, "ann", "Please vote"), *later)) == expected
+
+
+@pytest.mark.parametrize("parent", ["<2@x>", "2@x"])
+def test_hyperkitty_names_only_the_parent(read, parent):
+    events = read(mail(1), mail(2, f"Re: {VOTE}", In_Reply_To="<1@x>"), mail(3, "", In_Reply_To=parent))
+    assert (threads(events), events[-1].parent_id) == ([[1, 2, 3]], "2@x")
+
+
+@pytest.mark.parametrize(
+    ("april", "days", "joins"),
+    [
+        (mail(3, f"Re: {VOTE}", In_Reply_To="<2@x>"), 1, True),
+        (mail(3, f"[RESULT]{VOTE}"), 1, True),
+        (piped(3, "bob", "-1"), 1, True),
+        (piped(3, "bob", "Please vote"), 1, False),
+        (mail(3), 1, False),
+        (mail(3, f"Re: {VOTE}", In_Reply_To="<2@x>"), 90, False),
+    ],
+)
+def test_a_later_month_goes_on_with_the_thread_that_was_published(april, days, joins):
+    last = datetime(2026, 3, 2, tzinfo=UTC) - timedelta(days=days)
+    published = {read_subject(VOTE).topic: [("mail-older", last - timedelta(days=9)), ("mail-march", last)]}
+    found = read_records(
+        [File("a.mbox", iter(april.splitlines(keepends=True)))], FileOptions(), published.get
+    )
+    [opening] = (each for each in found if isinstance(each, Opening))
+    assert (opening.thread_id == "mail-march") == joins
+
+
+def lines_run(read, *mails):
+    """Counts the work in the mail package, which unlike its time does not depend on the machine."""
+    count, folder = 0, str(Path(threading.__file__).parent)
+
+    def trace(frame, *_):
+        nonlocal count
+        count += 1
+        return trace if frame.f_code.co_filename.startswith(folder) else None
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        assert len(threads(read(*mails))) == 1
+    finally:
+        sys.settrace(before)
+    return count
+
+
+def test_threading_is_linear_in_the_references(read):
+    small, large = (lines_run(read, mail(1, f"Re: {VOTE}", range(2, size))) for size in (500, 2000))
+    assert large < 5 * small
+
+
+def test_an_archive_may_be_packed(tmp_path, read):
+    packed = gzip.compress(piped(1, "ann").encode())
+    assert read_events(tmp_path / "2026-March.txt.gz", packed) == read(piped(1, "ann")) != []
+    assert len(read_events(tmp_path / "a.CSV.GZ", gzip.compress(b"thread_id,type\nt,thread.closed"))) == 1
+    for broken in (packed[:-20], b"not packed", packed[:10] + b"\xff" * 20):
+        with pytest.raises(AyesError, match=r"cannot unpack .*a\.gz: "):
+            read_events(tmp_path / "a.gz", broken)
 
 
 def multipart(kind, *parts):
@@ -219,14 +330,50 @@ def test_a_bad_date_gives_way_to_the_time_of_arrival(read):
 
 def test_a_bad_mail_costs_only_itself_and_is_named_in_its_own_file(tmp_path, capsys):
     undated = "From nobody\nFrom: a@example.org\n\n+1\n"
-    (tmp_path / "a.mbox").write_text("Junk\n" + mail(1, From=None) + mail(2, body="x" * 300_000) + undated)
+    (tmp_path / "a.mbox").write_text("Junk\n" + mail(1, From=None) + undated)
     (tmp_path / "b.mbox").write_text(mail(3))
     assert threads(events_in([tmp_path / "a.mbox", tmp_path / "b.mbox"])) == [[3]]
     found = [
         line.removeprefix(f"{tmp_path}/").split(": ")[:3] for line in capsys.readouterr().err.splitlines()
     ]
-    places = {1: "not mail", 2: "From", 17: "Date", 9: "body"}
+    places = {1: "not mail", 2: "From", 9: "Date"}
     assert found == [["a.mbox", f"line {line}", cause] for line, cause in places.items()]
+
+
+def test_a_mail_with_no_date_tells_its_vote(read):
+    undated = (
+        mail(2, f"Re: {VOTE}", [1], Date=None).replace("Tue Mar  3 08:00:00 2026", "").replace(" \n", "\n", 1)
+    )
+    [notice] = read(mail(1), undated, notices=True)
+    assert (notice.thread_id, notice.author_id) == (read(mail(1))[0].thread_id, "p2@example.org")
+    assert (notice.comment_id, notice.created_at, notice.ignore_case) == ("2@x", None, True)
+
+
+LINES = limits.EVENT_BYTES // 10
+PATCH = f"--- a/x\n+++ b/x\n@@ -0,0 +1,{LINES} @@\n" + "+1. A line\n" * LINES
+
+
+@pytest.mark.parametrize(
+    ("kind", "before", "after"),
+    [
+        ("plain", "> Their words\n" * LINES, "> Their words\n" * LINES),
+        ("plain", PATCH, PATCH),
+        ("plain", "", "A long log\n" * LINES),
+        ("plain", "\x01 long log\n" * LINES, ""),
+        ("html", "<blockquote><blockquote>+1</blockquote>" + "Their words" * LINES + "</blockquote>", ""),
+        ("html", f'<img src="data:image/png;base64,{"A" * limits.EVENT_BYTES}">', "<p>My own</p>" * LINES),
+    ],
+    ids=["quotes", "patch", "log below", "log above", "html quote", "image"],
+)
+def test_a_mail_that_is_too_large_keeps_its_vote_and_the_cut_is_said(read, capsys, kind, before, after):
+    _, comment = read(mail(1, body=f"{before}-1, it leaks\n\n{after}", Content_Type=f"text/{kind}"))
+    assert "-1, it leaks" in comment.body and "+1. A line" not in comment.body and "Their" not in comment.body
+    assert "line 1: the body is too large for an event" in capsys.readouterr().err
+
+
+def test_a_large_patch_that_fits_is_kept_whole(read, capsys):
+    body = "+1\n" + "+ A line\n" * 60_000 + "End"
+    assert (read(mail(1, body=body))[1].body, capsys.readouterr().err) == (body, "")
 
 
 @pytest.mark.parametrize("header", [{"Content_Type": "text/plain; a*=b; a*0=c"}, {"From": "(" * 5000}])

@@ -76,3 +76,9 @@ def test_bad_votes(polis, capsys, text, reason):
 def test_votes_without_the_flag_name_it(tmp_path, capsys):
     assert read_events(tmp_path / "votes.csv", POLIS + VOTES[0]) == []
     assert "--format polis" in capsys.readouterr().err
+
+
+def test_a_refused_vote_tells_its_statement(tmp_path):
+    table = "timestamp,comment-id,voter-id,vote\n1,3,7,2"
+    [notice] = read_events(tmp_path / "a.csv", table, format="polis", notices=True)
+    assert (notice.thread_id, notice.author_id) == ("3", "7")

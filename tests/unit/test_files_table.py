@@ -232,23 +232,63 @@ def test_a_threads_terms_and_its_end(tmp_path, capsys):
     assert (update.title, update.url, update.proposer) == ("[VOTE] 1.0", "https://example.org/", "007")
     assert (update.draft, update.voters, update.binding_groups) == ("rc2", ["ann", "bob"], ["pmc"])
     assert (update.closes_at.day, update.rule.preset, cleared.rule.quorum) == (24, "lazy", 2)
-    assert (cleared.title, cleared.voters, cleared.closes_at, closed.cancelled) == ("", "", "", True)
+    assert (cleared.title, cleared.voters, cleared.closes_at, closed.cancelled) == ("", [], "", True)
     assert 'line 5: cancelled: "maybe" is not true or false' in capsys.readouterr().err
 
 
+def test_every_term_has_a_column_and_a_misspelt_one_is_refused(tmp_path, capsys):
+    [update] = read_events(
+        tmp_path / "a.csv",
+        "type,thread_id,version,voters,Draft since,work_in_progress,withdrawn,x_note,voter\n"
+        "thread.updated,t,1,Everyone,24/03/2026,yes,no,mine,\n"
+        "thread.updated,t,2,,,,,,ann\n",
+    )
+    assert (update.voters, update.draft_since.day) == ("everyone", 24)
+    assert (update.work_in_progress, update.withdrawn) == (True, False)
+    assert "line 3: voter: unknown field. Did you mean voters?" in capsys.readouterr().err
+
+
+QUALIFIED = (
+    "thread_id,comment_id,author_id,created_at,url,URL,closes_at,Draft,binding,unverified,ignore_case\n"
+)
+
+
 @pytest.mark.parametrize(
-    ("cells", "draft", "binding"),
+    ("cells", "fields"),
+    [("rc2,Advisory,,", ("rc2", False, None, None)), ("007,TRUE,yes,1", ("007", True, True, True))],
+)
+def test_what_qualifies_a_comment(tmp_path, cells, fields):
+    [event] = read_events(tmp_path / "a.csv", f"{QUALIFIED}t,c,a,1,x,y,03/04/2026,{cells}")
+    assert (event.draft, event.binding, event.unverified, event.ignore_case) == fields
+
+
+@pytest.mark.parametrize(
+    "row",
     [
-        (b"rc2,No", "rc2", False),
-        (b"007,TRUE", "007", True),
-        (b"TRUE,hard", None, None),
-        (b"\xff,", None, None),
+        b"t,c,ann,1,,,,TRUE,",
+        b"t,c,ann,1,,,,,nonbindng",
+        b"t,c,ann,1,,,,\xff,",
+        b"t,c,ann,46085",
+        b't,c,ann,1,"left open',
+        b"t,c,ann,1,,,,,,,,shifted",
     ],
 )
-def test_a_comments_draft_and_binding_are_dropped_if_they_do_not_fit(tmp_path, cells, draft, binding):
-    header = b"thread_id,comment_id,author_id,created_at,url,URL,closes_at,Draft,binding\n"
-    [event] = read_events(tmp_path / "a.csv", header + b"t,c,a,1,x,y,03/04/2026," + cells)
-    assert (event.draft, event.binding) == (draft, binding)
+def test_a_refused_row_tells_its_vote_who_spoke(tmp_path, capsys, row):
+    [notice] = read_events(tmp_path / "a.csv", QUALIFIED.encode() + row, notices=True)
+    assert (notice.type, notice.thread_id, notice.comment_id, notice.author_id) == (
+        "comment.refused",
+        "t",
+        "c",
+        "ann",
+    )
+    assert (notice.created_at is None) == (b"46085" in row)
+    assert "line 2: " in capsys.readouterr().err
+
+
+def test_a_refused_row_of_terms_tells_its_vote(tmp_path):
+    table = "type,thread_id,version,Closes at\nthread.updated,t,2,03/04/2026"
+    [notice] = read_events(tmp_path / "a.csv", table, notices=True)
+    assert (notice.type, notice.thread_id, notice.fields) == ("terms.refused", "t", ["closes_at"])
 
 
 def test_a_gates_key_may_have_the_name_of_a_term(tmp_path):

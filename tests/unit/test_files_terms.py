@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ayes.cli.app import main
-from ayes.ingest.terms import Holds
+from ayes.ingest.terms import Holds, parse_term
 from ayes_schemas import ThreadUpdated
 from tests.support.files import RELEASE_VOTE
 
@@ -34,7 +34,8 @@ def replay(tmp_path, capsys):
 
 
 def test_the_example_release_passes(replay):
-    [(thread, score)] = replay([], RELEASE_VOTE, "--rule", "apache-release").items()
+    voters = ",".join(f"{name}@example.org" for name in ("mira", "jonas", "tom", "ines"))
+    [(thread, score)] = replay([], RELEASE_VOTE, "--rule", "apache-release", "--voters", voters).items()
     vote = score["vote"]
     assert (score["title"], vote["passing"]) == ("[VOTE] Release Lantern 2.4.0 RC2", True)
     assert (vote["binding"]["support"], vote["binding"]["oppose"], vote["advisory"]["support"]) == (3, 0, 1)
@@ -70,6 +71,8 @@ def test_flags_give_voters_and_a_deadline(replay):
         ("--rule", "{quorum: 2}", "--rule: not JSON"),
         ("--rule", "", "--rule: is empty"),
         ("--voters", ",", "--voters: is empty"),
+        ("--duration", "72", "--duration: must be a whole number and m, h, d or w"),
+        ("--subject", "[VOTE", "--subject: not a regular expression"),
         ("--closes-at", "Friday", "--closes-at: must be an ISO 8601 time"),
     ],
 )
@@ -80,16 +83,35 @@ def test_a_bad_flag_is_one_line(capsys, command, flag, value, reason):
     assert exit_.value.code == 2 and message.startswith(f"ayes: {reason}")
 
 
-def test_only_a_deadline_that_is_past_or_near_is_held_and_once():
-    def closing(thread, hours, **terms):
-        time = datetime.now(UTC) + timedelta(hours=hours)
-        return ThreadUpdated(thread_id=thread, version=1, closes_at=time, **terms)
+@pytest.mark.parametrize(("text", "voters"), [("everyone", "everyone"), ("[]", []), ("a; b", ["a", "b"])])
+def test_voters_may_be_everyone_or_nobody(text, voters):
+    assert parse_term("voters", text, "--voters") == voters
 
-    holds = Holds(timedelta(hours=2))
-    updates = [closing("past", -1), closing("past", -2), closing("near", 1), closing("far", 3)]
-    held = list(
-        holds.before([*updates, closing("own", -1, hold=True), ThreadUpdated(**update(closes_at=""))])
-    )
-    assert [(hold.thread_id, hold.hold) for hold in held] == [("past", True), ("near", True)]
+
+def closing(thread, seconds, **terms):
+    time = datetime.now(UTC) + timedelta(seconds=seconds)
+    return ThreadUpdated(thread_id=thread, version=1, closes_at=time, **terms)
+
+
+@pytest.mark.parametrize(("is_finite", "threads"), [(True, {"past", "near", "early"}), (False, {"past"})])
+def test_only_a_vote_that_could_be_decided_during_the_import_is_held_and_once(is_finite, threads):
+    holds = Holds(is_finite=is_finite)
+    updates = [closing("past", -1), closing("past", -2), closing("near", 50), closing("far", 3600)]
+    updates += [closing("own", -1, hold=True), closing("early", 3600, rule={"early": True})]
+    held = list(holds.before([*updates, ThreadUpdated(**update(closes_at=""))]))
+    assert sorted((hold.thread_id, hold.hold) for hold in held) == [(name, True) for name in sorted(threads)]
     for hold, lift in zip(held, holds.lifts(), strict=True):
         assert (lift.thread_id, lift.hold) == (hold.thread_id, False) and lift.updated_at > hold.updated_at
+
+
+def test_a_deadline_that_draws_near_during_a_long_import_is_held(monkeypatch):
+    holds = Holds(is_finite=True)
+    assert list(holds.before([closing("t", 3600)])) == []
+    monkeypatch.setattr("ayes.ingest.terms._HOLD_MARGIN", timedelta(hours=1))
+    assert [hold.thread_id for hold in holds.before([])] == ["t"]
+
+
+def test_a_hold_that_the_input_sets_is_not_lifted():
+    holds = Holds(is_finite=True)
+    assert len([*holds.before([closing("t", -1)]), *holds.before([closing("t", -1, hold=True)])]) == 1
+    assert list(holds.lifts()) == []

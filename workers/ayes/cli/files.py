@@ -1,6 +1,8 @@
 """Opens the files that a command was given, shows how far it is, and reports what it refuses."""
 
+import gzip
 import sys
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import starmap
@@ -13,8 +15,10 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from ayes.cli.render import plain
 from ayes.errors import AyesError, SetupError
+from ayes.ingest.check import notices_of
 from ayes.ingest.formats.options import FileOptions, read_records
-from ayes.ingest.formats.records import File, Place, Problem, Record
+from ayes.ingest.formats.records import File, Found, Note, Opening, Place, Problem, Record
+from ayes.ingest.mail.threads import Published
 
 _STANDARD_INPUT = Path("-")
 _LINES_PER_UPDATE = 250
@@ -43,9 +47,13 @@ FileFlags = Annotated[FileOptions | None, Parameter(name="*")]
 class EventFiles:
     """The records of some files, in order. All are opened on entry, so a wrong name stops a command early."""
 
-    def __init__(self, paths: Sequence[Path], options: FileOptions) -> None:
+    def __init__(
+        self, paths: Sequence[Path], options: FileOptions, published: Published | None = None
+    ) -> None:
         self.refused = 0
-        self._paths, self._options = paths, options
+        self.unplaced = 0  # of those refused, the ones of which no vote could be told
+        self.openings: dict[str, Opening] = {}  # by thread, of those read so far
+        self._paths, self._options, self._published = paths, options, published
         self._current = ""
         self._stack = ExitStack()
         self._progress = Progress(
@@ -71,34 +79,37 @@ class EventFiles:
         self._stack.close()
 
     def __iter__(self) -> Iterator[Record]:
-        for record in self._read():
-            if isinstance(record, Problem):
-                self.refuse(*record)
+        """Gives each event. In place of one that is refused, it gives the notice for its vote."""
+        for found in self._read():
+            if isinstance(found, Record):
+                yield found
+            elif isinstance(found, Problem):
+                self.refuse(*found)
+                yield from (Record(found.place, notice.value) for notice in notices_of(found.remains))
+            elif isinstance(found, Note):
+                self._report(*found)
             else:
-                yield record
+                self.openings[found.thread_id] = found
 
     @property
     def are_regular(self) -> bool:
-        """Whether they are sure to end, and can be read twice."""
+        """Whether they are sure to end."""
         return all(path != _STANDARD_INPUT and path.is_file() for path in self._paths)
 
-    def preview(self) -> Iterator[Record]:
-        """Reads regular files ahead of their turn, and reports nothing."""
-        yield from (record for record in self._read() if isinstance(record, Record))
-        for _, file in self._files:
-            file.seek(0)
-
-    def refuse(self, place: Place, reason: str) -> None:
-        """Reports a bad line."""
+    def refuse(self, place: Place, reason: str, raw: bytes = b"") -> None:
+        """Reports a bad line. `raw` is what could be read of its event."""
         self.refused += 1
+        self.unplaced += not notices_of(raw)
         self._report(place, reason.replace(" at line 1 column ", " at column "))  # The parser saw it alone.
 
     def _report(self, place: Place, text: str) -> None:
         self._progress.console.print(plain(f"{place.file or self._current}: {place}: {text}"))
 
-    def _read(self) -> Iterator[Record | Problem]:
+    def _read(self) -> Iterator[Found]:
         try:
-            yield from read_records(starmap(self._start, self._files), self._options)
+            yield from read_records(starmap(self._start, self._files), self._options, self._published)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise AyesError(f"cannot unpack {self._current}: {error}") from None
         except OSError as error:
             raise AyesError(f"cannot read {self._current}: {error.strerror}") from None
         except UnicodeError as error:
@@ -109,7 +120,7 @@ class EventFiles:
         return File(self._current, file if self._progress.disable else self._with_progress(path, file))
 
     def _with_progress(self, path: Path, file: TextIO) -> Iterator[str]:
-        size = path.stat().st_size if path != _STANDARD_INPUT and file.seekable() else None
+        size = path.stat().st_size if path.is_file() and not _is_packed(path) else None
         task = self._progress.add_task(plain(Path(self._current).name).plain, total=size, lines=0)
         for count, line in enumerate(file, 1):
             if count % _LINES_PER_UPDATE == 0:
@@ -121,13 +132,20 @@ class EventFiles:
         """Bytes that are not text become surrogates, so that they cost only their own line."""
         named = path != _STANDARD_INPUT
         source = path if named else sys.stdin.fileno()
+        encoding, errors = self._options.encoding, "surrogateescape"
         try:
-            file = open(  # noqa: SIM115
-                source, encoding=self._options.encoding, errors="surrogateescape", newline="", closefd=named
-            )
+            if _is_packed(path):
+                return stack.enter_context(
+                    gzip.open(path, "rt", encoding=encoding, errors=errors, newline="")
+                )
+            file = open(source, encoding=encoding, errors=errors, newline="", closefd=named)  # noqa: SIM115
         except LookupError:
             raise AyesError(f"--encoding: {self._options.encoding} is not a text encoding") from None
         except OSError as error:
             raise AyesError(f"cannot read {path}: {error.strerror}") from None
         # Closing standard input would wait for a thread that is still reading it.
         return stack.enter_context(file) if named else file
+
+
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"

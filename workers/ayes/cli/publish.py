@@ -10,6 +10,7 @@ from ayes.cli.files import EventFiles, FileFlags, FilePaths
 from ayes.cli.flags import Timeout
 from ayes.cli.terms import TermFlags
 from ayes.client.importer import Importer
+from ayes.client.published import PublishedThreads
 from ayes.ingest.formats.options import FileOptions
 from ayes.kafka.connection import Connection
 from ayes_schemas import BadEvent
@@ -26,7 +27,8 @@ def publish(
 ) -> None:
     connection = connection or Connection()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it can say what is held
-    with EventFiles(files, options or FileOptions()) as records:
+    published = PublishedThreads(connection, timeout).with_topic
+    with EventFiles(files, options or FileOptions(), published) as records:
         defaults = (terms or TermFlags()).defaults(records)
         importer = Importer(connection, timeout, defaults, is_finite=records.are_regular)
         try:
@@ -34,13 +36,20 @@ def publish(
                 try:
                     importer.send(raw)
                 except BadEvent as fault:
-                    records.refuse(place, str(fault))
-            count = importer.finish()
+                    records.refuse(place, str(fault), raw)
+            count = importer.finish(lift=not records.unplaced)
         except BaseException:
             if importer.held:
-                warning = f"The deadline of {_counted(importer.held, 'vote')} may be on hold."
+                warning = f"{_counted(importer.held, 'vote')} may be on hold."
                 print(warning, "Publish all of the input again to lift it.", file=sys.stderr)
             raise
+    for note in defaults.notes():
+        print(note, file=sys.stderr)
+    if importer.held and records.unplaced:
+        warning = (
+            f"What was refused may be anyone's vote, so the hold stays on {_counted(importer.held, 'vote')}."
+        )
+        print(warning, "Mend or remove it, and publish again.", file=sys.stderr)
     refused = f", and refused {records.refused:,}" if records.refused else ""
     print(f"Published {_counted(count, 'event')}{refused}.")
     if records.refused:

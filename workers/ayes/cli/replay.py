@@ -17,9 +17,9 @@ from ayes.cli.files import EventFiles, FileFlags, FilePaths
 from ayes.cli.gate_report import print_report
 from ayes.cli.terms import TermFlags
 from ayes.ingest.check import check
+from ayes.ingest.defaults import DefaultTerms
 from ayes.ingest.formats.options import FileOptions
 from ayes.ingest.log_time import log_time_ms
-from ayes.ingest.terms import DefaultTerms
 from ayes.kafka.connection import Connection
 from ayes.rules import Rules
 from ayes.simulation import Outputs, Simulation
@@ -110,7 +110,12 @@ def replay(
         sys.stdout.flush()
     else:
         _show(results)
-    if terms and (terms.closes_at or terms.voters) and not any(score["vote"] for score in results.scores()):
+    for note in defaults.notes():
+        print(note, file=sys.stderr)
+    needs_rule = (
+        terms and not terms.rule and (terms.closes_at or terms.duration or terms.voters or terms.subject)
+    )
+    if needs_rule and not any(score["vote"] for score in results.scores()):
         print("No thread has a rule, and so none has a vote. Give one with --rule.", file=sys.stderr)
     if records.refused:
         sys.exit(1)
@@ -126,7 +131,7 @@ def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -
             for each in (*defaults.before(event), event):
                 yield simulation.feed(each)
         except BadEvent as fault:
-            records.refuse(place, str(fault))
+            records.refuse(place, str(fault), raw)
             yield simulation.feed_refused(raw, fault)
         if count % EVENTS_PER_FLUSH == 0:
             yield simulation.flush()

@@ -1,17 +1,15 @@
-"""Publishing a file's events, so that no deadline decides a vote before they are all in Kafka."""
-
-from datetime import timedelta
+"""Publishing a file's events, so that no vote is decided before they are all in Kafka."""
 
 from ayes.client.encoding import encode
 from ayes.client.sender import Sender
 from ayes.ingest.check import check, notices_of
-from ayes.ingest.terms import DefaultTerms, Holds
+from ayes.ingest.defaults import DefaultTerms
+from ayes.ingest.terms import Holds
 from ayes.kafka.connection import Connection
 from ayes.kafka.records import Outgoing
 from ayes_schemas import BadEvent, decode_event
 from ayes_schemas.decoding import destination
-
-HOLD_MARGIN = timedelta(minutes=1)
+from ayes_schemas.refusals import CommentRefused, TermsRefused
 
 
 class Importer:
@@ -19,13 +17,12 @@ class Importer:
         self, connection: Connection, timeout: float, defaults: DefaultTerms, *, is_finite: bool
     ) -> None:
         self._connection, self._timeout, self._defaults = connection, timeout, defaults
-        # A pipe may stay open for good, and must not hold a vote that is still running.
-        self._holds = Holds(HOLD_MARGIN if is_finite else timedelta(0))
+        self._holds = Holds(is_finite=is_finite)
         self._sender = self._start_sender()
 
     @property
     def held(self) -> int:
-        """How many votes' deadlines it has put on hold."""
+        """How many votes it has put on hold."""
         return len(self._holds.since)
 
     def send(self, raw: bytes) -> None:
@@ -39,12 +36,13 @@ class Importer:
         added = self._defaults.before(event)
         for update in (*self._holds.before([*added, event]), *added):
             self._sender.add(encode(update))
-        self._sender.send(Outgoing(*destination(event), raw))
+        send = self._sender.add if isinstance(event, CommentRefused | TermsRefused) else self._sender.send
+        send(Outgoing(*destination(event), raw))
 
-    def finish(self) -> int:
-        """Lifts the holds once Kafka has all of the input. Returns how many events that had."""
+    def finish(self, *, lift: bool) -> int:
+        """Waits until Kafka has the input, and may then lift the holds. Returns how many events it had."""
         self._sender.finish()
-        if self.held:
+        if self.held and lift:
             lifting = self._start_sender()
             for update in self._holds.lifts():
                 lifting.add(encode(update))

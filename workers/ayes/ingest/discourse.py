@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
+import orjson
 from pydantic import BaseModel, Field
 
-from ayes.ingest.terms import closing, reopening
+from ayes.extract.comment import read_comment
+from ayes.ingest.bodies import replace_elements
+from ayes.ingest.terms import closing, default_update, reopening
 from ayes_schemas.fields import Time
 
 Fields = dict[str, Any]
@@ -20,6 +23,9 @@ _PRIVATE = "private_message"
 _DELIVERY_BITS = 31
 # Discourse turns an emoji into an image, and a thumb is a vote.
 _EMOJI = re.compile(r'<img [^<>]{0,500}?title="(:[\w+:-]{1,100}:)" class="emoji[^<>]{0,500}>')
+_PREVIEW = re.compile(r'<aside[^<>]*? class="[^"<>]*\bonebox\b')
+_PREVIEWED = re.compile(r'(?:data-onebox-src|href)="([^"<>]*)"')
+_JUST_POSTED = timedelta(minutes=1)
 
 
 class _Headers(BaseModel):
@@ -48,6 +54,7 @@ class _Topic(BaseModel):
 
 
 class _Post(BaseModel):
+    id: int
     topic_id: int
     topic_archetype: str
     topic_title: str | None = None
@@ -75,8 +82,7 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
     """Raises ValueError."""
     if (kind := headers.get("X-Discourse-Event")) not in (*_POST_EVENTS, *_TOPIC_EVENTS):
         return []
-    names = (str(field.alias) for field in _Headers.model_fields.values())
-    sent = _Headers.model_validate({name: headers[name] for name in names if name in headers})
+    sent = _headers_of(headers)
     if kind in _TOPIC_EVENTS:
         topic = _TopicDelivery.model_validate_json(body).topic
         return [] if topic.archetype == _PRIVATE else [_proposal(topic, sent)]
@@ -85,14 +91,37 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
     if post.topic_archetype in (_PRIVATE, "") or post.post_number == 1:
         return []
     if post.post_type == _REGULAR:
-        # Any update with a time beats this one, which names a topic that is older than the webhook.
-        name = {"version": 0, "title": post.topic_title, "url": sent.url_of(post.topic_id)}
-        update = {"type": "thread.updated", "thread_id": sent.thread_of(post.topic_id)} | name
-        return [update, _comment(post, kind, sent)]
+        # This names a topic that is older than the webhook. Any other update beats it.
+        order = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=sent.delivery)
+        thread, url = sent.thread_of(post.topic_id), sent.url_of(post.topic_id)
+        return [default_update(thread, order, title=post.topic_title, url=url), *_comments(post, kind, sent)]
     if post.post_type == _SMALL_ACTION:
         return _status(post, sent.thread_of(post.topic_id)) if kind == "post_created" else []
     # An edit may have turned a post that counted into a whisper.
-    return [_comment(post, "post_destroyed", sent)] if kind == "post_edited" else []
+    return _comments(post, "post_destroyed", sent) if kind == "post_edited" else []
+
+
+def remains_of(headers: Mapping[str, str], body: bytes) -> Fields | None:
+    """Gives what can be read of a malformed delivery, if that shows whose public post it is."""
+    try:
+        post = orjson.loads(body)["post"]
+        if post["post_type"] != _REGULAR or post["topic_archetype"] == _PRIVATE or post["post_number"] == 1:
+            return None
+        return {
+            "type": "comment.posted" if headers["X-Discourse-Event"] == "post_created" else "comment.edited",
+            "thread_id": _headers_of(headers).thread_of(int(post["topic_id"])),
+            "comment_id": post.get("id") and _comment_id(post["id"]),
+            "author_id": post["username"],
+            "ignore_case": True,
+            "created_at": post.get("created_at"),
+        }
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def _headers_of(headers: Mapping[str, str]) -> _Headers:
+    names = (str(field.alias) for field in _Headers.model_fields.values())
+    return _Headers.model_validate({name: headers[name] for name in names if name in headers})
 
 
 def _proposal(topic: _Topic, sent: _Headers) -> Fields:
@@ -107,12 +136,33 @@ def _proposal(topic: _Topic, sent: _Headers) -> Fields:
     }
 
 
+def _comment_id(post_id: int) -> str:
+    """Names a post by its id, since its number in the topic changes when posts are moved."""
+    return f"post-id-{post_id}"
+
+
+def _comments(post: _Post, kind: str | None, sent: _Headers) -> list[Fields]:
+    """Gives a post's event, and most often a delete of the name that its number gives it.
+
+    Ayes 0.1 stored a post under its number, and a reply still knows its parent by nothing else. The delete
+    removes that copy, and makes a bare +1 in reply unclear. Only a new post that does not object needs none.
+    """
+    comment = _comment(post, kind, sent)
+    if comment["type"] == "comment.posted" and datetime.now(UTC) - post.created_at < _JUST_POSTED:
+        marker = read_comment(comment, stance_from_text=True)[0]
+        if not (marker and marker.stance == "oppose"):
+            return [comment]
+    version = comment["version"] | (2**_DELIVERY_BITS - 1)
+    numbered = {"thread_id": comment["thread_id"], "comment_id": f"post-{post.post_number}"}
+    return [comment, {"type": "comment.deleted", **numbered, "version": version}]
+
+
 def _comment(post: _Post, kind: str | None, sent: _Headers) -> Fields:
     # Neither the trash nor a recovery moves updated_at. They rank above that edit and below the next.
     version = int(post.updated_at.timestamp()) << _DELIVERY_BITS
     if kind in ("post_destroyed", "post_recovered"):
         version += sent.delivery
-    ids = {"thread_id": sent.thread_of(post.topic_id), "comment_id": f"post-{post.post_number}"}
+    ids = {"thread_id": sent.thread_of(post.topic_id), "comment_id": _comment_id(post.id)}
     is_trashed = kind == "post_destroyed" or (post.deleted_at and kind != "post_recovered")
     if is_trashed or post.username is None:  # A deleted account leaves its posts with no name.
         return {"type": "comment.deleted", **ids, "version": version}
@@ -122,19 +172,28 @@ def _comment(post: _Post, kind: str | None, sent: _Headers) -> Fields:
         **ids,
         "version": version,
         "author_id": post.username,
-        "group": "bot" if (post.user_id or 0) < 0 else "human",
+        "ignore_case": True,
+        **({"group": "bot", "binding": False} if (post.user_id or 0) < 0 else {"group": "human"}),
         "created_at": post.created_at,
         "updated_at": post.updated_at,
         "parent_id": f"post-{parent}" if parent > 1 else None,
-        "body": _EMOJI.sub(r"\1", post.cooked),
+        "body": _EMOJI.sub(r"\1", replace_elements(post.cooked, "aside", _without_preview)),
         "format": "html",
     }
+
+
+def _without_preview(aside: str) -> str:
+    """Gives the link that the poster wrote, in place of Discourse's preview of the page."""
+    if not _PREVIEW.match(aside):
+        return aside
+    link = _PREVIEWED.search(aside)
+    return f'<p><a href="{link[1]}"></a></p>' if link else "<p></p>"
 
 
 def _status(note: _Post, thread: str) -> list[Fields]:
     """From the note that Discourse posts in the topic, since the topic's own event has no time."""
     if note.action_code in ("closed.enabled", "autoclosed.enabled"):
-        return [closing(thread, note.created_at, is_final=False)]
+        return [closing(thread, note.created_at)]
     if note.action_code in ("closed.disabled", "autoclosed.disabled"):
         return [reopening(thread, note.created_at)]
     return []

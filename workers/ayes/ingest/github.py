@@ -1,16 +1,18 @@
 """From one of GitHub's objects to its event, wherever the object came from."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any, Literal
+from zlib import crc32
 
+import orjson
 from pydantic import BaseModel, ValidationError
 
-from ayes.extract.prose.body import to_prose
-from ayes.extract.stance import Marker, marker_in_prose
 from ayes.ingest.formats.records import quoted
 from ayes_schemas.decoding import explain
+from ayes_schemas.fields import Time
 
 Authors = Literal["login", "id"]
 Fields = dict[str, Any]
@@ -24,9 +26,14 @@ _REVIEWS: dict[str, Fields] = {
     # GitHub gives a dismissal no time. The version lets it replace the review from an earlier export.
     "DISMISSED": {"stance": "withdraw", "type": "comment.edited", "version": 1},
 }
-_THUMBS = {"+1": "support", "-1": "oppose"}
-_TIES = {"OWNER", "MEMBER", "COLLABORATOR", "CONTRIBUTOR"}
+_THUMBS: dict[str, Fields] = {
+    # These words are the weakest support that there is: they never replace a review or a vote in a comment.
+    "+1": {"body": "I agree"},
+    "-1": {"stance": "oppose"},
+}
+_RIGHTS = {"OWNER", "MEMBER", "COLLABORATOR"}
 _GHOST = "ghost"  # GitHub's own name for every deleted account
+_HALF_SECOND = 500_000  # microseconds
 
 # How the comment of `ayes notify` starts. An HTML comment would not survive in body_html or body_text.
 STATUS_HEADING = "Vote status, kept up to date by Ayes."
@@ -43,7 +50,11 @@ class _Head(BaseModel):
     sha: str
 
 
-class Item(BaseModel):
+class _Merge(BaseModel):
+    merged_at: Time | None = None
+
+
+class Item(_Merge):
     """An issue, pull request, comment, review or reaction."""
 
     id: int
@@ -52,8 +63,8 @@ class Item(BaseModel):
     issue_url: str | None = None
     pull_request_url: str | None = None
     html_url: str | None = None
-    created_at: str | None = None
-    updated_at: str | None = None
+    created_at: Time | None = None
+    updated_at: Time | None = None
     body: str | None = None
     body_html: str | None = None
     body_text: str | None = None
@@ -61,9 +72,14 @@ class Item(BaseModel):
     number: int | None = None
     title: str | None = None
     head: _Head | None = None
+    draft: bool | None = None
+    closed_at: Time | None = None
+    state_reason: str | None = None
+    merged: bool | None = None
+    pull_request: _Merge | None = None  # of a pull request that was fetched as an issue
     # Of a review
     state: str | None = None
-    submitted_at: str | None = None
+    submitted_at: Time | None = None
     commit_id: str | None = None
     # Of a reaction
     content: str | None = None
@@ -78,26 +94,29 @@ class Item(BaseModel):
         return f"{named[1]}#{named[2]}" if named else None
 
     @property
-    def has_tie(self) -> bool:
-        """Whether its author is known to belong to the repository, or to have contributed."""
-        return self.author_association in _TIES
+    def shows_rights(self) -> bool:
+        """Whether its author is shown to belong to the repository. A private member is not."""
+        return (self.author_association or "").upper() in _RIGHTS
 
     @property
-    def marker(self) -> Marker | None:
-        """What the text of a comment or review says of its author's stance."""
-        if self.number is not None or not (text := _body(self)):
-            return None
-        return marker_in_prose(to_prose(text["body"], text["format"]), is_reply=False)
+    def is_merged(self) -> bool:
+        return bool(self.merged or (self.pull_request or self).merged_at)
 
     @property
-    def takes_a_side(self) -> bool:
-        if (self.state or "").upper() in ("APPROVED", "CHANGES_REQUESTED"):
-            return True
-        return bool((marker := self.marker) and not marker.opinion and marker.stance != "withdraw")
+    def is_abandoned(self) -> bool:
+        """Whether it is a pull request that was closed unmerged, or an issue that will not be done."""
+        if self.closed_at is None or self.is_merged:
+            return False
+        return bool(self.head or self.pull_request) or self.state_reason in ("not_planned", "duplicate")
+
+    @property
+    def comment_id(self) -> str:
+        kind = "reaction" if self.content else "issuecomment" if self.state is None else "pullrequestreview"
+        return f"{kind}-{self.id}"
 
 
 def item_of(value: Any) -> Item | None:
-    """None for an entry of a timeline that is neither a comment nor a review. Raises ValueError."""
+    """Reads an object, or raises ValueError. Gives None for a timeline's entry that is no post."""
     if not isinstance(value, dict):
         raise ValueError("not an issue, a pull request, a comment, a review or a reaction")
     if value.get("event") not in (None, "commented", "reviewed"):
@@ -116,57 +135,100 @@ def item_of(value: Any) -> Item | None:
 class Mapper:
     authors: Authors = "login"
     thread: str | None = None  # of an item that names none
-    tied: Collection[tuple[str | None, str]] = ()  # Threads and logins: a reaction does not show a tie.
-    voiced: Collection[tuple[str | None, str]] = ()  # Likewise, of those who took a side in a post.
+    with_rights: Collection[tuple[str | None, str]] = ()  # Threads and logins: a reaction shows no rights.
+    heads: Mapping[str, str] = field(default_factory=dict)  # by thread
+    pushed_at: Mapping[str, datetime] = field(default_factory=dict)  # when the head was, or may have been
 
-    def event_of(self, item: Item) -> Fields | None:
-        """None for what takes no part in a discussion. Raises ValueError."""
+    def event_of(self, item: Item, *, is_change: bool = False) -> Fields | None:
+        """Gives the event, or None for what takes no part in a discussion. Raises ValueError.
+
+        `is_change` says that an issue or pull request has just changed, and is not merely repeated.
+        """
+        thread = item.thread or self.thread
         if item.number is not None:
-            fields = self._proposal(item)
+            fields = self._proposal(item, is_change)
         elif item.content is not None:
             fields = self._reaction(item) if item.content in _THUMBS else {}
         elif item.state is None:
             is_status = _STATUS.match(_body(item).get("body", ""))
-            fields = {} if is_status else self._post(item) | _comment(item)
-        else:  # A pending review is a draft, which only its author can see.
-            fields = {} if item.state.upper() == "PENDING" else self._post(item) | _review(item)
+            fields = {} if is_status else self._voice(item) | _body(item) | _comment(item)
+        elif item.state.upper() == "PENDING":  # Only its author can see it.
+            fields = {}
+        else:
+            fields = self._voice(item) | _body(item) | self._review(item, thread or "")
         if not fields:
             return None
-        if not (thread := item.thread or self.thread):
+        if not thread:
             raise ValueError("it does not name its issue or pull request: add --thread OWNER/REPO#NUMBER")
         return {"thread_id": thread} | {name: value for name, value in fields.items() if value is not None}
 
-    def _proposal(self, item: Item) -> Fields:
+    def remains_of(self, value: Any) -> Fields | None:
+        """Gives what can be read of an object that was refused, if that shows its thread and author."""
+        if not isinstance(value, dict) or "diff_hunk" in value:
+            return None
+        try:
+            item = Item.model_validate(value)
+        except ValidationError as error:
+            at_fault = {fault["loc"][0] for fault in error.errors()}
+            if not at_fault.isdisjoint(("id", "user")):
+                return None
+            item = Item.model_validate({name: value[name] for name in value.keys() - at_fault})
+        ids = {"thread_id": item.thread or self.thread}
+        if "number" in value:
+            return ids | {"type": "thread.updated"}
+        if self.authors == "id" and item.user and item.user.id is None:
+            return None
+        times = {"created_at": item.submitted_at or item.created_at, "updated_at": item.updated_at}
+        return ids | self._voice(item) | times | {"type": "comment.posted"}
+
+    def _proposal(self, item: Item, is_change: bool) -> Fields:
         if item.title is None:
             raise ValueError("title: is required")
-        return {
-            "type": "thread.updated",
-            "updated_at": item.updated_at or item.created_at,
+        if (time := item.updated_at or item.created_at) is None:
+            raise ValueError("updated_at: is required")
+        terms = {
             "title": item.title,
             "url": item.html_url,
             "proposer": self._author(item),
             "draft": item.head and item.head.sha,
+            "draft_since": self.pushed_at.get(item.thread or self.thread or ""),
+            "work_in_progress": item.draft,
         }
+        # GitHub's times are whole seconds, and different updates must not share a stamp. So the terms
+        # pick a moment within the second: in its later half if they are news.
+        moment = 1 + crc32(orjson.dumps(terms)) % (_HALF_SECOND - 1) + is_change * _HALF_SECOND
+        return {"type": "thread.updated", "updated_at": time + timedelta(microseconds=moment), **terms}
 
     def _reaction(self, item: Item) -> Fields:
-        if item.content == "+1" and (self.thread, item.login) in self.voiced:
-            return {}  # It would lift their objection, or renew their approval of an old commit.
-        has_tie = (self.thread, item.login) in self.tied
-        return self._voice(item) | {
-            "comment_id": f"reaction-{item.id}",
-            "created_at": item.created_at,
-            "stance": _THUMBS[item.content or ""],
-            # The version lets it replace the same reaction from an export that did not show the tie.
-            **({"version": 1} if has_tie else {"binding": False}),
-        }
+        voice = self._voice(item)
+        # It replaces the same reaction from an export that showed no rights, and Ayes 0.1's versions 0 and 1.
+        version = 2 if "unverified" in voice else 3
+        return voice | _THUMBS[item.content or ""] | {"created_at": item.created_at, "version": version}
 
-    def _post(self, item: Item) -> Fields:
-        is_stranger = item.author_association is not None and not item.has_tie
-        return self._voice(item) | _body(item) | ({"binding": False} if is_stranger else {})
+    def _review(self, item: Item, thread: str) -> Fields:
+        if (state := str(item.state).upper()) not in _REVIEWS:
+            raise ValueError(f"state: {quoted(state)} is not one of {', '.join(_REVIEWS)} or PENDING")
+        if item.submitted_at is None:
+            raise ValueError("submitted_at: is required")
+        fields = {"created_at": item.submitted_at, **_REVIEWS[state]}
+        if state != "APPROVED":  # Any review has the commit that its author was shown.
+            return fields
+        # A force-push moves an earlier approval's commit_id to the new head. Then only its time can judge it.
+        is_earlier = item.submitted_at < self.pushed_at.get(thread, item.submitted_at)
+        if is_earlier and item.commit_id == self.heads.get(thread, item.commit_id):
+            # As an edit, it replaces the same review from an export that did not show the push.
+            return fields | {"type": "comment.edited", "updated_at": item.submitted_at}
+        return fields | {"draft": item.commit_id}
 
     def _voice(self, item: Item) -> Fields:
         is_bot = item.user and item.user.type == "Bot"
-        return {"author_id": self._author(item), "group": "bot" if is_bot else "human"}
+        voice: Fields = {"comment_id": item.comment_id, "author_id": self._author(item), "ignore_case": True}
+        voice["group"] = "bot" if is_bot else "human"
+        if is_bot or item.login == _GHOST:
+            return voice | {"binding": False}
+        if item.shows_rights or (item.content and (self.thread, item.login) in self.with_rights):
+            return voice
+        return voice | {"unverified": True}
 
     def _author(self, item: Item) -> str:
         if self.authors == "login" or item.user is None:
@@ -177,31 +239,12 @@ class Mapper:
 
 
 def _body(item: Item) -> Fields:
-    """Which of the three is there depends on the media type that was asked for."""
+    """Gives the body. Which of the three is there depends on the media type that was asked for."""
     bodies = {"markdown": item.body, "html": item.body_html, "text": item.body_text}
     return next(({"body": body, "format": kind} for kind, body in bodies.items() if body), {})
 
 
-def comment_id_of(item: Item) -> str:
-    return f"issuecomment-{item.id}"
-
-
 def _comment(item: Item) -> Fields:
-    fields = {"comment_id": comment_id_of(item), "created_at": item.created_at}
     if item.updated_at in (None, item.created_at):
-        return fields
-    return fields | {"type": "comment.edited", "updated_at": item.updated_at}
-
-
-def _review(item: Item) -> Fields:
-    if (state := str(item.state).upper()) not in _REVIEWS:
-        raise ValueError(f"state: {quoted(state)} is not one of {', '.join(_REVIEWS)} or PENDING")
-    if item.submitted_at is None:
-        raise ValueError("submitted_at: is required")
-    return {
-        "comment_id": f"pullrequestreview-{item.id}",
-        "created_at": item.submitted_at,
-        # Any review has the commit that its author was shown. Only an approval speaks of it.
-        "draft": item.commit_id if state == "APPROVED" else None,
-        **_REVIEWS[state],
-    }
+        return {"created_at": item.created_at}
+    return {"type": "comment.edited", "created_at": item.created_at, "updated_at": item.updated_at}

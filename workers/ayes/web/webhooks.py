@@ -1,50 +1,76 @@
 """POST /v1/webhooks/github and /v1/webhooks/discourse"""
 
 import hmac
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
 
 import orjson
+import structlog
 from aiohttp import web
 from pydantic import SecretStr, ValidationError
 
 from ayes.errors import SetupError
 from ayes.ingest import discourse, github_hooks
-from ayes.ingest.check import checked_record
+from ayes.ingest.bodies import CUT, shortened
+from ayes.ingest.check import checked_record, notices_of
 from ayes.ingest.terms import DefaultRule, parse_term
 from ayes.kafka.records import Outgoing
 from ayes.settings import Settings
 from ayes.web.publishing import Publishing, body_of
 from ayes.web.replies import Refused
 from ayes.web.routes import PUBLIC
+from ayes_schemas import BadEvent
 from ayes_schemas.decoding import explain
 
-Reader = Callable[[Mapping[str, str], bytes], list[dict[str, Any]]]
+log = structlog.get_logger()
+
+
+class Platform(Protocol):
+    def events_of(self, headers: Mapping[str, str], body: bytes) -> list[dict[str, Any]]: ...
+
+    def remains_of(self, headers: Mapping[str, str], body: bytes) -> dict[str, Any] | None: ...
+
+
+class Delivery(NamedTuple):
+    records: list[Outgoing]  # with a notice in place of each event that is refused
+    fault: str | None
 
 
 class Hook:
     """One platform's deliveries. Both platforms sign the body with HMAC-SHA256."""
 
-    def __init__(self, name: str, secret: SecretStr | None, rule: str | None, events_of: Reader) -> None:
+    def __init__(self, name: str, secret: SecretStr | None, rule: str | None, platform: Platform) -> None:
         """Raises SetupError."""
         self._setting, self._header = f"AYES_{name.upper()}_SECRET", str(PUBLIC[name].signature)
         self._secret = None if secret is None else secret.get_secret_value().strip().encode()
         if self._secret == b"":
             raise SetupError(f"{self._setting} is blank, so anyone could sign a delivery.")
         self._rule = DefaultRule(parse_term("rule", rule, f"AYES_{name.upper()}_RULE")) if rule else None
-        self._events_of = events_of
+        self._platform = platform
 
-    async def records_of(self, request: web.Request) -> list[Outgoing]:
-        """Raises Refused."""
-        body = await self._signed_body(request)
+    async def receive(self, request: web.Request) -> Delivery:
+        """Checks a request's signature, and reads it. Raises Refused."""
+        return self.read(request.headers, await self._signed_body(request))
+
+    def read(self, headers: Mapping[str, str], body: bytes) -> Delivery:
         try:
-            events = self._events_of(request.headers, body)
-            if events and self._rule:
-                events = [self._rule.update(events[0]["thread_id"]), *events]
-            return [checked_record(orjson.dumps(event)) for event in events]
-        except (ValueError, OverflowError) as fault:
-            reason = explain(fault) if isinstance(fault, ValidationError) else fault
-            raise Refused(422, f"No event was sent. {reason}") from None
+            events = self._platform.events_of(headers, body)
+        except (ValueError, OverflowError) as error:
+            notices = notices_of(orjson.dumps(self._platform.remains_of(headers, body)))
+            return Delivery(notices, explain(error) if isinstance(error, ValidationError) else str(error))
+        if events and self._rule:
+            events = [self._rule.update(events[0]["thread_id"]), *events]
+        records, fault = [], None
+        for event in events:
+            if shorter := shortened(event):
+                log.warning(CUT, thread_id=event["thread_id"], comment_id=event["comment_id"])
+            raw = orjson.dumps(shorter or event)
+            try:
+                records.append(checked_record(raw))
+            except BadEvent as error:
+                records += notices_of(raw)
+                fault = fault or str(error)
+        return Delivery(records, fault)
 
     async def _signed_body(self, request: web.Request) -> bytes:
         if self._secret is None:
@@ -61,8 +87,8 @@ class Hook:
 def hooks_of(settings: Settings) -> tuple[Hook, Hook]:
     """Raises SetupError."""
     return (
-        Hook("github", settings.github_secret, settings.github_rule, github_hooks.events_of),
-        Hook("discourse", settings.discourse_secret, settings.discourse_rule, discourse.events_of),
+        Hook("github", settings.github_secret, settings.github_rule, github_hooks),
+        Hook("discourse", settings.discourse_secret, settings.discourse_rule, discourse),
     )
 
 
@@ -72,7 +98,16 @@ class Webhooks:
         self._publishing = publishing
 
     async def github(self, request: web.Request) -> web.Response:
-        return await self._publishing.accept(await self._github.records_of(request))
+        return await self._publish(await self._github.receive(request))
 
     async def discourse(self, request: web.Request) -> web.Response:
-        return await self._publishing.accept(await self._discourse.records_of(request))
+        return await self._publish(await self._discourse.receive(request))
+
+    async def _publish(self, delivery: Delivery) -> web.Response:
+        accepted = await self._publishing.accept(delivery.records)
+        if delivery.fault:
+            outcome = (
+                "An event was refused, and its vote was told." if delivery.records else "No event was sent."
+            )
+            raise Refused(422, f"{outcome} {delivery.fault}")
+        return accepted

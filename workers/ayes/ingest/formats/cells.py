@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 _TRUTHS = {
     **dict.fromkeys(("true", "yes", "y", "1", "1.0", "binding"), True),
-    **dict.fromkeys(("false", "no", "n", "0", "0.0", "non-binding", "nonbinding"), False),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0", "non-binding", "nonbinding", "advisory"), False),
 }
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # how exports keep a spreadsheet from dropping leading zeros
@@ -63,6 +63,11 @@ def truth(cell: str) -> bool:
 def names(cell: str) -> Any:
     """A list in brackets, or items separated by commas, semicolons, bars or line ends."""
     return structure(cell) if cell.startswith("[") else _items(re.split(r"[,;|\r\n]", cell))
+
+
+def voters(cell: str) -> Any:
+    """A list of names, or the word everyone."""
+    return "everyone" if cell.lower() == "everyone" else names(cell)
 
 
 def sources(cell: str) -> Any:

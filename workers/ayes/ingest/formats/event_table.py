@@ -10,7 +10,6 @@ from ayes.ingest.formats.records import Problem, Record
 from ayes.ingest.formats.table import Columns, Row, letters, read_table
 from ayes.ingest.formats.times import DateOrder, read_time
 from ayes.rules import Rules
-from ayes_schemas import limits
 
 Convert = Callable[[str], Any]
 
@@ -31,9 +30,10 @@ _FIELDS: dict[str, Convert] = {
 _TERMS: dict[str, Convert] = {
     **dict.fromkeys(("title", "url"), str),
     **dict.fromkeys(("proposer", "draft"), cells.identifier),
-    **dict.fromkeys(("voters", "binding_groups"), cells.names),
+    "voters": cells.voters,
+    "binding_groups": cells.names,
     "rule": lambda cell: cells.structure(cell) if cell.startswith("{") else cell.lower(),
-    "hold": cells.truth,
+    **dict.fromkeys(("hold", "work_in_progress", "withdrawn"), cells.truth),
 }
 
 EVENT_COLUMNS = Columns(
@@ -47,8 +47,10 @@ def read_event_table(lines: Iterator[str], dates: DateOrder | None) -> Iterator[
     """An event for each row. An empty cell is an absent field."""
     converters = _FIELDS | dict.fromkeys(_TIMES, partial(read_time, order=dates))
     converters["log_time"] = partial(read_time, order=dates, from_zero=True)
-    terms = _TERMS | {"closes_at": converters["created_at"]}
-    return read_table(lines, EVENT_COLUMNS, partial(_to_event, converters, terms))
+    terms = _TERMS | dict.fromkeys(("closes_at", "draft_since"), converters["created_at"])
+    return read_table(
+        lines, EVENT_COLUMNS, partial(_to_event, converters, terms), partial(_remains, converters)
+    )
 
 
 def _to_event(converters: dict[str, Convert], terms: dict[str, Convert], row: Row) -> dict[str, Any]:
@@ -68,12 +70,24 @@ def _to_event(converters: dict[str, Convert], terms: dict[str, Convert], row: Ro
         event["expected"] = {name.removeprefix("expected."): event.pop(name) for name in dotted}
     match event.get("type", None if keep_others else "comment.posted"):
         case "thread.updated":
-            return event | _read_columns(row, terms)
+            # An unknown column may be a misspelt term, so it is passed on to be refused.
+            known = {letters(name) for name in terms}
+            others = {name: cell for name, cell in row.items() if letters(name) not in known}
+            return others | event | _read_columns(row, terms)
         case "thread.closed":
             return event | _read_columns(row, {"cancelled": cells.truth})
         case "comment.posted" | "comment.edited":
-            return event | _draft_and_binding(row)
+            return event | _read_columns(row, _QUALIFIERS)
     return event
+
+
+def _remains(converters: dict[str, Convert], row: Row) -> dict[str, Any]:
+    """Gives what can be read of a refused row. A time that cannot be read is left out, and not guessed."""
+    fields: dict[str, Any] = {name: cell.strip() for name, cell in row.items() if name not in _TIMES}
+    for name in row.keys() & converters.keys():
+        with suppress(ValueError):
+            fields[name] = converters[name](row[name].strip())
+    return {"type": "comment.posted"} | fields if _GATE_IDS.isdisjoint(row) else {}
 
 
 def _read_columns(row: Row, converters: dict[str, Convert]) -> dict[str, Any]:
@@ -86,22 +100,19 @@ def _read_columns(row: Row, converters: dict[str, Convert]) -> dict[str, Any]:
     }
 
 
-def _draft_and_binding(row: Row) -> dict[str, Any]:
-    """A table may have columns of its own by these names, so a cell that does not fit is dropped."""
-    fields: dict[str, Any] = {}
-    for name, convert in {"draft": _version_name, "binding": cells.truth}.items():
-        with suppress(ValueError):
-            fields |= _read_columns(row, {name: convert})
-    return fields
-
-
 def _version_name(cell: str) -> str:
-    if cell.lower() in ("true", "false", "yes", "no") or len(cell.encode()) > limits.ID_BYTES:
-        raise ValueError("names no version")
+    if cell.lower() in ("true", "false", "yes", "no"):
+        raise ValueError("names no version: rename the column if it means something else")
     try:
         return cells.identifier(cell)
     except ValueError:
         return cell  # A hash that a spreadsheet took for a number is no longer the present draft.
+
+
+_QUALIFIERS: dict[str, Convert] = {
+    "draft": _version_name,
+    **dict.fromkeys(("binding", "unverified", "ignore_case"), cells.truth),
+}
 
 
 def _echoed_value(name: str, cell: str) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ayes.ingest.formats.records import Place, Problem, Record, record_of
+from ayes.ingest.formats.records import Place, Problem, Record, record_of, refusal
 from ayes.ingest.splitter import split_json
 
 
@@ -10,4 +10,4 @@ def read_json(lines: Iterable[str], file: str | None = None) -> Iterator[Record 
     """A record for each value, as soon as its last line is read."""
     for line, item, text, fault in split_json(line.rstrip("\r\n") + "\n" for line in lines):
         record = record_of(Place(line, item, file), text)
-        yield Problem(record.place, str(fault)) if fault and isinstance(record, Record) else record
+        yield refusal(record.place, str(fault), text) if fault and isinstance(record, Record) else record

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
 
-from ayes.ingest.formats.records import UNDECODABLE, File, Place, Problem, Record, record_of
-from ayes.ingest.mail.message import Mail, digest, read_mail
-from ayes.ingest.mail.threads import threads_of
+from ayes.ingest.formats.records import UNDECODABLE, File, Found, Opening, Place, Problem, fitted, refusal
+from ayes.ingest.mail.events import comment_of, updates_of
+from ayes.ingest.mail.message import UNDATED, Mail, digest, read_mail
+from ayes.ingest.mail.threads import Published, threads_of
 
 _FROM_LINE = re.compile(r"\ufeff?From (.{0,300}\d:\d\d.{0,30} \d{4}\b.{0,50}|\S*)\s*")
 _HEADER = re.compile(r">From |[\w-]+:")
@@ -19,7 +20,7 @@ def starts_mail(line: str, following: str) -> bool:
     return bool(_FROM_LINE.fullmatch(line) and _HEADER.match(following))
 
 
-def read_mbox(files: Iterable[File], encoding: str) -> Iterator[Record | Problem]:
+def read_mbox(files: Iterable[File], encoding: str, published: Published) -> Iterator[Found]:
     """Reads all the files as one archive, since a reply may come before its root or a month after it."""
     # Mail is bytes, each part in its own charset, so the file's decoding is undone where it left ASCII alone.
     charset = codecs.lookup(encoding).name if "From ".encode(encoding) == b"From " else "utf-8"
@@ -32,10 +33,20 @@ def read_mbox(files: Iterable[File], encoding: str) -> Iterator[Record | Problem
             except ValueError as error:
                 yield Problem(place, str(error))
     places = _distinct(found)
-    for thread in threads_of(list(places)):
-        yield record_of(places[thread.opening or thread.mails[0]], thread.update())
+    last_mail_at = max((mail.time for mail in places if mail.time != UNDATED), default=None)
+    for thread in threads_of(list(places), published):
+        first, opening = thread.opening or thread.mails[0], thread.opening
+        is_fragment = not (opening or thread.is_continued)
+        yield Opening(
+            thread.id, opening.time if opening else None, first.subject.title, last_mail_at, is_fragment
+        )
+        for update in updates_of(thread):
+            yield from fitted(places[first], update)
         for mail in thread.mails:
-            yield record_of(places[mail], thread.comment(mail))
+            if mail.fault:
+                yield refusal(places[mail], mail.fault, comment_of(thread, mail))
+            else:
+                yield from fitted(places[mail], comment_of(thread, mail))
 
 
 def _read(text: str, charset: str) -> Mail:

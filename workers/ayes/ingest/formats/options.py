@@ -13,10 +13,11 @@ from ayes.ingest.formats.github import read_github
 from ayes.ingest.formats.json_text import read_json
 from ayes.ingest.formats.mbox import read_mbox, starts_mail
 from ayes.ingest.formats.polis import read_polis
-from ayes.ingest.formats.records import File, Problem, Record
+from ayes.ingest.formats.records import File, Found
 from ayes.ingest.formats.table import HEADER_WITHIN
 from ayes.ingest.formats.times import DateOrder
 from ayes.ingest.github import Authors
+from ayes.ingest.mail.threads import Published
 
 Format = Literal["json", "jsonl", "csv", "tsv", "polis", "github", "mbox"]
 _SUFFIXES: dict[str, Format] = {
@@ -28,7 +29,7 @@ _SUFFIXES: dict[str, Format] = {
     ".mbox": "mbox",
     ".mbx": "mbox",
 }
-_NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".zip", ".gz", ".zst"}
+_NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,13 +55,15 @@ class FileOptions:
                 raise AyesError(f"--{name} goes with --format {needed}")
 
 
-def read_records(files: Iterable[File], options: FileOptions) -> Iterator[Record | Problem]:
+def read_records(
+    files: Iterable[File], options: FileOptions, published: Published | None = None
+) -> Iterator[Found]:
     """Each event in the files, or the reason why a part of one gave none."""
     for chosen, run in groupby((_recognise(file, options.format) for file in files), itemgetter(0)):
         alike = (file for _, file in run)
         match chosen:
             case "mbox":
-                yield from read_mbox(alike, options.encoding)
+                yield from read_mbox(alike, options.encoding, published or (lambda _: ()))
             case "github":
                 yield from read_github(alike, options.authors or "login", options.thread)
             case "json" | "jsonl":
@@ -75,10 +78,10 @@ def read_records(files: Iterable[File], options: FileOptions) -> Iterator[Record
 
 def _recognise(file: File, given: Format | None) -> tuple[Format, File]:
     """Reads no further than it must, since standard input may be live."""
-    suffix = PurePath(file.name).suffix
-    if suffix.lower() in _NOT_TEXT:
+    suffix = PurePath(file.name.lower().removesuffix(".gz")).suffix
+    if suffix in _NOT_TEXT:
         raise AyesError(f"a {suffix} file is not text: unpack it, or save it as CSV")
-    by_name = _SUFFIXES.get(suffix.lower())
+    by_name = _SUFFIXES.get(suffix)
     # An archive's terms come in a file beside it.
     if chosen := (by_name or given) if given == "mbox" else (given or by_name):
         return chosen, file

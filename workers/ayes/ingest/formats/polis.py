@@ -1,13 +1,13 @@
 """A Polis export: its votes.csv, and the groups in its participants-votes.csv."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 from ayes.ingest.formats import cells
 from ayes.ingest.formats.records import File, Place, Problem, Record
-from ayes.ingest.formats.table import HEADER_WITHIN, Columns, Row, read_table
+from ayes.ingest.formats.table import HEADER_WITHIN, Columns, Row, RowReader, read_table
 from ayes.ingest.formats.times import DateOrder, read_time
 
 _NEEDED = ("timestamp", "comment-id", "voter-id", "vote")
@@ -40,13 +40,12 @@ def read_polis(
             yield Problem(Place(1, file=file.name), "this only gives groups: name the export's votes.csv too")
         yield from (
             found
-            for found in _read(file, _GROUPS, partial(_note_group, groups))
+            for found in _read(file, _GROUPS, partial(_note_group, groups), lambda _: {})
             if isinstance(found, Problem)
         )
+    prefix = f"{conversation}/" if conversation else ""
     for file in votes:
-        yield from _read(
-            file, _COLUMNS, partial(_to_event, dates, f"{conversation}/" if conversation else "", groups)
-        )
+        yield from _read(file, _COLUMNS, partial(_to_event, dates, prefix, groups), partial(_remains, prefix))
 
 
 def _recognise(file: File) -> tuple[bool, File]:
@@ -60,9 +59,9 @@ def _recognise(file: File) -> tuple[bool, File]:
 
 
 def _read(
-    file: File, columns: Columns, to_event: Callable[[Row], dict[str, Any]]
+    file: File, columns: Columns, to_event: RowReader, remains_of: RowReader
 ) -> Iterator[Record | Problem]:
-    for found in read_table(file.lines, columns, to_event):
+    for found in read_table(file.lines, columns, to_event, remains_of):
         yield found._replace(place=found.place._replace(file=file.name))
 
 
@@ -94,6 +93,14 @@ def _to_event(
         # The version lets it replace the same vote from an import without groups.
         **({"group": group, "version": 1} if (group := groups.get(voter)) else {}),
     }
+
+
+def _remains(thread_prefix: str, row: Row) -> dict[str, Any]:
+    try:
+        statement, voter = (_serial(row.get(name, "").strip()) for name in ("comment-id", "voter-id"))
+    except ValueError:
+        return {}
+    return {"type": "comment.posted", "thread_id": thread_prefix + statement, "author_id": voter}
 
 
 def _serial(cell: str) -> str:

@@ -1,9 +1,13 @@
 """What readers take and yield."""
 
+import json
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import orjson
+
+from ayes.ingest.bodies import CUT, shortened
 
 UNDECODABLE = "holds bytes that are not text in this encoding: name the file's own, as in --encoding cp1252"
 
@@ -36,14 +40,50 @@ class Problem(NamedTuple):
 
     place: Place
     reason: str
+    remains: bytes = b""  # as much of the event's JSON as could be read, so that its vote can be told
+
+
+class Note(NamedTuple):
+    """What the user should know of a part of the file that was read all the same."""
+
+    place: Place
+    text: str
+
+
+class Opening(NamedTuple):
+    """How a thread began. It comes before the thread's records."""
+
+    thread_id: str
+    time: datetime | None  # None if the input lacks the opening
+    subject: str | None = None  # for mail
+    last_mail_at: datetime | None = None  # in the whole archive
+    is_fragment: bool = False  # Its first mails are neither in the input nor known to be published.
+
+
+Found = Record | Problem | Note | Opening
 
 
 def record_of(place: Place, event: str | dict[str, Any]) -> Record | Problem:
-    """From JSON text or fields. Bytes that were not text arrive as surrogates, which cannot be encoded."""
+    """Encodes JSON text or fields. Bytes that were not text arrive as surrogates, and are refused."""
     try:
         return Record(place, event.encode() if isinstance(event, str) else orjson.dumps(event))
     except (UnicodeEncodeError, orjson.JSONEncodeError):
-        return Problem(place, UNDECODABLE)
+        return refusal(place, UNDECODABLE, event)
+
+
+def fitted(place: Place, event: dict[str, Any]) -> Iterator[Found]:
+    """Encodes an event. A body that is too large for it is cut, and a note says so."""
+    record = record_of(place, event)
+    if isinstance(record, Record) and (shorter := shortened(event)):
+        yield Note(place, CUT)
+        record = record_of(place, shorter)
+    yield record
+
+
+def refusal(place: Place, reason: str, remains: str | dict[str, Any] | None) -> Problem:
+    """Gives the problem with an event of which some JSON text or fields could be read."""
+    text = json.dumps(remains, ensure_ascii=False, default=str) if isinstance(remains, dict) else remains
+    return Problem(place, reason, (text or "").encode(errors="replace"))
 
 
 def quoted(value: object) -> str:

@@ -9,11 +9,12 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from ayes.ingest.formats.records import UNDECODABLE, Place, Problem, Record, quoted, record_of
+from ayes.ingest.formats.records import UNDECODABLE, Place, Problem, Record, quoted, record_of, refusal
 from ayes_schemas import limits
 
 HEADER_WITHIN = 50
 Row = dict[str, str]
+RowReader = Callable[[Row], dict[str, Any]]
 
 # Above every limit of an event, so that a large cell is refused by the name of its field.
 csv.field_size_limit(limits.REQUEST_BYTES)
@@ -48,13 +49,17 @@ def letters(name: str) -> str:
 
 
 def read_table(
-    lines: Iterator[str], columns: Columns, to_event: Callable[[Row], dict[str, Any]]
+    lines: Iterator[str], columns: Columns, to_event: RowReader, remains_of: RowReader
 ) -> Iterator[Record | Problem]:
-    """`to_event` gets each row's filled cells by column name, and refuses a row with ValueError."""
+    """Gives an event for each row.
+
+    `to_event` gets a row's filled cells by column name, and refuses it with ValueError. `remains_of` then
+    gives what can be read of it.
+    """
     above = ""
     for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
         if _is_text(line) and (header := columns.header_in(line)):
-            yield from _read_body(lines, number, *header, to_event)
+            yield from _read_body(lines, number, *header, to_event, remains_of)
             return
         above += line
     if not _is_text(above):
@@ -72,18 +77,20 @@ def _read_body(
     header: int,
     separator: str,
     names: list[str],
-    to_event: Callable[[Row], dict[str, Any]],
+    to_event: RowReader,
+    remains_of: RowReader,
 ) -> Iterator[Record | Problem]:
     if repeated := [name for index, name in enumerate(names) if name and name in names[:index]]:
         yield Problem(Place(header), f"two columns are named {quoted(repeated[0])}: remove or rename one")
         return
     header_again = [letters(name) for name in names]
     width = 0
-    for place, cells in _split(lines, header + 1, separator):
-        if cells is None:
-            yield Problem(place, 'a quote is left open, or text follows it: write a " in a quoted cell as ""')
-            continue
+    for place, cells, is_broken in _split(lines, header + 1, separator):
         row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
+        if is_broken:
+            reason = 'a quote is left open, or text follows it: write a " in a quoted cell as ""'
+            yield refusal(place, reason, remains_of(row))
+            continue
         surplus = any(cell.strip() for cell in cells[len(names) :])
         if not (row or surplus) or all(letters(a) == b for a, b in zip(cells, header_again, strict=False)):
             continue
@@ -91,16 +98,19 @@ def _read_body(
         width = width or (0 if surplus else max(len(cells), len(names)))
         if surplus or len(cells) > width:
             counts = f"{len(cells)} cells under {len(names)} columns"
-            yield Problem(place, f"{counts}: put quotes round a cell that holds {separator!r}")
+            yield refusal(
+                place, f"{counts}: put quotes round a cell that holds {separator!r}", remains_of(row)
+            )
             continue
         try:
-            yield record_of(place, to_event(row))
+            found = record_of(place, to_event(row))
         except ValueError as error:
-            yield Problem(place, str(error))
+            found = Problem(place, str(error))
+        yield refusal(place, found.reason, remains_of(row)) if isinstance(found, Problem) else found
 
 
-def _split(lines: Iterator[str], number: int, separator: str) -> Iterator[tuple[Place, list[str] | None]]:
-    """Each row's cells, or None if its quotes are broken. The lines that it swallowed are then read again."""
+def _split(lines: Iterator[str], number: int, separator: str) -> Iterator[tuple[Place, list[str], bool]]:
+    """Gives each row's cells, and whether its quotes are broken. The lines it swallowed are read again."""
     taken: list[str] = []
     again: deque[str] = deque()
 
@@ -112,12 +122,12 @@ def _split(lines: Iterator[str], number: int, separator: str) -> Iterator[tuple[
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
-                yield Place(number), cells
+                yield Place(number), cells, False
                 number += len(taken)
                 taken.clear()
             return
         except csv.Error:
-            yield Place(number), None
+            yield Place(number), [cell.strip('" \r\n') for cell in taken[0].split(separator)], True
             number += 1
             again.extendleft(reversed(taken[1:]))
             taken.clear()

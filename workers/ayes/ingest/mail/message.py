@@ -4,12 +4,16 @@ import hashlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email import message_from_bytes
+from email.parser import BytesHeaderParser
 from email.utils import parsedate_to_datetime
 
 from ayes.ingest.mail.body import Body, body_of
 from ayes.ingest.mail.headers import Headers
+from ayes.ingest.mail.senders import is_from_pipermail, sender_of
 from ayes.ingest.mail.subjects import Subject, read_subject
 from ayes_schemas import limits
+
+UNDATED = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -19,39 +23,51 @@ class Mail:
     id: str
     body: Body
     subject: Subject
-    references: tuple[str, ...]  # from the root down
-    in_reply_to: tuple[str, ...]
+    ancestors: tuple[str, ...]  # from the root down to the parent
+    has_references: bool
+    is_from_pipermail: bool
+    is_anonymous: bool
+    fault: str  # Why it is refused, if it is. It still has a thread, which must learn that it was sent.
 
     @property
-    def ancestors(self) -> tuple[str, ...]:
-        """The last is the parent."""
-        return tuple(name for name in (*self.references, *self.in_reply_to) if name != self.id)
+    def parent(self) -> str | None:
+        return self.ancestors[-1] if self.ancestors else None
 
 
 def read_mail(raw: bytes, charset: str) -> Mail:
-    """`charset` is for text that declares none. Raises ValueError."""
+    """Reads a mail, or raises ValueError if it has no sender. `charset` is for text that declares none."""
+    head = BytesHeaderParser().parsebytes(raw.partition(b"\n\n")[0])
+    headers, fault = Headers(head, charset), ""
     try:
-        message = message_from_bytes(raw)
-        headers = Headers(message, charset)
-        author, body = headers.author(), body_of(message, charset) or Body("", "text")
+        sender = sender_of(headers)
+    except RecursionError:
+        sender = None
+    if sender is None:
+        raise ValueError("From: the mail has no sender")
+    try:
+        body = body_of(message_from_bytes(raw), charset) or Body("", "text")
     except (RecursionError, TypeError):  # The email package raises the latter for name*=a; name*0=b.
-        raise ValueError("the mail's MIME structure cannot be read") from None
-    if author is None:
-        raise ValueError("From: the mail has no sender's address")
+        body, fault = Body("", "text"), "the mail's MIME structure cannot be read"
     # The line that starts a mail in an mbox has its sender, and then when it arrived.
-    time = _time(headers["date"]) or _time(" ".join((message.get_unixfrom() or "").split()[-5:]))
+    time = _time(headers["date"]) or _time(" ".join((head.get_unixfrom() or "").split()[-5:]))
     if time is None:
-        raise ValueError("Date: the mail has none that can be read")
-    subject = headers.text("subject")
+        time, fault = UNDATED, "Date: the mail has none that can be read"
+    subject = headers.decoded(headers["subject"])
     own_id = next(iter(headers.message_ids("message-id")), headers["message-id"].strip("<> "))
+    own_id = _short(own_id or digest(sender.id, time.isoformat(), subject, body.text))
+    references = headers.message_ids("references")
+    ancestors = map(_short, [*references, *headers.message_ids("in-reply-to")[:1]])
     return Mail(
         time,
-        author,
-        _short(own_id or digest(author, time.isoformat(), subject, body.text)),
+        _short(sender.id if sender.is_known else f"{sender.id} {digest(own_id)[:8]}"),
+        own_id,
         body,
         read_subject(subject[: 2 * limits.TITLE_BYTES]),
-        tuple(map(_short, headers.message_ids("references"))),
-        tuple(map(_short, headers.message_ids("in-reply-to")[:1])),
+        tuple(name for name in ancestors if name != own_id),
+        bool(references),
+        is_from_pipermail(headers),
+        not sender.is_known,
+        fault,
     )
 
 
@@ -59,8 +75,8 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
-def _short(message_id: str) -> str:
-    return message_id if len(message_id.encode()) <= limits.ID_BYTES else digest(message_id)
+def _short(name: str) -> str:
+    return name if len(name.encode()) <= limits.ID_BYTES else digest(name)
 
 
 def _time(text: str) -> datetime | None:

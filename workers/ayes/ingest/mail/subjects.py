@@ -15,6 +15,7 @@ _PREFIX = re.compile(
 _OUTCOME = re.compile(
     rf"\[?(?:vote\W*)?(?:{_OUTCOME_WORDS})(?:\W+(?:vote|{_OUTCOME_WORDS}))*[\]:]", re.IGNORECASE
 )
+_CANCELLATION = re.compile("cancel|withdrawn|aborted", re.IGNORECASE)
 _BRACKETED = re.compile(r"\[[^\[\]]*\]")
 # Any other tag is a list's name, or a gateway's warning, and comes and goes between replies.
 _KIND = re.compile(
@@ -29,6 +30,7 @@ class Subject(NamedTuple):
     topic: str  # what the mails of one thread have in common
     is_reply: bool
     is_outcome: bool  # It announces how a vote ended.
+    cancels: bool
 
 
 def read_subject(text: str) -> Subject:
@@ -38,12 +40,11 @@ def read_subject(text: str) -> Subject:
         is_reply |= bool(prefix["reply"])
         tags += filter(None, [prefix["tag"]])
         rest = rest[prefix.end() :]
-    is_outcome = any(map(_OUTCOME.fullmatch, [*tags, *_BRACKETED.findall(rest)]))
+    outcomes = " ".join(filter(_OUTCOME.fullmatch, [*tags, *_BRACKETED.findall(rest)]))
     rest = _BRACKETED.sub(lambda tag: "" if _OUTCOME.fullmatch(tag[0]) else tag[0], rest).strip()
     tags = [tag for tag in dict.fromkeys(tags) if not _OUTCOME.fullmatch(tag)]
-    kinds = {kind.lower() for tag in tags for kind in _KIND.findall(tag)} | (
-        {"vote"} if is_outcome else set()
-    )
+    kinds = {kind.lower() for tag in tags for kind in _KIND.findall(tag)} | ({"vote"} if outcomes else set())
     # Folding adds and drops spaces.
     topic = "".join([*sorted(kinds), *rest.casefold().split()]).rstrip(".")
-    return Subject(text, " ".join([*tags, rest]).strip(), topic, is_reply, is_outcome)
+    title = " ".join([*tags, rest]).strip()
+    return Subject(text, title, topic, is_reply, bool(outcomes), bool(_CANCELLATION.search(outcomes)))

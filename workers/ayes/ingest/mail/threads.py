@@ -1,59 +1,51 @@
 """Sorts mail into threads.
 
-A thread is the mails that share a root and a topic. Every reply names both, so it finds its thread's id
-even in a later archive that lacks the mails before it.
+A thread is the mails that share a root and a topic. A reply with References names both, so it finds its
+thread's id even in a later archive. One without them finds its thread by topic, among the mails of the
+input or else among the threads that were published before.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from ayes.ingest.mail.message import Mail, digest
-from ayes_schemas import limits
+from ayes.ingest.mail.message import UNDATED, Mail, digest
+
+_QUOTE_OR_VOTE = re.compile(r"\A\s*[-+][01]\b|^(?:>|-+ ?Original Message|.*\bwrote:$)", re.MULTILINE)
+_SILENCE = timedelta(days=30)  # After this long, the same subject is a new matter.
+
+# Gives the threads that were published with a topic: each one's id, and the time of its last mail.
+Published = Callable[[str], Sequence[tuple[str, datetime]]]
 
 
 class Thread(NamedTuple):
     id: str
     mails: list[Mail]  # in order of time
     opening: Mail | None  # None if the archive lacks it
-
-    def update(self) -> dict[str, Any]:
-        """With no time, a title that was taken from a reply gives way to the opening's own."""
-        if self.opening is None:
-            terms = {"version": 0, "title": _cut(self.mails[0].subject.title)}
-        else:
-            title, time = _cut(self.opening.subject.text), self.opening.time
-            terms = {"updated_at": time, "title": title, "proposer": self.opening.author}
-        return {"type": "thread.updated", "thread_id": self.id, **terms}
-
-    def comment(self, mail: Mail) -> dict[str, Any]:
-        return {
-            "thread_id": self.id,
-            "comment_id": mail.id,
-            "author_id": mail.author,
-            "created_at": mail.time,
-            **({"parent_id": mail.ancestors[-1]} if mail.ancestors else {}),
-            **({"body": mail.body.text, "format": mail.body.format} if mail.body.text else {}),
-        }
+    is_continued: bool = False  # Its earlier mails were published before.
 
 
-def threads_of(mails: Sequence[Mail]) -> list[Thread]:
-    """`mails` are in order of time, and no two have the same id."""
-    roots = _roots(mails)
+def threads_of(mails: Sequence[Mail], published: Published) -> list[Thread]:
+    """Gives the threads of mails that are in order of time, no two with the same id."""
+    has_re = any(mail.subject.is_reply for mail in mails)
+    roots = _roots(mails, has_re)
     homes = {mail.id: _thread_id(roots.find(mail.id), mail.subject.topic) for mail in mails}
     # "[RESULT] Foo 1.0 is approved" is about the vote that it answers, unless it names another.
     named = {homes[mail.id] for mail in mails if not _follows_its_parent(mail)}
-    threads = defaultdict(list)
+    members = defaultdict(list)
     for mail in mails:
         if homes[mail.id] not in named:
             homes[mail.id] = next(
                 (homes[above] for above in mail.ancestors[::-1] if above in homes), homes[mail.id]
             )
-        threads[homes[mail.id]].append(mail)
-    return [
-        Thread(home, members, next((mail for mail in members if _opens(mail, homes)), None))
-        for home, members in threads.items()
-    ]
+        members[homes[mail.id]].append(mail)
+    threads = (
+        Thread(home, own, next((mail for mail in own if _opens(mail, own[0], homes, has_re)), None))
+        for home, own in members.items()
+    )
+    return [_continued(thread, published) for thread in threads]
 
 
 class _Roots:
@@ -71,37 +63,52 @@ class _Roots:
         return name
 
     def hang(self, name: str, below: str) -> None:
-        """The first word on a message stands, and none makes a loop."""
+        """Puts one message below another. The first word on a message stands, and none makes a loop."""
         if name not in self._above and (root := self.find(below)) != name:
             self._above[name] = root
 
 
-def _roots(mails: Sequence[Mail]) -> _Roots:
+def _roots(mails: Sequence[Mail], has_re: bool) -> _Roots:
     roots = _Roots()
     for mail in mails:
         for name in (*mail.ancestors[1:], mail.id) if mail.ancestors else ():
             roots.hang(name, mail.ancestors[0])
-    for stray, opening in _strays(mails):
+    for stray, opening in _strays(mails, has_re):
         roots.hang(roots.find(stray.id), opening.id)
     return roots
 
 
-def _strays(mails: Sequence[Mail]) -> Iterator[tuple[Mail, Mail]]:
-    """Some programs drop or rewrite references. Such an answer joins the latest opening on its topic."""
+def _strays(mails: Sequence[Mail], has_re: bool) -> Iterator[tuple[Mail, Mail]]:
+    """Pairs each answer whose references were dropped or rewritten with the latest opening on its topic."""
     known = {mail.id for mail in mails}
     titled = [mail for mail in mails if mail.subject.topic]
     first = {mail.subject.topic: mail for mail in reversed(titled) if _is_fresh(mail)}
     latest: dict[str, Mail] = {}
+    previous: dict[str, Mail] = {}
     for mail in titled:
         topic = mail.subject.topic
-        if _is_fresh(mail):
+        before, previous[topic] = previous.get(topic, mail), mail
+        if _is_fresh(mail) and not (topic in latest and _answers(mail, latest[topic], before, has_re)):
             latest[topic] = mail
         elif not known.isdisjoint(mail.ancestors):
             continue
         elif topic in latest:
             yield mail, latest[topic]
-        elif not mail.references:  # With some, it answers a mail of an earlier archive.
+        elif not mail.has_references:  # With some, it answers a mail of an earlier archive.
             yield mail, first.setdefault(topic, mail)
+
+
+def _answers(mail: Mail, opening: Mail, before: Mail, has_re: bool) -> bool:
+    """Tells whether a mail with no Re: answers the opening whose subject it repeats."""
+    if not _may_have_lost_re(mail, has_re) or (mail.time != UNDATED and mail.time - before.time > _SILENCE):
+        return False
+    is_from_another = mail.author != opening.author and not before.subject.is_outcome
+    return is_from_another or bool(mail.ancestors or _QUOTE_OR_VOTE.search(mail.body.text))
+
+
+def _may_have_lost_re(mail: Mail, has_re: bool) -> bool:
+    """Pipermail strips Re: from every subject. `has_re` says whether any mail of the archive has one."""
+    return mail.is_from_pipermail or not has_re
 
 
 def _is_fresh(mail: Mail) -> bool:
@@ -112,21 +119,31 @@ def _follows_its_parent(mail: Mail) -> bool:
     return mail.subject.is_outcome or not mail.subject.topic
 
 
-def _opens(mail: Mail, homes: dict[str, str]) -> bool:
-    if mail.subject.is_outcome:
+def _opens(mail: Mail, first: Mail, homes: dict[str, str], has_re: bool) -> bool:
+    if mail.subject.is_outcome or mail.time == UNDATED:
         return False
+    may_be_reply = mail.subject.is_reply or _may_have_lost_re(mail, has_re)
     if not mail.ancestors:
-        return not mail.subject.is_reply
+        return not mail.subject.is_reply and (mail is first or not mail.is_from_pipermail)
+    if mail.ancestors[-1] not in homes:
+        return mail is first and not may_be_reply
     # It changed the subject, or its sender replied to an old mail to start afresh.
-    above = [homes[name] for name in mail.ancestors if name in homes]
-    return mail.ancestors[-1] in homes and homes[mail.id] not in above
+    return all(homes.get(name) != homes[mail.id] for name in mail.ancestors)
+
+
+def _continued(thread: Thread, published: Published) -> Thread:
+    """Gives the id of a published thread to mails that go on with it, but cannot name its root."""
+    first = thread.mails[0]
+    if thread.opening and not (
+        first.is_from_pipermail and not first.ancestors and _QUOTE_OR_VOTE.search(first.body.text)
+    ):
+        return thread
+    gaps = {home: abs(first.time - last) for home, last in published(first.subject.topic)}
+    others = [home for home, gap in gaps.items() if home != thread.id and gap <= _SILENCE]
+    if first.has_references and thread.id in gaps:
+        return thread._replace(is_continued=True)
+    return Thread(min(others, key=gaps.__getitem__), thread.mails, None, True) if others else thread
 
 
 def _thread_id(root: str, topic: str) -> str:
     return f"mail-{digest(root, topic)[:12]}"
-
-
-def _cut(title: str) -> str:
-    if len(raw := title.encode()) <= limits.TITLE_BYTES:
-        return title
-    return raw[: limits.TITLE_BYTES - len("...")].decode(errors="ignore") + "..."

@@ -36,7 +36,7 @@ def test_only_calls_for_a_vote_and_patches_get_the_rule(replay):
     votes, notes = replay(mails, *ENDED)
     assert {title for title, vote in votes.items() if vote} == set(calls)
     assert notes.startswith("--rule skipped 5 threads")
-    votes, notes = replay(mails, *ENDED, "--subject", r"^\[discuss\] ")
+    votes, notes = replay(mails, *ENDED, "--subject", r"^\[discuss\] f")
     assert [title for title, vote in votes.items() if vote] == ["[DISCUSS] F"]
     assert notes.startswith("--rule skipped 10 threads")
 

@@ -172,11 +172,11 @@ def test_gates(path, cell):
     assert (echoed.round, echoed.reading()) == (1, {"risk_ids": ["H1", "H2"], "none_ids": [], "hash": "012"})
 
 
-def test_a_body_may_fill_its_limit(path, capsys):
-    [event] = read_events(path, comment(body="x" * limits.BODY_BYTES))
-    assert len(event.body) == limits.BODY_BYTES
-    assert read_events(path, comment(body="x" * (limits.BODY_BYTES + 1))) == []
-    assert "line 2: body: must be a string of at most" in capsys.readouterr().err
+def test_a_body_is_limited_only_by_its_event(path, capsys):
+    [event] = read_events(path, comment(body="x" * (size := limits.EVENT_BYTES - 1000)))
+    assert len(event.body) == size
+    assert read_events(path, comment(body="x" * limits.EVENT_BYTES)) == []
+    assert "line 2: an event may be at most" in capsys.readouterr().err
 
 
 def test_bad_rows_are_named_by_their_first_line_and_the_rest_go_on(path, capsys):

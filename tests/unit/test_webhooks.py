@@ -249,7 +249,7 @@ def test_a_post_is_the_same_comment_under_a_new_number():
         "post_edited", 2, "+1", 2, id=99, username="bob"
     )  # It was moved in, and took her number.
     score, voices = outcome(
-        ann, bob, forum_post("post_edited", 3, "-1 still", 3, post_number=3), thread=TOPIC
+        ann, bob, forum_post("post_edited", 3, "-1, as before", 3, post_number=3), thread=TOPIC
     )
     assert (score["comments"], voices) == (2, {"ann": "oppose", "bob": "support"})
     assert outcome(ann, bob, forum_post("post_destroyed", 3, post_number=3), thread=TOPIC)[1] == {

@@ -11,7 +11,8 @@ _AT = r"(?: at |\(a\)| ?＠ ?| [^\s@<>(]+ (?=[\w-]+\.\w))"
 _SPELT_OUT = re.compile(rf"(?:^|(?<=<))([^\s@<(＠]+){_AT}([\w.-]+)(?= \(|>|$)")
 _PIPERMAIL = re.compile(r"[^\s<(]+ [^<(]+ \(.*\)")
 _NAME_FIRST = re.compile(r"(?P<name>.*)<(?P<address>[^<>]*)>[^<>]*")
-_ADDRESS = re.compile(r"[^\s@|]+@[\w.\[\]-]+")
+_NAME_ALONE = re.compile(r"\w[\w.'-]*(?: [\w.'-]+)+")
+_ADDRESS = re.compile(r'(?:"[^"]*"|[^\s@|]+)@[\w.\[\]-]+')
 # An address that stands for many people: it is cut short, blanked out, or a service's own.
 _SHARED = re.compile(
     r"\.\.|[…*]|(?:^|@)x{3,}[@.]|@(?:hidden|redacted|removed)\b"
@@ -66,6 +67,8 @@ def _from(headers: Headers) -> tuple[str, str]:
     text = _with_at_sign(headers.decoded(text))  # HyperKitty may encode the address along with the name.
     if parts := _NAME_FIRST.fullmatch(text):
         return parts["name"].strip('" '), _plain(parts["address"].strip())
+    if _NAME_ALONE.fullmatch(text):
+        return text, ""
     address, _, name = text.partition(" (")
     return name.removesuffix(")"), _plain(address)
 

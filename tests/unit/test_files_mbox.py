@@ -237,6 +237,13 @@ def test_a_later_month_goes_on_with_the_thread_that_was_published(april, days, j
     assert (opening.thread_id == "mail-march") == joins
 
 
+@pytest.mark.parametrize(("tag", "is_fragment"), [("Re: ", False), ("[CANCEL]", True)])
+def test_a_cancel_cannot_be_judged_without_the_opening(tag, is_fragment):
+    april = File("a.mbox", iter(mail(3, tag + VOTE, In_Reply_To="<2@x>").splitlines(keepends=True)))
+    opening, *_ = read_records([april], FileOptions(), lambda _: [("m", datetime(2026, 3, 1, tzinfo=UTC))])
+    assert (opening.thread_id, opening.is_fragment) == ("m", is_fragment)
+
+
 def lines_run(read, *mails):
     """Counts the work in the mail package, which unlike its time does not depend on the machine."""
     count, folder = 0, str(Path(threading.__file__).parent)

@@ -95,23 +95,31 @@ def closing(thread, seconds, **terms):
 
 @pytest.mark.parametrize(("is_finite", "threads"), [(True, {"past", "near", "early"}), (False, {"past"})])
 def test_only_a_vote_that_could_be_decided_during_the_import_is_held_and_once(is_finite, threads):
-    holds = Holds(is_finite=is_finite)
+    holds = Holds()
     updates = [closing("past", -1), closing("past", -2), closing("near", 50), closing("far", 3600)]
     updates += [closing("own", -1, hold=True), closing("early", 3600, rule={"early": True})]
-    held = list(holds.before([*updates, ThreadUpdated(**update(closes_at=""))]))
+    held = list(holds.before([*updates, ThreadUpdated(**update(closes_at=""))], is_finite=is_finite))
     assert sorted((hold.thread_id, hold.hold) for hold in held) == [(name, True) for name in sorted(threads)]
     for hold, lift in zip(held, holds.lifts(), strict=True):
         assert (lift.thread_id, lift.hold) == (hold.thread_id, False) and lift.updated_at > hold.updated_at
 
 
 def test_a_deadline_that_draws_near_during_a_long_import_is_held(monkeypatch):
-    holds = Holds(is_finite=True)
-    assert list(holds.before([closing("t", 3600)])) == []
+    holds = Holds()
+    assert list(holds.before([closing("t", 3600)], is_finite=True)) == []
     monkeypatch.setattr("ayes.ingest.terms._HOLD_MARGIN", timedelta(hours=1))
-    assert [hold.thread_id for hold in holds.before([])] == ["t"]
+    assert [hold.thread_id for hold in holds.before([], is_finite=True)] == ["t"]
 
 
 def test_a_hold_that_the_input_sets_is_not_lifted():
-    holds = Holds(is_finite=True)
-    assert len([*holds.before([closing("t", -1)]), *holds.before([closing("t", -1, hold=True)])]) == 1
+    holds = Holds()
+    assert (
+        len(
+            [
+                *holds.before([closing("t", -1)], is_finite=True),
+                *holds.before([closing("t", -1, hold=True)], is_finite=True),
+            ]
+        )
+        == 1
+    )
     assert list(holds.lifts()) == []

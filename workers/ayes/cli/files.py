@@ -54,6 +54,7 @@ class EventFiles:
         self.unplaced = 0  # of those refused, the ones of which no vote could be told
         self.openings: dict[str, Opening] = {}  # by thread, of those read so far
         self._paths, self._options, self._published = paths, options, published
+        self._are_regular = all(path != _STANDARD_INPUT and path.is_file() for path in paths)
         self._current = ""
         self._stack = ExitStack()
         self._progress = Progress(
@@ -92,9 +93,9 @@ class EventFiles:
                 self.openings[found.thread_id] = found
 
     @property
-    def are_regular(self) -> bool:
-        """Whether they are sure to end."""
-        return all(path != _STANDARD_INPUT and path.is_file() for path in self._paths)
+    def is_finite(self) -> bool:
+        """Whether the input is sure to end. Mail and GitHub's files have ended before their first opening."""
+        return self._are_regular or bool(self.openings)
 
     def refuse(self, place: Place, reason: str, raw: bytes = b"") -> None:
         """Reports a bad line. `raw` is what could be read of its event."""

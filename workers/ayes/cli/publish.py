@@ -30,11 +30,11 @@ def publish(
     published = PublishedThreads(connection, timeout).with_topic
     with EventFiles(files, options or FileOptions(), published) as records:
         defaults = (terms or TermFlags()).defaults(records)
-        importer = Importer(connection, timeout, defaults, is_finite=records.are_regular)
+        importer = Importer(connection, timeout, defaults)
         try:
             for place, raw in records:
                 try:
-                    importer.send(raw)
+                    importer.send(raw, is_finite=records.is_finite)
                 except BadEvent as fault:
                     records.refuse(place, str(fault), raw)
             count = importer.finish(lift=not records.unplaced)

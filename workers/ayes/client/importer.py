@@ -13,11 +13,9 @@ from ayes_schemas.refusals import CommentRefused, TermsRefused
 
 
 class Importer:
-    def __init__(
-        self, connection: Connection, timeout: float, defaults: DefaultTerms, *, is_finite: bool
-    ) -> None:
+    def __init__(self, connection: Connection, timeout: float, defaults: DefaultTerms) -> None:
         self._connection, self._timeout, self._defaults = connection, timeout, defaults
-        self._holds = Holds(is_finite=is_finite)
+        self._holds = Holds()
         self._sender = self._start_sender()
 
     @property
@@ -25,7 +23,7 @@ class Importer:
         """How many votes it has put on hold."""
         return len(self._holds.since)
 
-    def send(self, raw: bytes) -> None:
+    def send(self, raw: bytes, *, is_finite: bool) -> None:
         """Sends an event. Raises BadEvent, and then sends only the notice that its vote needs."""
         try:
             check(event := decode_event(raw))
@@ -34,7 +32,7 @@ class Importer:
                 self._sender.add(notice)
             raise
         added = self._defaults.before(event)
-        for update in (*self._holds.before([*added, event]), *added):
+        for update in (*self._holds.before([*added, event], is_finite=is_finite), *added):
             self._sender.add(encode(update))
         send = self._sender.add if isinstance(event, CommentRefused | TermsRefused) else self._sender.send
         send(Outgoing(*destination(event), raw))

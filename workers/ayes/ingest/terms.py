@@ -72,24 +72,22 @@ def default_update(thread: str, time: datetime, **terms: Any) -> dict[str, Any]:
 class Holds:
     """Keeps a vote from being decided while its comments are still being sent."""
 
-    def __init__(self, *, is_finite: bool) -> None:
-        """A pipe may stay open for good, so it holds only a vote whose deadline has already passed."""
+    def __init__(self) -> None:
         self.since: dict[str, datetime] = {}  # by thread
-        self._is_finite = is_finite
         self._due: list[tuple[datetime, str]] = []  # a heap of the times at which votes could be decided
         self._own: dict[str, bool] = {}  # the holds that the input itself sets
 
-    def before(self, events: Iterable[Event]) -> Iterator[ThreadUpdated]:
-        """Gives the holds to send before these events."""
+    def before(self, events: Iterable[Event], *, is_finite: bool) -> Iterator[ThreadUpdated]:
+        """Gives the holds to send before these events. Input that may never end holds no running vote."""
         for event in events:
             if not isinstance(event, ThreadUpdated):
                 continue
             now = datetime.now(UTC)
             if event.hold is not None:
                 self._own[event.thread_id] = event.hold
-            elif self._is_finite and event.rule and event.rule.early:
+            elif is_finite and event.rule and event.rule.early:
                 heappush(self._due, (now, event.thread_id))
-            elif event.closes_at and (self._is_finite or event.closes_at <= now):
+            elif event.closes_at and (is_finite or event.closes_at <= now):
                 heappush(self._due, (event.closes_at, event.thread_id))
         while self._due and self._due[0][0] <= (now := datetime.now(UTC)) + _HOLD_MARGIN:
             if (thread := heappop(self._due)[1]) not in self.since and not self._own.get(thread):

@@ -36,7 +36,10 @@ def read_mbox(files: Iterable[File], encoding: str, published: Published) -> Ite
     last_mail_at = max((mail.time for mail in places if mail.time != UNDATED), default=None)
     for thread in threads_of(list(places), published):
         first, opening = thread.opening or thread.mails[0], thread.opening
-        is_fragment = not (opening or thread.is_continued)
+        # Only the opening shows whether a [CANCEL] is the proposer's.
+        is_fragment = not opening and (
+            not thread.is_continued or any(m.subject.cancels for m in thread.mails)
+        )
         yield Opening(
             thread.id, opening.time if opening else None, first.subject.title, last_mail_at, is_fragment
         )

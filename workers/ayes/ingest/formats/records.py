@@ -57,7 +57,7 @@ class Opening(NamedTuple):
     time: datetime | None  # None if the input lacks the opening
     subject: str | None = None  # for mail
     last_mail_at: datetime | None = None  # in the whole archive
-    is_fragment: bool = False  # Its first mails are neither in the input nor known to be published.
+    is_fragment: bool = False  # Its vote cannot be judged without mails that the input lacks.
 
 
 Found = Record | Problem | Note | Opening

@@ -36,20 +36,21 @@ class Mail:
 
 def read_mail(raw: bytes, charset: str) -> Mail:
     """Reads a mail, or raises ValueError if it has no sender. `charset` is for text that declares none."""
-    head = BytesHeaderParser().parsebytes(raw.partition(b"\n\n")[0])
-    headers, fault = Headers(head, charset), ""
+    try:
+        message = message_from_bytes(raw)
+        body, fault = body_of(message, charset) or Body("", "text"), ""
+    except (RecursionError, TypeError):  # The email package raises the latter for name*=a; name*0=b.
+        message = BytesHeaderParser().parsebytes(raw)
+        body, fault = Body("", "text"), "the mail's MIME structure cannot be read"
+    headers = Headers(message, charset)
     try:
         sender = sender_of(headers)
     except RecursionError:
         sender = None
     if sender is None:
         raise ValueError("From: the mail has no sender")
-    try:
-        body = body_of(message_from_bytes(raw), charset) or Body("", "text")
-    except (RecursionError, TypeError):  # The email package raises the latter for name*=a; name*0=b.
-        body, fault = Body("", "text"), "the mail's MIME structure cannot be read"
     # The line that starts a mail in an mbox has its sender, and then when it arrived.
-    time = _time(headers["date"]) or _time(" ".join((head.get_unixfrom() or "").split()[-5:]))
+    time = _time(headers["date"]) or _time(" ".join((message.get_unixfrom() or "").split()[-5:]))
     if time is None:
         time, fault = UNDATED, "Date: the mail has none that can be read"
     subject = headers.decoded(headers["subject"])

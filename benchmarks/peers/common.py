@@ -4,9 +4,8 @@ import os
 from functools import cached_property
 
 from ayes.rules import Rules
-from ayes.threads.links import DETAIL
+from ayes.threads.layout import DETAIL, HEAD
 from ayes.threads.processor import THREADS, ThreadProcessor
-from ayes.threads.thread import HEAD
 
 BROKER, PREFIX, DATA_DIR = (os.environ[f"AYES_{name}"] for name in ("BROKER", "PREFIX", "DATA_DIR"))
 PARTITIONS = int(os.environ["AYES_PARTITIONS"])

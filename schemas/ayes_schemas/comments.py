@@ -114,7 +114,16 @@ class AuthorErased(Model):
     author_hash: str = Field(pattern="^[0-9a-f]{32}$")
     after: Id | None = Field(None, description="The partition's threads up to this one have been dealt with.")
     thread_id: Id | None = None
-    comment_id: Id | None = None
+    comment_id: str | None = Field(None, max_length=limits.KIB)
+
+
+class CommentResumed(Model):
+    """Internal: has a version of a comment judged again, which was logged after its vote had ended."""
+
+    type: Literal["comment.resumed"] = "comment.resumed"
+    thread_id: Id
+    comment_id: str = Field(max_length=limits.KIB)
+    logged_at_ms: Version = Field(description="The version counts as logged at this time.")
 
 
 class ThreadRefresh(Model):
@@ -137,6 +146,7 @@ CommentEvent = (
     | ThreadDeleted
     | AuthorDeleted
     | AuthorErased
+    | CommentResumed
     | ThreadRefresh
     | ThreadTicked
 )

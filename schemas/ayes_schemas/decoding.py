@@ -6,10 +6,17 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
-from pydantic_core import from_json
+from pydantic_core import SchemaValidator, core_schema, from_json
 
 from ayes_schemas import limits, tracing
-from ayes_schemas.comments import AuthorDeleted, AuthorErased, CommentEvent, CommentPosted, ThreadRefresh
+from ayes_schemas.comments import (
+    AuthorDeleted,
+    AuthorErased,
+    CommentEvent,
+    CommentPosted,
+    CommentResumed,
+    ThreadRefresh,
+)
 from ayes_schemas.echoes import ClockStarted, ClockTicked, EchoEvent, ExecutorEchoed, GateInput, GateOpened
 from ayes_schemas.fields import Model
 from ayes_schemas.terms import ThreadTicked
@@ -41,13 +48,30 @@ COMMENT_TYPES: Mapping[str, type[CommentEvent]] = _by_type(CommentEvent)
 ECHO_TYPES: Mapping[str, type[EchoEvent]] = _by_type(EchoEvent)
 INTERNAL_EVENTS: tuple[type[Model], ...] = (
     AuthorErased,
+    CommentResumed,
     ThreadRefresh,
     ThreadTicked,
     ClockStarted,
     ClockTicked,
 )
 
-_validate_post = CommentPosted.__pydantic_validator__.validate_json
+# pydantic reads a lower number as seconds. The upper bound is the year 10000.
+_MILLISECONDS = core_schema.int_schema(strict=True, gt=2 * 10**10, lt=253_402_300_800_000)
+
+
+def _as_dict_validator(model: Any) -> SchemaValidator:
+    """Gives a validator with a model's rules that makes a plain dict, and leaves out what was not sent."""
+    fields = {}
+    for name, field in model["schema"]["fields"].items():
+        is_optional = field["schema"]["type"] == "default"
+        schema = field["schema"]["schema"] if is_optional else field["schema"]
+        if name in ("created_at", "updated_at"):
+            schema = core_schema.union_schema([_MILLISECONDS, schema], mode="left_to_right")
+        fields[name] = core_schema.typed_dict_field(schema, required=not is_optional)
+    return SchemaValidator(core_schema.typed_dict_schema(fields), model["config"])
+
+
+_validate_post = _as_dict_validator(CommentPosted.__pydantic_core_schema__).validate_json
 _validate_typed = TypeAdapter[CommentEvent](
     Annotated[CommentEvent, Field(discriminator="type")], config=ConfigDict(cache_strings="keys")
 ).validator.validate_json
@@ -55,15 +79,20 @@ _validate_typed = TypeAdapter[CommentEvent](
 
 def decode_comment(raw: bytes | None) -> CommentEvent:
     """Reads a record of the comments topic, or raises BadEvent."""
+    return _validate(_parse(raw), COMMENT_TYPES, CommentPosted)
+
+
+def decode_comment_fields(raw: bytes | None) -> dict[str, Any] | CommentEvent:
+    """Does the same faster, for a worker. A post may come as a dict, with its times in Unix milliseconds."""
     if raw and len(raw) <= limits.EVENT_BYTES:
         # Nearly always the right guess. A wrong one, like a fault, only pays for a second look.
-        is_post = raw.find(b'"comment.posted"') >= 0 or raw.find(b'"type"') < 0
+        is_post = b'"comment.posted"' in raw or b'"type"' not in raw
         try:
-            event: CommentEvent = _validate_post(raw) if is_post else _validate_typed(raw)
+            event: dict[str, Any] | CommentEvent = _validate_post(raw) if is_post else _validate_typed(raw)
             return event
         except ValidationError:
             pass
-    return _validate(_parse(raw), COMMENT_TYPES, CommentPosted)
+    return decode_comment(raw)
 
 
 def decode_echo(raw: bytes | None) -> EchoEvent:

@@ -17,7 +17,7 @@ Status = Literal[
     "divided",
     "deleted",
 ]
-Requirement = Literal["veto", "quorum", "min_support", "share"]
+Requirement = Literal["voters", "veto", "quorum", "min_support", "share", "unclear", "withdrawn"]
 Result = Literal["passed", "failed", "cancelled"]
 
 
@@ -56,13 +56,17 @@ class Vote(Model):
     """A thread's vote under its rule. After the decision it stays as it was."""
 
     passing: bool
-    unmet: list[Requirement] = Field(description="The parts of the rule that keep it from passing.")
+    unmet: list[Requirement] = Field(description="What keeps it from passing.")
     result: Result | None = Field(description="Null until it is decided.")
     closes_at: datetime | None
     binding: Voices
     advisory: Voices
     stale: int = Field(description="Supporters of another draft.")
-    awaited: int | None = Field(description="Voters with no binding voice. Null with no list of voters.")
+    unclear: int = Field(0, description="Authors who could bind, and whose latest word cannot be counted.")
+    awaited: int | None = Field(
+        description="Voters with neither a binding nor an unclear voice. Null with no list of voters."
+    )
+    everyone_binds: bool | None = Field(None, description="Whether there is no list of voters or groups.")
 
 
 class ThreadScored(Model):
@@ -82,6 +86,7 @@ class ThreadScored(Model):
     participants: int = Field(description="Authors with a live comment.")
     inferred: int = Field(description="Voices read from text.")
     sources: int
+    sources_truncated: bool = Field(False, description="Whether a comment cites more than Ayes keeps of one.")
     title: str | None = None
     url: str | None = None
     last_comment_at: datetime | None = Field(None, description="The latest created_at of a live comment.")

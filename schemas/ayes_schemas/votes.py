@@ -1,5 +1,6 @@
 """A thread's vote: in its score, on the decisions topic, and as the HTTP API shows it."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import ConfigDict, Field
@@ -10,20 +11,22 @@ from ayes_schemas.scores import Result, Status, Vote
 from ayes_schemas.vote_rules import Rule
 
 Stance = Literal["support", "oppose", "block", "neutral"]
-Standing = Literal["binding", "advisory", "stale", "late"]
+Standing = Literal["binding", "advisory", "stale", "late", "unclear"]
 Reason = Literal[
     "no_marker",
     "conditional",
     "mixed",
     "on_a_remark",
     "under_an_objection",
-    "under_a_missing_comment",
+    "under_an_unclear_comment",
+    "unverified",
     "outranked",
     "withdrawn",
     "late",
     "edited_late",
     "refused",
 ]
+ReadFrom = Literal["field", "text"]
 Ending = Literal["deadline", "early", "closed"]
 
 
@@ -34,6 +37,14 @@ class CastVoice(Model):
     stance: Stance
     standing: Standing
     comment_id: str
+
+
+class Uncounted(Model):
+    """An author's latest comment, which is not counted as their voice, and why."""
+
+    author_id: str
+    comment_id: str
+    reason: Reason
 
 
 class RollCall(Model):
@@ -53,6 +64,14 @@ class RollCall(Model):
     voices_truncated: bool
     awaited: list[str] = Field(description=f"The first {limits.NAMES_IN_A_DECISION} voters yet to be heard.")
     awaited_truncated: bool
+    unclear: list[str] = Field([], description=f"The first {limits.UNCOUNTED_IN_A_DECISION} unclear authors.")
+    uncounted: list[Uncounted] = Field(
+        [],
+        description=f"At most {limits.UNCOUNTED_IN_A_DECISION} who spoke and have no binding voice: the "
+        "unclear, then listed voters, then others whose marker was set aside.",
+    )
+    uncounted_truncated: bool = False
+    erased: int = Field(0, description="How many names were taken off the decision. The highest is current.")
 
 
 class _Decision(Model):
@@ -68,14 +87,23 @@ class ThreadDecided(RollCall, _Decision):
     """A thread's one decision."""
 
 
+class Stamp(Model):
+    """The version and time of the update that set a field. A later update must exceed them."""
+
+    version: int
+    updated_at: datetime | None
+
+
 class VoteView(RollCall):
-    """The vote as it stands or, once it is decided, as it stood then. The last three stay live."""
+    """The vote as it stands or, once it is decided, as it stood then. From proposer on it stays live."""
 
     cause: Ending | None = Field(description="What decided it. Null while it is open.")
     rule_in_words: str = ""
     proposer: str | None
     binding_groups: list[str]
     hold: bool = Field(description="Whether the deadline waits for an import to end.")
+    draft_since: datetime | None = None
+    stamps: dict[str, Stamp] = Field({}, description="For each field of the terms that has been set.")
 
 
 class Outlook(Model):

@@ -6,7 +6,7 @@ import orjson
 
 from ayes.rules import Rules
 from ayes.state.encoding import UNFOLDED, split_prefixed
-from ayes.state.job import NotReady
+from ayes.state.job import NotReady, PartlyRefused
 from ayes.state.rows import MemoryRows
 from ayes.threads.processor import THREADS, ThreadProcessor
 from ayes_schemas import Topic
@@ -53,7 +53,11 @@ class ThreadDriver:
     def apply(self, event):
         self.offset += 1
         prepared, _ = self.processor.prepare(THREADS.decode(orjson.dumps(event)))
-        self._finish(self.processor.apply(prepared, self.offset - 1, self.now_ms))
+        try:
+            self._finish(self.processor.apply(prepared, self.offset - 1, self.now_ms))
+        except PartlyRefused as fault:
+            self._finish(fault.steps)
+            raise
 
     def ticks(self, now_ms):
         """Moves the clock, and gives the records that the timers would append."""

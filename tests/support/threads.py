@@ -80,6 +80,7 @@ def recompute(events, erased=()):
             "participants": len({c["author_id"] for c in live}),
             "inferred": 0,
             "sources": len(urls),
+            "sources_truncated": False,
             "title": None,
             "url": None,
             "last_comment_at": iso(live[-1]["created_at"]) if live else None,

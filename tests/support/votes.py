@@ -4,9 +4,10 @@ from collections import Counter
 from fractions import Fraction
 
 from tests.chaos.checker.votes import DEFAULTS, PRESETS
-from tests.support.threads import comment, deletion, iso
+from tests.support.threads import AGAINST, comment, deletion, iso
 
 STANCES = ("support", "oppose", "block", "neutral")
+MIXED = "+1 to the idea, -1 to this patch"
 # What each body says. An opinion is read only where there is no parent.
 BODIES = {
     "+1": {"stance": "support", "bare": True},
@@ -19,6 +20,7 @@ BODIES = {
     "I agree": {"stance": "support", "opinion": True},
     "I disagree": {"stance": "oppose", "opinion": True},
     "Why?": {},
+    MIXED: {"doubt": True},
 }
 DRAFTS = ["abc123", "ABC123def", "abc12", "rc1", "rc2"]
 
@@ -45,8 +47,9 @@ def random_rule(rng, early):
     return rule | {"early": True} if early else rng.choice([rule, rule, parts["preset"]])
 
 
-def random_vote(rng, count, authors=6, early=False):
-    """No two events tie on all but their content."""
+def random_vote(rng, count, authors=6, early=False, doubts=True):
+    """No two events tie on all but their content. Without `doubts` nobody is ever unclear."""
+    bodies, parents = ([*BODIES], 0) if doubts else ([*BODIES][:-1], 4)
     names = [f"a{number}" for number in range(authors)]
     events = [terms(0, updated_at=1, rule=random_rule(rng, early))]
     for number in range(count):
@@ -64,9 +67,13 @@ def random_vote(rng, count, authors=6, early=False):
             some = {
                 name: rng.choice([value] * 4 + [""]) for name, value in fields.items() if rng.random() < 0.3
             }
+            if some.get("voters") == "":
+                some["voters"] = rng.choice(["everyone", "everyone", []])
+            if "draft" in some:
+                some["draft_since"] = rng.choice(["", rng.randrange(1, 10)])
             events.append(terms(rng.randrange(3), updated_at=2 + rng.randrange(5) * count + number, **some))
         elif kind < 0.2:
-            events.append(deletion(comment_id, version=rng.randrange(3)))
+            events.append(deletion(max(comment_id, parents), version=rng.randrange(3)))
         else:
             events.append(
                 comment(
@@ -75,9 +82,11 @@ def random_vote(rng, count, authors=6, early=False):
                     rng.choice([*STANCES, "support", "withdraw", *[None] * 8]),
                     type="comment.edited",
                     created_at=rng.randrange(20),
-                    updated_at=100 + rng.randrange(5) * count + number,
+                    updated_at=rng.choice([-(10**5)] * 5 + [100] * doubts)
+                    + rng.randrange(5) * count
+                    + number,
                     version=rng.randrange(3),
-                    body=rng.choice([*BODIES, "+1", "+1"]),
+                    body=rng.choice([*bodies, "+1", "+1"]),
                     parent_id=rng.choice([None, str(rng.randrange(4))]),
                     weight=rng.choice([0, 0.1, 1, 1, 2.5]),
                     group=rng.choice([None, "g", "h"]),
@@ -93,21 +102,31 @@ def merged_terms(events):
     merged = {}
     for update in sorted(updates, key=lambda update: (update["version"], update.get("updated_at", 0))):
         merged |= update
-    return {name: value for name, value in merged.items() if value not in ("", [])}
+    return {name: value for name, value in merged.items() if value != ""}
 
 
-def ballots(events):
-    """The live comments that have a stance, oldest first, less the assents to an objection."""
+def words(events):
+    """The live comments that speak of the vote, oldest first, less the assents to an objection."""
     latest = {}
     for event in sorted((event for event in events if "comment_id" in event), key=_precedence):
         latest[event["comment_id"]] = event
-    live = {name: _read(event) for name, event in latest.items() if event["type"] != "comment.deleted"}
+    read = {
+        name: {"doubt": True} if "author_id" not in event else _read(event) for name, event in latest.items()
+    }
+    spoken = []
+    for word in read.values():
+        parent = read.get(word["parent_id"], {}) if word.get("bare") else {}
+        if "author_id" in word and (word["stance"] or word["doubt"]) and parent.get("stance") not in AGAINST:
+            spoken.append(word | {"doubt": word["doubt"] or parent.get("doubt")})
+    return sorted(spoken, key=_place)
 
-    def seconds_an_objection(ballot):
-        return ballot.get("bare") and live.get(ballot["parent_id"], {}).get("stance") in ("oppose", "block")
 
-    counted = [ballot for ballot in live.values() if ballot["stance"] and not seconds_an_objection(ballot)]
-    return sorted(counted, key=lambda ballot: (ballot["created_at"], ballot["comment_id"]))
+def ballots(events):
+    return [word for word in words(events) if not word["doubt"]]
+
+
+def _place(comment):
+    return comment["created_at"], comment["comment_id"]
 
 
 def _precedence(event):
@@ -118,22 +137,30 @@ def _read(event):
     text = BODIES[event["body"]]
     if text.get("opinion") and event["parent_id"]:
         text = {}
+    event = event | {"doubt": None}
     if not event["stance"]:
-        event = event | {"inferred": True} | {name: text.get(name) for name in ("stance", "bare", "opinion")}
+        event |= {"inferred": True} | {
+            name: text.get(name) for name in ("stance", "bare", "opinion", "doubt")
+        }
     agrees = text.get("stance") == event["stance"]
     return event | {name: text.get(name) for name in ("draft", "binding") if agrees and event[name] is None}
 
 
-def voices(cast):
+def _prevailing(spoken):
+    """Each author's last word, which may be a withdrawal."""
     held = {}
-    for ballot in cast:
-        earlier = held.get(ballot["author_id"])
-        if earlier and ballot.get("inferred") and earlier["stance"] == "block":
+    for word in spoken:
+        earlier = held.get(word["author_id"])
+        if earlier and word.get("inferred") and not earlier.get("inferred") and earlier["stance"] in AGAINST:
             continue
-        if earlier and ballot.get("opinion") and not earlier.get("opinion"):
+        if earlier and word.get("opinion") and not earlier.get("opinion") and earlier["stance"] != "withdraw":
             continue
-        held[ballot["author_id"]] = None if ballot["stance"] == "withdraw" else ballot
-    return {author: voice for author, voice in held.items() if voice}
+        held[word["author_id"]] = word
+    return held
+
+
+def voices(cast):
+    return {author: voice for author, voice in _prevailing(cast).items() if voice["stance"] != "withdraw"}
 
 
 def whole_rule(rule):
@@ -142,33 +169,39 @@ def whole_rule(rule):
     return DEFAULTS | PRESETS.get(rule.get("preset"), {}) | given
 
 
+def _lacks_voters(merged):
+    return "apache" in str(merged["rule"]) and merged.keys().isdisjoint(("voters", "binding_groups"))
+
+
 def standing(voice, merged):
     if voice["created_at"] > merged.get("closes_at", float("inf")):
         return "late"
     drafts = [voice["draft"], merged.get("draft")]
     differ = all(drafts) and len(set(drafts)) > 1 and set(drafts) != {"abc123", "ABC123def"}
-    if voice["stance"] == "support" and differ:
+    is_early = not voice["draft"] and voice["created_at"] < merged.get("draft_since", 0)
+    if voice["stance"] == "support" and (differ or is_early):
         return "stale"
     if voice["author_id"] == merged.get("proposer") and not whole_rule(merged["rule"])["proposer_counts"]:
         return "advisory"
-    if "voters" in merged or "binding_groups" in merged:
-        binds = voice["author_id"] in merged.get("voters", []) or voice["group"] in merged.get(
-            "binding_groups", []
-        )
+    voters, groups = merged.get("voters", "everyone"), merged.get("binding_groups", [])
+    if voters != "everyone" or groups:
+        binds = (voters != "everyone" and voice["author_id"] in voters) or voice["group"] in groups
         return "binding" if binds else "advisory"
-    return "advisory" if voice["binding"] is False else "binding"
+    return "advisory" if voice["binding"] is False or _lacks_voters(merged) else "binding"
 
 
 def recount(events):
-    """The score's `vote`, and each counted voice's stance and standing by author."""
+    """The score's `vote`, and each counted voice's stance and standing by author. Nobody may be unclear."""
     merged = merged_terms(events)
     if "rule" not in merged:
         return None, {}
-    rule = whole_rule(merged["rule"])
+    rule, has_list = whole_rule(merged["rule"]), merged.get("voters", "everyone") != "everyone"
     cast = voices(ballot for ballot in ballots(events) if standing(ballot, merged) != "late")
     standings = {author: (voice["stance"], standing(voice, merged)) for author, voice in cast.items()}
     binding = [voice for author, voice in cast.items() if standings[author][1] == "binding"]
-    voters = set(merged.get("voters", [])) - {None if rule["proposer_counts"] else merged.get("proposer")}
+    backers = {voice["author_id"] for voice in binding if voice["stance"] == "support" and voice["weight"]}
+    voters = set(merged["voters"] if has_list else ())
+    voters -= {None if rule["proposer_counts"] else merged.get("proposer")}
     counts = Counter(standings.values())
 
     def weight(*stances):
@@ -176,15 +209,15 @@ def recount(events):
 
     part, whole = weight("support"), weight("support", "oppose", "block")
     if rule["of"] == "voters":
-        part, whole = counts["support", "binding"], len(voters)
+        part, whole = len(backers & voters), len(voters)
     written = str(rule["share"])
     share = Fraction(written.strip(">%")) / (100 if "%" in written else 1)
     vetoing = {"block": ["block"], "oppose": ["block", "oppose"], "none": []}[rule["veto"]]
     met = {
+        "voters": not _lacks_voters(merged),
         "veto": not any(voice["stance"] in vetoing for voice in binding),
         "quorum": len(binding) >= rule["quorum"],
-        "min_support": sum(v["stance"] == "support" and v["weight"] > 0 for v in binding)
-        >= rule["min_support"],
+        "min_support": len(backers) >= rule["min_support"],
         "share": written == "0"
         or (whole and (part > share * whole if ">" in written else part >= share * whole)),
     }
@@ -195,6 +228,8 @@ def recount(events):
         "closes_at": iso(merged["closes_at"]) if "closes_at" in merged else None,
         **{kind: {stance: counts[stance, kind] for stance in STANCES} for kind in ("binding", "advisory")},
         "stale": counts["support", "stale"],
-        "awaited": len(voters - {voice["author_id"] for voice in binding}) if "voters" in merged else None,
+        "unclear": 0,
+        "awaited": len(voters - {voice["author_id"] for voice in binding}) if has_list else None,
+        "everyone_binds": not (has_list or "binding_groups" in merged or _lacks_voters(merged)),
     }
     return vote, standings

@@ -71,9 +71,10 @@ def test_integer_ids_nulls_and_unknown_fields():
         ("weight", True),
         ("version", 1.5),
         ("body", 7),
-        ("body", "é" * (limits.BODY_BYTES // 2 + 1)),
         ("format", "rtf"),
-        ("cites", ["rfc:1"] * 501),
+        ("cites", "rfc:1"),
+        *(("draft", value) for value in (True, [], 1.5, "x" * 300)),
+        *(("binding", value) for value in ([], {"saved": 1}, 1.5, "maybe")),
         ("type", "comment.liked"),
     ],
     ids=lambda value: repr(value)[:16],
@@ -84,7 +85,7 @@ def test_a_bad_field_is_named(field, value):
 
 
 def test_values_at_the_limits_pass():
-    event = decoded(author_id="é" * 128, body="é" * (limits.BODY_BYTES // 2), weight=1000)
+    event = decoded(author_id="é" * 128, body="é" * (limits.EVENT_BYTES // 8), weight=1000)
     assert (len(event.author_id), event.weight) == (128, 1000)
 
 

@@ -11,7 +11,7 @@ from ayes.threads import erasure
 from ayes_schemas import BadEvent, decode_event
 from tests.support.thread_driver import Crash, Mortal, ThreadDriver
 from tests.support.threads import comment, deletion, final_results, random_events, recompute
-from tests.support.votes import closing, terms
+from tests.support.votes import MIXED, closing, terms
 
 ANN = "ann-q7Xv0"
 FORGET_ANN = {"type": "author.deleted", "author_id": ANN}
@@ -104,8 +104,25 @@ def test_a_decision_keeps_its_counts_and_loses_her_name(deleted_first):
     before = driver.queries.decision("t")
     driver.feed(FORGET_ANN)
     driver.settle()
-    assert driver.queries.decision("t") == before | {"voices": before["voices"][1:], "voices_truncated": True}
+    after = before | {"voices": before["voices"][1:], "voices_truncated": True, "erased": 1}
+    assert driver.queries.decision("t") == driver.decisions[-1] == after
     assert driver.score()["vote"]["binding"]["support"] == 2
+    assert traces(driver.rows, driver.changelog) == []
+
+
+@pytest.mark.parametrize("ending", [[], [closing()]])
+@pytest.mark.parametrize(
+    "said", [[], [comment(1, ANN, None, body=MIXED)], [comment(1, ANN, None, body="Why?")]]
+)
+def test_neither_the_terms_nor_those_who_are_awaited_or_unclear_name_her(said, ending):
+    driver = ThreadDriver()
+    opening = terms(rule={"share": ">1/2", "of": "voters"}, voters=[ANN, "bo"], proposer=ANN)
+    driver.feed(terms(0, title="T", voters=[ANN]), opening, *said, comment(2, "bo"), *ending, FORGET_ANN)
+    driver.settle()
+    driver.feed(opening)
+    view = driver.queries.vote("t")
+    assert ANN not in json.dumps([view, driver.score(), driver.queries.decision("t")])
+    assert (view["proposer"], view["awaited"], view["vote"]["passing"]) == (None, [], False)
     assert traces(driver.rows, driver.changelog) == []
 
 

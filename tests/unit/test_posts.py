@@ -5,10 +5,9 @@ import random
 import orjson
 import pytest
 
-from ayes.threads import posts
-from ayes.threads.facts import fact_of_comment
+from ayes.threads.comments import fact_of_comment
 from ayes_schemas import BadEvent
-from ayes_schemas.decoding import decode_comment
+from ayes_schemas.decoding import decode_comment, decode_comment_fields
 
 TIMES = [
     1,
@@ -61,6 +60,6 @@ def test_any_spelling_gives_the_same_fact_or_the_same_fault(seed):
         changed = {name: rng.choice(VALUES[name]) for name in rng.sample([*VALUES], rng.randrange(5))}
         raw = orjson.dumps(USUAL | changed)
         expected = outcome(decode_comment, raw)
-        assert outcome(posts.decode, raw) == expected, raw
-        quick += len(expected) > 2 and isinstance(posts.decode(raw), dict)
+        assert outcome(decode_comment_fields, raw) == expected, raw
+        quick += len(expected) > 2 and isinstance(decode_comment_fields(raw), dict)
     assert quick > 500

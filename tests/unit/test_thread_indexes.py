@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 
 from ayes.state.job import NotReady
-from ayes.threads import history
+from ayes.threads.reads import history
 from ayes.web.models import History
 from ayes.web.queries import Query
 from tests.support.thread_driver import ThreadDriver, in_slices

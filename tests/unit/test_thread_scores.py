@@ -62,6 +62,7 @@ def test_deleting_an_authors_latest_stance_brings_back_the_one_before():
             "weight": 1,
             "group": "x",
             "inferred": False,
+            "read_from": "field",
             "draft": None,
             "standing": None,
         }
@@ -225,4 +226,4 @@ def test_a_page_of_citations_reads_only_its_own_rows():
 def test_a_fact_of_a_later_format_is_refused():
     key, value = RELEASED_FACT
     with pytest.raises(UnknownFormat, match="upgrade"):
-        ThreadDriver().recover([(key, b"\x03" + value[1:])])
+        ThreadDriver().recover([(key, b"\x04" + value[1:])])

@@ -1,7 +1,7 @@
 import orjson
 import pytest
 
-from ayes.threads.deadlines import GRACE_MS
+from ayes.threads.vote.timers import GRACE_MS
 from ayes_schemas import BadEvent, decode_event, limits
 from tests.support.thread_driver import ThreadDriver
 from tests.support.threads import comment, deletion
@@ -52,7 +52,7 @@ def decisions(driver):
     ],
 )
 def test_what_keeps_a_vote_from_passing(rule, counts, unmet):
-    score = after(terms(rule=rule), *cast(**counts)).score()
+    score = after(terms(rule=rule, voters="everyone"), *cast(**counts)).score()
     assert (score["vote"]["unmet"], score["vote"]["passing"], len(score["needs"])) == (
         unmet,
         not unmet,
@@ -81,6 +81,9 @@ def test_what_is_missing_in_words():
         ("9f3c2", "9f3c2e1aa0", "stale"),
         ("release1", "release10", "stale"),
         ("RC2", "rc2", "stale"),
+        ("20260301", "20260301-2", "stale"),
+        ("20260301", "202603012", "stale"),
+        ("123456", "123456" + "7" * 34, "binding"),
         (None, "rc2", "binding"),
         ("rc1", "", "binding"),
     ],
@@ -100,7 +103,7 @@ def test_an_update_sets_only_the_fields_that_it_has():
     driver.feed(terms(3, rule=[], url=""))
     assert (driver.score()["vote"], sum(bool(value) for value in dict(driver.changelog).values())) == (
         None,
-        2,
+        3,
     )
 
 
@@ -165,13 +168,6 @@ def test_a_timer_that_a_crash_left_behind_rings_once_and_goes():
         [],
         ([], None, 1, 0),
     )
-
-
-def test_an_early_vote_is_decided_by_the_event_that_makes_it_pass():
-    driver = after(terms(rule={"min_support": 2, "early": True}), *cast(support=3, block=1))
-    assert [(d["cause"], d["revision"], d["vote"]["binding"]["support"]) for d in decisions(driver)] == [
-        ("early", 2, 2)
-    ]
 
 
 def test_closing_needs_a_rule_also_when_it_is_read_again():
@@ -247,6 +243,10 @@ def test_deleting_a_thread_takes_its_terms_its_timer_and_its_decision():
         ({"title": "é" * 513}, "title:"),
         ({"draft": "x" * 257}, "draft:"),
         ({"voters": "ann"}, "voters:"),
+        ({"voters": ""}, "voters:"),
+        ({"voter": ["ann"]}, "voter: unknown field. Did you mean voters?"),
+        ({"close_at": 5}, "close_at: unknown field. Did you mean closes_at?"),
+        ({"zzz": 5}, "zzz: unknown field. Start a field of your own with x_"),
         ({"voters": list(range(limits.VOTERS + 1))}, "voters:"),
         ({"binding_groups": list(range(65))}, "binding_groups:"),
         ({"closes_at": "Friday"}, "closes_at:"),
@@ -255,9 +255,3 @@ def test_deleting_a_thread_takes_its_terms_its_timer_and_its_decision():
 def test_bad_terms_are_refused_by_the_name_of_their_field(fields, reason):
     with pytest.raises(BadEvent, match=reason):
         decode_event(orjson.dumps(terms() | fields))
-
-
-@pytest.mark.parametrize("value", [True, [], {"saved": 1}, 1.5, "x" * 300])
-def test_a_publishers_own_field_called_draft_or_binding_is_still_ignored(value):
-    driver = after(terms(rule={}, draft="rc2"), comment("a", draft=value, binding=value))
-    assert driver.voices(field="standing") == {"a": "binding"}

@@ -1,10 +1,12 @@
 """The whole of Ayes on one partition in memory, with a clock that the caller moves."""
 
+from collections import deque
 from itertools import count
 
 from ayes.gate.processor import GateProcessor
 from ayes.rules import Rules
 from ayes.state.changes import Changes
+from ayes.state.job import PartlyRefused
 from ayes.state.rows import MemoryRows
 from ayes.threads.processor import ThreadProcessor
 from ayes_schemas import BadEvent, Topic
@@ -27,22 +29,28 @@ class Simulation:
         self.gates = GateProcessor(self._gate_rows, rules)
         self.now_ms = now_ms
 
-    def feed(self, event: CommentEvent | EchoEvent) -> Outputs:
-        """Logs an event now, or raises BadEvent. A thread's outputs wait for `flush`."""
+    def feed(self, event: CommentEvent | EchoEvent, *, is_timed: bool = True) -> Outputs:
+        """Logs an event now, or raises BadEvent. A thread's outputs wait for `flush`.
+
+        A thread's event that is not timed is never late, and its own dates are taken as given.
+        """
         if isinstance(event, CommentEvent):
-            prepared = self._threads.prepare(event)[0]
-            for _ in self._threads.apply(prepared, next(self._comment_offsets), self.now_ms) or ():
-                pass
+            prepared, now_ms = self._threads.prepare(event)[0], self.now_ms if is_timed else 0
+            try:
+                deque(self._threads.apply(prepared, next(self._comment_offsets), now_ms) or (), 0)
+            except PartlyRefused as fault:
+                deque(fault.steps, 0)
+                raise
             return self.flush() if isinstance(event, AuthorDeleted) else []
         self.gates.apply(event, next(self._echo_offsets), self.now_ms)
         changes = self.gates.drain()
         outputs = _carry_out(changes, self._gate_rows)
         return outputs + [output for _, start in changes.appends for output in self.feed(decode_echo(start))]
 
-    def feed_refused(self, raw: bytes, fault: BadEvent) -> Outputs:
+    def feed_refused(self, raw: bytes, fault: BadEvent, *, is_timed: bool = True) -> Outputs:
         """Logs the notice of an event that was refused on sight, as a worker does."""
         notice = None if fault.cause == "conflict" else notice_of(raw)
-        return self.feed(notice) if notice else []
+        return self.feed(notice, is_timed=is_timed) if notice else []
 
     def flush(self) -> Outputs:
         """The threads' outputs since the last flush, with scores merged, and any refusal of an opening.

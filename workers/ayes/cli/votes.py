@@ -9,11 +9,26 @@ from rich.table import Table
 from rich.text import Text
 
 from ayes.cli.render import Event, add_row, plain
-from ayes.threads.rule import Rule, rule_in_words
+from ayes.threads.vote.rule import Rule, rule_in_words
+from ayes_schemas.votes import Reason
 
 NAMES_SHOWN = 20
 
 _SIDES = {"support": "for", "oppose": "against", "block": "blocking", "neutral": "neutral"}
+REASONS: dict[Reason, str] = {
+    "no_marker": "no vote in their comment",
+    "conditional": "support on a condition",
+    "mixed": "votes for both sides",
+    "on_a_remark": "about a remark, not the proposal",
+    "under_an_objection": "a bare +1 under an objection",
+    "under_an_unclear_comment": "a bare +1 under a comment that is gone or unclear",
+    "unverified": "may lack the right to object",
+    "outranked": "their earlier voice is firmer",
+    "withdrawn": "withdrawn",
+    "late": "after the deadline",
+    "edited_late": "edited after the deadline",
+    "refused": "their comment was refused",
+}
 _CAUSES = {"early": " early", "closed": " when it was closed"}
 _STYLES = {"passed": "bold green", "failed": "bold red"}
 # Each unit is used from twice its length, so that rounding down never hides half of the time.
@@ -38,7 +53,7 @@ def counts(vote: Event) -> str:
         for standing in ("binding", "advisory")
         if (sides := [f"{n:,} {side}" for stance, side in _SIDES.items() if (n := vote[standing][stance])])
     ]
-    parts += [f"{vote[kind]:,} {kind}" for kind in ("stale", "awaited") if vote[kind]]
+    parts += [f"{vote[kind]:,} {kind}" for kind in ("stale", "unclear", "awaited") if vote.get(kind)]
     return "; ".join(parts) or "no voices"
 
 
@@ -66,6 +81,7 @@ def _rows(view: Event, *, countdown: bool) -> Iterator[tuple[str, Text | str | N
     vote = view["vote"]
     yield "Vote", outlook(view, countdown=countdown)
     yield "Rule", rule_in_words(Rule(**view["rule"]))
+    yield "Voters", "everyone, since there is no list" if vote.get("everyone_binds") else None
     yield "Draft", view["draft"]
     yield "Groups", (groups := view.get("binding_groups")) and f"binding: {', '.join(groups)}"
     if not any(vote["binding"].values()):
@@ -77,8 +93,17 @@ def _rows(view: Event, *, countdown: bool) -> Iterator[tuple[str, Text | str | N
                 yield label, _names(total, side, _authors(view, standing, stance))
                 label = ""
     yield "Stale", _names(vote["stale"], "for another draft", _authors(view, "stale", "support"))
-    silence = "never heard" if vote["result"] else "yet to vote"
-    yield "Awaited", _names(vote["awaited"], silence, view["awaited"])
+    reasons = {entry["author_id"]: REASONS[entry["reason"]] for entry in view.get("uncounted", ())}
+    unclear = [
+        f"{name} ({reasons.pop(name)})" if name in reasons else name for name in view.get("unclear", ())
+    ]
+    yield "Unclear", _names(vote.get("unclear"), "to be heard again", unclear)
+    yield "Uncounted", _names(len(reasons), "who spoke", [f"{name} ({why})" for name, why in reasons.items()])
+    yield "", "Others may have spoken too." if view.get("uncounted_truncated") else None
+    spoke = {name.lower() for name in [*reasons, *(voice["author_id"] for voice in view["voices"])]}
+    silent = [name for name in view["awaited"] if name.lower() not in spoke]
+    total = vote["awaited"] and vote["awaited"] - len(view["awaited"]) + len(silent)
+    yield "Awaited", _names(total, "never heard" if vote["result"] else "yet to vote", silent)
     yield "Thread", view["title"] and view["thread_id"]
     yield "Link", view["url"]
 
@@ -114,12 +139,14 @@ def _deadline(event: Event, now: datetime | None) -> str:
     if not (closes_at := event["vote"]["closes_at"]):
         return "no deadline"
     if event.get("hold"):
-        return f"its deadline, {_moment(closes_at)}, is on hold until an import ends"
+        return f"its deadline, {_moment(closes_at)}, is on hold"
     if now is None:
         return f"closes at {_moment(closes_at)}"
     left = (datetime.fromisoformat(closes_at) - now).total_seconds()
     if left > 0:
         return f"closes in {_span(left)}"
+    if {"unclear", "voters"}.intersection(event["vote"]["unmet"]):
+        return f"{_span(-left)} past its deadline, and waiting"
     # A score does not tell whether the deadline is held.
     state = "about to be decided" if "hold" in event else "on hold or about to be decided"
     return f"{_span(-left)} past its deadline, and {state}"

@@ -33,9 +33,13 @@ async def await_decision(log: Log, thread_id: str) -> ThreadDecided:
         has_ended = False
         while score := await anext(scores):
             has_ended |= _has_result(score)
+        decided = None
         while event := await anext(decisions):
-            if isinstance(event, ThreadDecided):
-                return event
+            # An erasure publishes the decision again, without that author's name.
+            if isinstance(event, ThreadDecided) and (decided is None or event.erased > decided.erased):
+                decided = event
+        if decided:
+            return decided
         hearing = asyncio.create_task(_hear(decisions))
         chasing = asyncio.create_task(_chase(log, thread_id, scores, has_ended))
         try:

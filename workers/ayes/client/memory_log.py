@@ -51,7 +51,7 @@ class MemoryLog:
             self._store(topic, key, value)
             if topic in (Topic.COMMENTS, Topic.ECHOES):
                 self._work(topic, key, value)
-        self._publish(self._simulation.flush())
+        self._publish(self._simulation.advance_to(self.now_ms))
         await asyncio.sleep(0)
 
     async def append_one(self, record: Outgoing) -> Position:
@@ -98,6 +98,7 @@ class MemoryLog:
         except BadEvent as refusal:
             headers = [("cause", refusal.cause.encode()), ("reason", str(refusal).encode())]
             self._store(Topic.DEAD_LETTERS, key, value, headers)
+            self._publish(self._simulation.feed_refused(value, refusal))
 
     def _publish(self, outputs: Outputs) -> None:
         for topic, value in outputs:

@@ -83,7 +83,7 @@ class GateProcessor:
     def is_full(self) -> bool:
         return self._bytes > BYTES_PER_COMMIT
 
-    def wind_up(self) -> Steps:
+    def build_outputs(self) -> Steps:
         return iter(())
 
     def drain(self) -> Changes:

@@ -11,7 +11,7 @@ from ayes.repair.sources import Part, choose_sources, strangers
 from ayes.repair.survey import Survey
 from ayes.threads import erased, erasure
 from ayes.threads import export as threads
-from ayes.threads.refresh import refreshes_of
+from ayes.threads.recovery import refreshes_of
 from ayes_schemas import Topic
 
 

@@ -9,11 +9,10 @@ from ayes.repair.copies import Copy, Facts, Stores, read_changelog
 from ayes.repair.survey import Survey
 from ayes.runtime.identity import REPAIRING, Voucher
 from ayes.runtime.vetting import Commit
-from ayes.state.encoding import FORMAT
 from ayes_schemas import Topic
 
 # The values of REPAIRING. A changelog that a repair has half filled would otherwise look whole to the next.
-WAS_USABLE, WAS_LOST = FORMAT + b"usable", FORMAT + b"lost"
+WAS_USABLE, WAS_LOST = b"\x02usable", b"\x02lost"  # An earlier release may have begun the repair.
 
 
 @dataclass

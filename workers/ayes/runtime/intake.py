@@ -18,6 +18,7 @@ from ayes.state.rows import Write
 from ayes_schemas import BadEvent, Topic, limits, tracing
 
 _ENVELOPE_BYTES = limits.KIB  # more than a key, a trace and a batch's header add to a value
+LOGGED_AT = "ayes-logged-at"  # the header in which a forwarded comment keeps its time
 PREPARED_BYTES = 2 * limits.MIB  # a short body can name hundreds of sources
 
 Arrival = tuple[str, P, Record]  # an event, after its key
@@ -78,24 +79,29 @@ class Intake(Generic[E, P]):
         return batches
 
     def _take(self, record: Record, part: dict[str, list[Arrival[P]]]) -> int:
-        """Gives the bytes that preparing it made."""
+        """Adds a record's event to `part`, forwards it or refuses it. Gives the bytes that it now takes."""
         try:
             try:
                 event = self._decode(record.value)
             except BadEvent:
                 record = _as_structured(record)
                 event = self._decode(record.value)
-            # The event's own id decides, whatever key and partitioner its publisher used.
-            if (arrivals := part.get(key := self._key_of(event))) is None:
-                home = partition_of(key, self._settings.partitions)
-                if home != self._partition and key != NO_KEY:
-                    self._forward(record, key, home)
-                    return 0
-                arrivals = part[key] = []
-            prepared, made = self._processor.prepare(event)
+            return self._route(event, record, part)
         except BadEvent as fault:
             self.refuse(record, fault)
-            return 0
+        if notice := self._job.notice_of(record.value):
+            return self._route(notice, _with_value(record, notice.model_dump_json().encode()), part)
+        return 0
+
+    def _route(self, event: E, record: Record, part: dict[str, list[Arrival[P]]]) -> int:
+        # The event's own id decides, whatever key and partitioner its publisher used.
+        if (arrivals := part.get(key := self._key_of(event))) is None:
+            home = partition_of(key, self._settings.partitions)
+            if home != self._partition and key != NO_KEY:
+                self._forward(record, key, home)
+                return 0
+            arrivals = part[key] = []
+        prepared, made = self._processor.prepare(event)
         if self._with_headers is not None:
             prepared = self._with_headers(prepared, record.headers)
         arrivals.append((key, prepared, record))
@@ -107,8 +113,16 @@ class Intake(Generic[E, P]):
                 "too_large", f"too large to forward to partition {home}: raise the topic's max.message.bytes"
             )
         self._misplaced[home].append((key.encode(), record.value))
-        if self._job.with_headers:
-            self._misplaced_headers[home].append(_trace_headers(record))
+        logged_at = [(LOGGED_AT, b"%d" % first_logged_ms(record))]
+        self._misplaced_headers[home].append(_trace_headers(record) if self._job.with_headers else logged_at)
+
+
+def first_logged_ms(record: Record) -> int:
+    """Gives the broker's time of a record or, if a worker has forwarded it, that of the original."""
+    for name, text in record.headers:
+        if name == LOGGED_AT and text and len(text) < 20 and text.isdigit():
+            return min(int(text), record.timestamp) or record.timestamp
+    return record.timestamp
 
 
 def _trace_headers(record: Record) -> Headers:
@@ -120,8 +134,11 @@ def _trace_headers(record: Record) -> Headers:
 def _as_structured(record: Record) -> Record:
     """A binary CloudEvent has its type in a header, which a forwarded record or a dead letter would lose."""
     headers = [(name, (text or b"").decode(errors="replace")) for name, text in record.headers]
-    if not (value := structured(headers, "ce_", record.value)):
-        return record
+    value = structured(headers, "ce_", record.value)
+    return _with_value(record, value) if value else record
+
+
+def _with_value(record: Record, value: bytes) -> Record:
     return SimpleNamespace(
         offset=record.offset, timestamp=record.timestamp, key=record.key, value=value, headers=record.headers
     )

@@ -147,7 +147,7 @@ class Partition(Generic[E, P]):
     async def _commit(self) -> None:
         """Dead letters go out with the outputs, since a replay skips what lies before a stored fact."""
         pace = Pace()
-        for _ in self._processor.wind_up():
+        for _ in self._processor.build_outputs():
             if pace.is_spent():
                 await pace.rest()
         changes = self._processor.drain()

@@ -10,9 +10,9 @@ from itertools import chain
 from typing import Any, Generic
 
 from ayes.kafka.records import Record
-from ayes.runtime.intake import Arrival
+from ayes.runtime.intake import Arrival, first_logged_ms
 from ayes.runtime.pacing import Pace
-from ayes.state.job import P, Processor, Steps
+from ayes.state.job import P, PartlyRefused, Processor, Steps
 from ayes_schemas import BadEvent, limits
 
 QUEUED_BYTES = 16 * limits.MIB  # Past this, the partition waits for its tasks.
@@ -95,9 +95,9 @@ class Scheduler(Generic[P]):
 
     def _apply(self, event: P, record: Record) -> Steps | None:
         try:
-            steps = self._processor.apply(event, self._base + record.offset, record.timestamp)
+            steps = self._processor.apply(event, self._base + record.offset, first_logged_ms(record))
         except BadEvent as fault:
             self._refuse(record, fault)
-            return None
+            return fault.steps if isinstance(fault, PartlyRefused) else None
         self.accepted += 1
         return steps

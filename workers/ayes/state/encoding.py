@@ -5,7 +5,7 @@ from typing import Final
 import orjson
 
 # The first byte of every fact's value. A change to a fact's key or value needs a new one, and a migration.
-FORMAT: Final = b"\x02"
+FORMAT: Final = b"\x03"
 FIRST_FORMAT: Final = b"\x01"
 
 # A fact's key starts with its thread's or gate's id, or else with this, which no id does. Recovery stores
@@ -21,7 +21,7 @@ class UnknownFormat(Exception):
 
 def unwrap(value: bytes) -> bytes:
     """A fact's value without its format version."""
-    if value[:1] not in (FORMAT, FIRST_FORMAT):
+    if value[:1] > FORMAT or value[:1] < FIRST_FORMAT:
         raise UnknownFormat(
             f"a stored row has format {value[0]}, which this release cannot read: upgrade Ayes"
         )

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ayes.rules import Rules
 from ayes.state.changes import Changes
 from ayes.state.rows import Record, Rows
-from ayes_schemas import Topic
+from ayes_schemas import BadEvent, Topic
+from ayes_schemas.decoding import Cause
 
 E = TypeVar("E")  # an event
 E_contra = TypeVar("E_contra", contravariant=True)
@@ -25,6 +26,14 @@ class NotReady(Exception):
     """A query needs an index that is yet to be built. It can be put again once these steps are taken."""
 
     def __init__(self, steps: Steps) -> None:
+        self.steps = steps
+
+
+class PartlyRefused(BadEvent):
+    """An event is a dead letter, and yet changes the state by these steps."""
+
+    def __init__(self, cause: Cause, reason: str, steps: Steps) -> None:
+        super().__init__(cause, reason)
         self.steps = steps
 
 
@@ -47,7 +56,11 @@ class Processor(Protocol[E_contra, P]):
         """The rows that these events may need, in waves. Each is read in order before the next is made."""
 
     def apply(self, event: P, offset: int, log_time_ms: int) -> Steps | None:
-        """Raises BadEvent, having changed no state. Any steps must be taken before the key's next event."""
+        """Applies an event. Any steps that it gives must be taken before the key's next event.
+
+        `log_time_ms` is when a broker first logged it, or 0 if none did. Raises BadEvent, having changed
+        no state, or PartlyRefused.
+        """
 
     def restore(self, key: str, facts: Iterable[Record]) -> Steps:
         """Takes in one key's facts from the changelog, sorted. They may repeat what is known."""
@@ -55,7 +68,7 @@ class Processor(Protocol[E_contra, P]):
     def is_full(self) -> bool:
         """Whether so much has come about that it should be drained now."""
 
-    def wind_up(self) -> Steps:
+    def build_outputs(self) -> Steps:
         """Does the bulk of `drain` ahead of it, if the caller likes. No other call may come between."""
 
     def drain(self) -> Changes:
@@ -75,3 +88,5 @@ class Job(Generic[E, P]):
     refreshes: Callable[[Changes], list[Record]] = lambda changes: []
     # An event with what its record's headers add to it, if they can add anything.
     with_headers: Callable[[P, Iterable[tuple[str, bytes | None]]], P] | None = None
+    # Gives the event that tells the state of a refused record, if there is one.
+    notice_of: Callable[[bytes | None], Any] = lambda value: None

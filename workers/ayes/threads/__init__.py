@@ -1,1 +1,14 @@
-"""Threads: from comment events to facts, voices, scores and citation rows."""
+"""Threads: comments and terms go in, and scores, citations and decisions come out.
+
+Follow one comment in this order:
+
+    processor.py   takes each event of a partition, and hands back what has changed
+    comments.py    turns the event into a fact: one ranked version of one comment
+    thread.py      puts the winning fact in place, which may change its author's voice
+    voices.py      says which of an author's comments is their voice
+    score.py       adds the change of voice to the score, as vote/ adds it to the vote
+    citations.py   adds the comment's sources to the citation table
+    effects.py     collects the outputs, facts and rows until the runtime commits them
+
+layout.py has every key and row that is stored, and reads/ answers questions from those rows.
+"""

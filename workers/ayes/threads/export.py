@@ -1,4 +1,4 @@
-"""Threads' facts as a repair needs them: from a store's rows, from published results, and by owner."""
+"""Gives a repair the threads' facts: from a store's rows, from published results, and by their owner."""
 
 from collections.abc import Iterator, Mapping, Set
 
@@ -6,108 +6,126 @@ import orjson
 
 from ayes.state.encoding import UNFOLDED, length_prefixed, split_prefixed, to_json
 from ayes.state.rows import Record, Rows
-from ayes.threads import deadlines, erased, erasure, facts, terms
-from ayes.threads.decisions import DECISION_ROW
-from ayes.threads.facts import COMMENT, RANK_BYTES, value_head
-from ayes.threads.links import hash_of
-from ayes.threads.thread import HEAD, Thread
+from ayes.threads import comments, erased, erasure, layout
+from ayes.threads.layout import (
+    COMMENT,
+    DECISION,
+    DECISION_ROW,
+    DELETION,
+    ERASURE,
+    HEAD,
+    RANK_BYTES,
+    TERMS,
+    fact_value,
+    hash_of,
+    split_fact_value,
+)
+from ayes.threads.thread import Thread
+from ayes.threads.vote import decision, terms, timers
+
+Facts = Mapping[bytes, bytes]
 
 
 def facts_in(rows: Rows) -> Iterator[Record]:
-    """Facts that fold to these rows. A comment's offset is not kept, so each has its thread's revision."""
+    """Gives the facts of these rows. A comment's offset is not kept, so each has its thread's revision."""
     yield from erased.facts_in(rows)
     for key, _ in rows.scan(HEAD):
         thread = Thread(rows, split_prefixed(key.removeprefix(HEAD))[0])
-        if thread.deleted:
-            yield thread.key + facts.DELETION, value_head(thread.revision)
-        elif thread.revision >= 0:
+        if thread.head.deleted:
+            yield deletion(thread.id, thread.head.revision)
+        elif thread.head.revision >= 0:
             yield from _facts_of(thread)
 
 
 def _facts_of(thread: Thread) -> Iterator[Record]:
-    head, held = value_head(thread.revision), thread.terms
     for name, row in thread.space.scan(COMMENT):
-        yield facts.comment_key(thread.key, name.decode(), row[:RANK_BYTES]), head + row[RANK_BYTES:]
-    values = vars(held) | {"voters": sorted(terms.stored_voters(thread.space)) or None}
-    for rank, names in held.owners.items():
-        update = terms.Update(thread.id, bytes.fromhex(rank), {name: values[name] for name in names})
-        content = terms.content_of(update, held.logged_at_ms)
-        yield facts.terms_key(thread.key, update.rank), value_head(held.offset) + content
-    if decision := thread.space.get(DECISION_ROW):
-        yield fact_of_result(decision)
+        key = layout.comment_fact_key(thread.key, name.decode(), row[:RANK_BYTES])
+        yield key, fact_value(thread.head.revision, row[RANK_BYTES:])
+    for rank in thread.terms.owners:
+        content = terms.fact_content(thread.space, thread.terms, rank)
+        yield layout.terms_fact_key(thread.key, rank), fact_value(thread.terms.offset, content)
+    if message := thread.space.get(DECISION_ROW):
+        key, value = fact_of_result(message)
+        yield key, fact_value(thread.head.revision, message) if orjson.loads(message).get("erased") else value
 
 
 def owner_of(key: bytes) -> str | None:
-    """The thread that a fact goes with. None for one of the whole partition."""
+    """Gives the thread that a fact goes with, or None for a fact of the whole partition."""
     if key.startswith(UNFOLDED):
-        return deadlines.thread_in(key)
+        return timers.thread_in(key)
     thread_id, rest = split_prefixed(key)
-    return None if rest == facts.ERASURE else thread_id
+    return None if rest == ERASURE else thread_id
 
 
-def revision_of(stored: Mapping[bytes, bytes]) -> int:
-    """The highest offset in these facts."""
-    offsets = (facts.from_value(value)[0] for key, value in stored.items() if not key.startswith(UNFOLDED))
+def revision_of(stored: Facts) -> int:
+    """Gives the highest offset in these facts."""
+    offsets = (split_fact_value(value)[0] for key, value in stored.items() if not key.startswith(UNFOLDED))
     return max(offsets, default=-1)
 
 
-def result_in(thread_id: str, stored: Mapping[bytes, bytes]) -> bytes | None:
-    """The thread's decision. Of two copies, the one that names fewer authors."""
-    keys = _of_kind(facts.DECISION, thread_id, stored)
-    is_deleted = _of_kind(facts.DELETION, thread_id, stored)
-    return facts.from_value(stored[min(keys)])[1] if keys and not is_deleted else None
+def result_in(thread_id: str, stored: Facts) -> bytes | None:
+    """Gives the thread's decision. Of two copies, it is the one that names fewer authors."""
+    copies = [split_fact_value(stored[key])[1] for key in _of_kind(DECISION, thread_id, stored)]
+    if not copies or _of_kind(DELETION, thread_id, stored):
+        return None
+    return max(copies, key=lambda message: decision.precedence(orjson.loads(message)))
 
 
 def fact_of_result(message: bytes) -> Record:
-    """What makes a published decision stand."""
-    decision = orjson.loads(message)
-    key = facts.decision_key(length_prefixed(decision["thread_id"]), decision)
-    return key, value_head(decision["revision"]) + message
+    """Gives the fact that makes a published decision stand."""
+    decided = orjson.loads(message)
+    key = layout.decision_fact_key(length_prefixed(decided["thread_id"]), decided)
+    return key, fact_value(decided["revision"], message)
 
 
 def deletion(thread_id: str, revision: int) -> Record:
-    return length_prefixed(thread_id) + facts.DELETION, value_head(revision)
+    return length_prefixed(thread_id) + DELETION, fact_value(revision)
 
 
-def raised(thread_id: str, stored: Mapping[bytes, bytes], revision: int) -> Record:
-    """What gives the thread this revision, and changes nothing else: no comment has an empty id."""
-    if _of_kind(facts.DELETION, thread_id, stored):
+def raised(thread_id: str, stored: Facts, revision: int) -> Record:
+    """Gives a fact that sets the thread's revision and changes nothing else: no comment has an empty id."""
+    if _of_kind(DELETION, thread_id, stored):
         return deletion(thread_id, revision)
-    return facts.comment_key(length_prefixed(thread_id), "", bytes(RANK_BYTES)), value_head(revision)
+    return layout.comment_fact_key(length_prefixed(thread_id), "", bytes(RANK_BYTES)), fact_value(revision)
 
 
-def without(thread_id: str, stored: Mapping[bytes, bytes], author_hashes: Set[bytes]) -> dict[bytes, bytes]:
-    """The facts as the erasure of these authors leaves them."""
+def without(thread_id: str, stored: Facts, author_hashes: Set[bytes]) -> dict[bytes, bytes]:
+    """Gives the facts as the erasure of these authors leaves them."""
     left, key = dict(stored), length_prefixed(thread_id)
     for name, fact in _comments(thread_id, stored):
-        if fact.claim and hash_of(fact.claim.author_id) in author_hashes:
-            blank = facts.blank(thread_id, fact.comment_id, fact.rank)
-            head = value_head(facts.from_value(left.pop(name))[0])
-            left.setdefault(facts.comment_key(key, blank.comment_id, blank.rank), head)
-    for name in _of_kind(facts.DECISION, thread_id, stored):
-        decision = orjson.loads(facts.from_value(stored[name])[1])
-        if (shorter := erasure.without(decision, author_hashes)) != decision:
+        if fact.comment and hash_of(fact.comment.author_id) in author_hashes:
+            value = fact_value(split_fact_value(left.pop(name))[0])
+            left.setdefault(layout.comment_fact_key(key, fact.comment_id, layout.next_rank(fact.rank)), value)
+    for name in _of_kind(TERMS, thread_id, stored):
+        offset, content = split_fact_value(stored[name])
+        timed_at_ms, fields = orjson.loads(content)
+        if (nameless := erasure.with_stand_ins(fields, lambda id_: hash_of(id_) in author_hashes)) != fields:
+            left[name] = fact_value(offset, to_json((timed_at_ms, nameless)))
+    for name in _of_kind(DECISION, thread_id, stored):
+        decided = orjson.loads(split_fact_value(stored[name])[1])
+        if (shorter := decision.without(decided, author_hashes)) != decided:
             del left[name]
             left.update([fact_of_result(to_json(shorter))])
     return left
 
 
-def merged(thread_id: str, stored: Mapping[bytes, bytes], other: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
-    """With the facts of another history, less its decision if this one has its own."""
-    rivals = _of_kind(facts.DECISION, thread_id, other) if result_in(thread_id, stored) else []
+def merged(thread_id: str, stored: Facts, other: Facts) -> dict[bytes, bytes]:
+    """Adds the facts of another history, less its decision if this one has its own."""
+    rivals = _of_kind(DECISION, thread_id, other) if result_in(thread_id, stored) else []
     return {key: value for key, value in other.items() if key not in rivals} | dict(stored)
 
 
-def sources_in(thread_id: str, stored: Mapping[bytes, bytes]) -> set[str]:
-    return {source for _, fact in _comments(thread_id, stored) if fact.claim for source in fact.claim.sources}
+def sources_in(thread_id: str, stored: Facts) -> set[str]:
+    cited = (fact.comment.sources for _, fact in _comments(thread_id, stored) if fact.comment)
+    return {source for sources in cited for source in sources}
 
 
-def _comments(thread_id: str, stored: Mapping[bytes, bytes]) -> Iterator[tuple[bytes, facts.Fact]]:
+def _comments(thread_id: str, stored: Facts) -> Iterator[tuple[bytes, comments.Fact]]:
     start = len(length_prefixed(thread_id) + COMMENT)
     for key in _of_kind(COMMENT, thread_id, stored):
-        yield key, facts.stored_fact(thread_id, key[start:], facts.from_value(stored[key])[1])
+        yield key, comments.stored_fact(thread_id, key[start:], split_fact_value(stored[key])[1])
 
 
-def _of_kind(kind: bytes, thread_id: str, stored: Mapping[bytes, bytes]) -> list[bytes]:
+def _of_kind(kind: bytes, thread_id: str, stored: Facts) -> list[bytes]:
     prefix = length_prefixed(thread_id) + kind
     return [key for key in stored if key.startswith(prefix)]

@@ -1,74 +1,95 @@
-"""Deleting a thread, a row at a step."""
+"""Deletes a thread, a row at a step."""
 
 import orjson
 
 from ayes.state.job import Steps
-from ayes.threads import facts
-from ayes.threads.ballots import AUTHOR
-from ayes.threads.citations import SOURCE
-from ayes.threads.decisions import DECISION_ROW, link_names
-from ayes.threads.journal import Journal
-from ayes.threads.links import COMMENTED, cited, hash_of
-from ayes.threads.terms import TERMS_ROW, Terms
+from ayes.threads import layout
+from ayes.threads.effects import Effects
+from ayes.threads.layout import (
+    AUTHOR,
+    COMMENT,
+    COMMENTED,
+    DECISION_ROW,
+    DELETION,
+    NAMED_IN_DECISION,
+    NAMED_IN_TERMS,
+    NO_TERMS,
+    RANK_BYTES,
+    SOURCE,
+    TERMS_ROW,
+    VOTER,
+    Head,
+    Terms,
+)
 from ayes.threads.thread import Thread
+from ayes.threads.vote.decision import names_in
 
 
-def delete(journal: Journal, thread: Thread, offset: int) -> Steps:
-    """A repeat takes up whatever a crash has left."""
-    begun_in = None if thread.deleted else journal.changes
-    if not thread.deleted:
-        journal.log(thread.key + facts.DELETION, offset)  # Once this is stored, it overrides the rest.
-        journal.deadlines.disarm(journal.deadlines.timer_of(thread), journal.changes)
-        mark_deleted(journal, thread, offset)
-        journal.publish(thread)
-        journal.announce(thread)
-    yield from purge(journal, thread)
+def delete(effects: Effects, thread: Thread, offset: int) -> Steps:
+    """Takes a thread.deleted. A repeat takes up whatever a crash has left."""
+    begun_in = None if thread.head.deleted else effects.changes
+    if not thread.head.deleted:
+        effects.log_fact(thread.key + DELETION, offset)  # Once this is stored, it overrides the rest.
+        effects.timers.replace(effects.timers.key_of(thread.id, thread.terms), None, effects.changes)
+        mark_deleted(effects, thread, offset)
+        effects.publish(thread)
+        effects.announce(thread)
+    yield from purge(effects, thread)
     # A former owner's store may hold half a purge, and finishes it only when it is given the marker again.
-    if journal.changes is not begun_in:
-        journal.log(thread.key + facts.DELETION, thread.revision)
+    if effects.changes is not begun_in:
+        effects.log_fact(thread.key + DELETION, thread.head.revision)
 
 
-def mark_deleted(journal: Journal, thread: Thread, offset: int) -> None:
-    journal.store.totals.open_votes -= bool(thread.vote)
-    thread.empty()
-    thread.deleted, thread.revision = True, offset
-    journal.save(thread)
+def mark_deleted(effects: Effects, thread: Thread, offset: int) -> None:
+    effects.store.totals.open_votes -= bool(thread.vote)
+    thread.head, thread.terms, thread.vote = Head(offset, deleted=True), NO_TERMS, None
+    effects.save(thread)
 
 
-def purge(journal: Journal, thread: Thread) -> Steps:
-    """Facts go last. Until every source has had its row of zeros, whoever restores them publishes it."""
+def purge(effects: Effects, thread: Thread) -> Steps:
+    """Removes a deleted thread's rows, links and facts.
+
+    Facts go last. Until every source has had its row of zeros, whoever restores them publishes it.
+    """
     space = thread.space
     for name, _ in space.each(SOURCE):
         space.drop(SOURCE + name)
-        space.link(cited(name), False)
+        space.link(layout.cited_link(name), False)
         thread.touched[name.decode()] = None
-        journal.publish(thread)
-        journal.extra_rows += 1
+        effects.publish(thread)
+        effects.extra_rows += 1
         yield
     for key, value in space.each(b""):
-        for fact_key in _facts_behind(thread, key, value):
-            journal.delete(fact_key)
-        if key.startswith(AUTHOR):
-            space.link(COMMENTED + hash_of(key[len(AUTHOR) :].decode()), False)
-        elif key == DECISION_ROW:
-            link_names(thread, orjson.loads(value), exist=False)
+        fact_keys, tag, names = _behind_row(thread, key, value)
+        for fact_key in fact_keys:
+            effects.delete_fact(fact_key)
+        for author_id in names:
+            space.link(tag + layout.hash_of(author_id), False)
         space.drop(key)
-        journal.save(thread)
-        journal.extra_rows += 1
+        effects.save(thread)
+        effects.extra_rows += 1
         yield
-    note_purge(journal, thread)
+    note_purge(effects, thread)
 
 
-def note_purge(journal: Journal, thread: Thread) -> None:
-    journal.store.totals.purges += 1
-    journal.store.totals.last_purged = thread.id
+def note_purge(effects: Effects, thread: Thread) -> None:
+    effects.store.totals.purges += 1
+    effects.store.totals.last_purged = thread.id
 
 
-def _facts_behind(thread: Thread, key: bytes, value: bytes) -> list[bytes]:
-    if key.startswith(facts.COMMENT):
-        return [facts.comment_key(thread.key, key[len(facts.COMMENT) :].decode(), value[: facts.RANK_BYTES])]
+def _behind_row(thread: Thread, key: bytes, value: bytes) -> tuple[list[bytes], bytes, list[str]]:
+    """Gives the keys of the facts that a row was made from, and the kind and authors of its links."""
+    if key.startswith(COMMENT):
+        return [layout.comment_fact_key(thread.key, key[1:].decode(), value[:RANK_BYTES])], b"", []
+    if key.startswith(AUTHOR):
+        return [], COMMENTED, [key[1:].decode()]
+    if key.startswith(VOTER):
+        return [], NAMED_IN_TERMS, orjson.loads(value)
     if key == TERMS_ROW:
-        return [
-            facts.terms_key(thread.key, bytes.fromhex(rank)) for rank in thread.space.peek(key, Terms).owners
-        ]
-    return [facts.decision_key(thread.key, orjson.loads(value))] if key == DECISION_ROW else []
+        terms = Terms(*orjson.loads(value))
+        fact_keys = [layout.terms_fact_key(thread.key, rank) for rank in terms.owners]
+        return fact_keys, NAMED_IN_TERMS, [terms.proposer] if terms.proposer else []
+    if key == DECISION_ROW:
+        decision = orjson.loads(value)
+        return [layout.decision_fact_key(thread.key, decision)], NAMED_IN_DECISION, [*names_in(decision)]
+    return [], b"", []

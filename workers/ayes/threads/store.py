@@ -1,37 +1,34 @@
-"""One partition's threads in the local rows, with the totals of the most recent ones in memory."""
+"""Finds a partition's threads in the local rows, and keeps the most recent ones in memory."""
 
 from collections import OrderedDict
-from dataclasses import astuple, dataclass
+from collections.abc import Iterator
+from dataclasses import astuple
 
 import orjson
 
 from ayes.rules import Rules
 from ayes.state.catalog import Catalog
-from ayes.state.encoding import to_json
+from ayes.state.encoding import length_prefixed, split_prefixed, to_json
 from ayes.state.job import Steps
 from ayes.state.recent import Listing
 from ayes.state.rows import Rows
-from ayes.threads.listing import listing_of
-from ayes.threads.terms import NO_TERMS
+from ayes.threads.layout import CATALOG, DETAIL, TOTALS, Totals
+from ayes.threads.reads.listing import listing_of
 from ayes.threads.thread import Thread
 
 CACHED_THREADS = 4096
 TERMS_WEIGHT = 3  # how many more places a thread with terms takes
 
-_TOTALS = b"N"
-_CATALOG = b"L"
 
-
-@dataclass
-class Totals:
-    open_votes: int = 0
-    purges: int = 0  # rises whenever rows of a deleted thread may have been published
-    last_purged: str | None = None
-    listed_under: str | None = None  # the thresholds of every status in the catalog, or "" if they differ
+def linked_threads(rows: Rows, link: bytes, after: str | None = None) -> Iterator[str]:
+    """Gives the threads that have a link from an author or a source: shorter ids first, then in order."""
+    prefix, start = link + DETAIL, b"" if after is None else length_prefixed(after) + b"\0"
+    for key, _ in rows.scan(prefix, start):
+        yield split_prefixed(key[len(prefix) :])[0]
 
 
 def stored_totals(rows: Rows) -> Totals:
-    return Totals(*orjson.loads(rows.get(_TOTALS) or b"[]"))
+    return Totals(*orjson.loads(rows.get(TOTALS) or b"[]"))
 
 
 class ThreadStore:
@@ -43,14 +40,14 @@ class ThreadStore:
         self._with_terms: set[str] = set()  # of those in the cache
         self._stored_totals = stored_totals(rows)
         self.rows, self._rules = rows, rules
-        self.catalog = Catalog(rows, _CATALOG, self._listing)
+        self.catalog = Catalog(rows, CATALOG, self._listing)
         self.to_list: list[str] = []  # threads whose listings may have changed while they have not
         self.thresholds = f"{rules.min_voices} {rules.consensus_share} {rules.leaning_share}"
         if self.totals.listed_under != self.thresholds:
             self.totals.listed_under = self.thresholds if self.totals.listed_under is None else ""
 
     def find(self, thread_id: str) -> Thread:
-        """An unknown thread has a revision below 0."""
+        """Gives the thread, which is empty if it has had no event."""
         if thread := self.edited.get(thread_id):
             return thread
         if thread := self.cache.get(thread_id):
@@ -58,23 +55,24 @@ class ThreadStore:
             return thread
         self.misses += 1
         thread = self.cache[thread_id] = Thread(self.rows, thread_id)
-        if thread.revision >= 0:
-            thread.outlook = thread.present_outlook(self._rules)
-        if thread.terms is not NO_TERMS:
+        if thread.head.revision >= 0:
+            thread.announced = thread.summary(self._rules)
+        if thread.head.has_terms:
             self._with_terms.add(thread_id)
         return thread
 
     def flush(self, rows: dict[bytes, bytes | None]) -> Steps:
         for thread in self.edited.values():
             thread.flush(rows)
-            if thread.terms is not NO_TERMS:
+            if thread.head.has_terms:
                 self._with_terms.add(thread.id)
             yield
         self.cache.update(self.edited)  # A task's thread may have been dropped, or loaded a second time.
-        yield from self.catalog.update([*self.to_list, *self.edited], rows)
+        known = [name for name, thread in self.edited.items() if thread.is_known]
+        yield from self.catalog.update([*self.to_list, *known], rows)
         self.edited, self.to_list = {}, []
         if self.totals != self._stored_totals:
-            rows[_TOTALS] = to_json(values := astuple(self.totals))
+            rows[TOTALS] = to_json(values := astuple(self.totals))
             self._stored_totals = Totals(*values)
         while len(self.cache) + TERMS_WEIGHT * len(self._with_terms) > CACHED_THREADS:
             self._with_terms.discard(self.cache.popitem(last=False)[0])

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from ayes.gate.lists import GateSort
 from ayes.threads.citations import Side
-from ayes.threads.history import POINTS
-from ayes.threads.listing import Sort, VoteState
+from ayes.threads.reads.history import POINTS
+from ayes.threads.reads.listing import Sort, VoteState
 from ayes_schemas import SourceCited, ThreadScored, limits
 from ayes_schemas.decoding import Cause
 from ayes_schemas.fields import Id

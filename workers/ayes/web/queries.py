@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 from ayes.gate.processor import GateProcessor
 from ayes.state.catalog import MOST_SORTED, TooMany, id_at
 from ayes.threads.citations import Rank, Side
-from ayes.threads.listing import VoteState
 from ayes.threads.processor import ThreadProcessor
+from ayes.threads.reads.listing import VoteState
 from ayes.web.models import MOST_ITEMS
 from ayes_schemas import Topic, limits
 from ayes_schemas.votes import Standing

@@ -28,7 +28,7 @@ from ayes_schemas import Topic
 log = structlog.get_logger()
 
 # Names the folder of the local rows. When their layout changes, a new number has the changelog rebuild them.
-LAYOUT_VERSION = 3
+LAYOUT_VERSION = 4
 MOST_SLICES_AT_ONCE = 16
 
 

@@ -27,25 +27,32 @@ export const votePart = (resource) => part("vote", "Vote", loaded(resource, (vie
 function rollCall(view) {
   const { vote } = view;
   const stale = view.voices.filter((voice) => voice.standing === "stale").map((voice) => voice.author_id);
+  const uncounted = (view.uncounted ?? []).map((entry) => entry.author_id).filter((name) => !view.unclear.includes(name));
+  const spoke = new Set([...uncounted, ...view.voices.map((voice) => voice.author_id)].map((name) => name.toLowerCase()));
+  const silent = view.awaited.filter((name) => !spoke.has(name.toLowerCase()));
   return [
     h("p.verdict", badge(stateOf(vote)), " ", vote.result ? vote.result !== "cancelled" && CAUSES[view.cause] : "if it ended now"),
     facts([
       ["Rule", view.rule_in_words],
       [vote.result ? "It needed" : "It needs", view.needs.join(" and ")],
       ["Deadline", vote.closes_at ? [moment(vote.closes_at), !vote.result && deadline(view)] : !vote.result && "none"],
+      ["Voters", vote.everyone_binds && "everyone, since there is no list"],
       ["Draft", view.draft && said(view.draft)],
       ["Proposer", view.proposer && said(view.proposer)],
       ["Binding groups", view.binding_groups.length > 0 && names(view.binding_groups)],
       ["Binding", tally(vote.binding)],
       ["Advisory", Object.values(vote.advisory).some(Boolean) && tally(vote.advisory)],
       ["Stale", people(vote.stale, "for another draft", stale)],
-      ["Awaited", people(vote.awaited, vote.result ? "never heard" : "yet to vote", view.awaited)],
+      ["Unclear", people(vote.unclear, "to be heard again", view.unclear)],
+      ["Not counted", people(uncounted.length, "who spoke", uncounted)],
+      ["Awaited", people(vote.awaited && vote.awaited - view.awaited.length + silent.length, vote.result ? "never heard" : "yet to vote", silent)],
     ]),
   ];
 }
 
 function deadline({ vote, hold }) {
-  if (hold) return ", on hold until an import ends";
+  if (hold) return ", on hold";
+  if (secondsUntil(vote.closes_at) <= 0 && vote.unmet.some((part) => part === "unclear" || part === "voters")) return ", which has passed: the vote is waiting";
   return secondsUntil(vote.closes_at) > 0 ? [", ", relative(vote.closes_at)] : ", which has passed: the decision is due";
 }
 

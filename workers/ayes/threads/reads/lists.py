@@ -7,10 +7,11 @@ from typing import Any, get_args
 
 from ayes.state.job import NotReady
 from ayes.state.recent import Place, by_id
-from ayes.threads import links
-from ayes.threads.indexing import list_anew
-from ayes.threads.journal import Journal
-from ayes.threads.listing import ID_TEXT, ORDERS, TITLE_TEXT, Sort, VoteState, group_of
+from ayes.threads.effects import Effects
+from ayes.threads.layout import cited_link
+from ayes.threads.reads.indexing import list_anew
+from ayes.threads.reads.listing import ID_TEXT, ORDERS, TITLE_TEXT, Sort, VoteState, group_of
+from ayes.threads.store import linked_threads
 from ayes.threads.thread import Thread
 from ayes_schemas.scores import Status
 
@@ -18,8 +19,8 @@ from ayes_schemas.scores import Status
 class ThreadLists:
     """`places` and `totals` may raise NotReady."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal, self._store, self._catalog = journal, journal.store, journal.store.catalog
+    def __init__(self, effects: Effects) -> None:
+        self._effects, self._store, self._catalog = effects, effects.store, effects.store.catalog
 
     def places(
         self, sort: Sort | None, status: str | None, vote: VoteState | None, search: str | None, after: str
@@ -41,10 +42,10 @@ class ThreadLists:
     def citing(self, source: str, after: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
         """The source's row in each thread that cites it, after the thread's position."""
         rows = self._store.rows
-        for thread_id in links.threads_of(rows, links.cited(source.encode()), after):
-            if not (thread := Thread(rows, thread_id)).deleted:
-                about = {"title": thread.terms.title, "status": thread.status(self._journal.rules)}
-                yield by_id(thread_id), thread.citation(source) | about
+        for thread_id in linked_threads(rows, cited_link(source.encode()), after):
+            if not (thread := Thread(rows, thread_id)).head.deleted:
+                about = {"title": thread.terms.title, "status": thread.status(self._effects.rules)}
+                yield by_id(thread_id), thread.cited(source) | about
 
     def _found(self, prefix: str, groups: set[str], after: str) -> Iterator[Place]:
         ids, titles = (self._catalog.scan(order, groups, after, prefix) for order in (ID_TEXT, TITLE_TEXT))
@@ -52,7 +53,7 @@ class ThreadLists:
 
     def _check_statuses(self) -> None:
         if self._store.totals.listed_under != self._store.thresholds:
-            raise NotReady(list_anew(self._journal))
+            raise NotReady(list_anew(self._effects))
 
 
 def _groups(status: str | None, vote: VoteState | None) -> set[str]:

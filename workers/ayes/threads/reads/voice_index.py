@@ -1,4 +1,4 @@
-"""A thread's authors by the stance, standing and group of their voices."""
+"""Keeps a thread's authors by the stance, standing and group of their voices."""
 
 import heapq
 from collections.abc import Iterator
@@ -7,33 +7,32 @@ from typing import Any, get_args
 
 from ayes.state.encoding import length_prefixed
 from ayes.state.workspace import Workspace
-from ayes.threads.ballots import Author, Ballot
+from ayes.threads.layout import VOICES_BY_GROUP, VOICES_BY_KIND, Author
+from ayes.threads.voices import VoiceChange
 from ayes_schemas.votes import Stance, Standing
 
-_ALL, _IN_GROUP = b"i", b"j"
 _STANCES = get_args(Stance)
 _STANDINGS = (*get_args(Standing), None)
 
 
-def refile(
-    space: Workspace, author_id: str, author: Author, voice: Ballot | None, standing: Standing | None
-) -> bool:
-    """Whether the author's row has changed."""
-    filed: list[Any] | None = [_kind(voice.stance, standing), voice.group] if voice else None
-    if filed == author.filed:
+def apply(space: Workspace, change: VoiceChange, author: Author, standing: Standing | None) -> bool:
+    """Moves the author to where their new voice belongs. Says whether that has changed their row."""
+    voice = change.after
+    new: list[Any] | None = [_kind(voice.stance, standing), voice.group] if voice else None
+    if new == author.indexed:
         return False
-    for place, value in ((author.filed, None), (filed, b"1")):
+    for place, value in ((author.indexed, None), (new, b"1")):
         if place:
             for group in {None, place[1]}:
-                space.put(_prefix(group, place[0]) + author_id.encode(), value)
-    author.filed = filed
+                space.put(_prefix(group, place[0]) + change.author_id.encode(), value)
+    author.indexed = new
     return True
 
 
 def authors(
     space: Workspace, stance: str | None, standing: Standing | None, group: str | None, after: str | None
 ) -> Iterator[str]:
-    """In the order of their ids. A filter that is None takes all."""
+    """Gives the authors whose voices fit, in the order of their ids. A filter that is None takes all."""
     kinds = product([stance] if stance else _STANCES, [standing] if standing else _STANDINGS)
     start = b"" if after is None else after.encode() + b"\0"
     scans = [space.scan(_prefix(group, _kind(*kind)), start) for kind in kinds]
@@ -46,4 +45,4 @@ def _kind(stance: str, standing: str | None) -> int:
 
 
 def _prefix(group: str | None, kind: int) -> bytes:
-    return (_IN_GROUP + length_prefixed(group) if group else _ALL) + kind.to_bytes()
+    return (VOICES_BY_GROUP + length_prefixed(group) if group else VOICES_BY_KIND) + kind.to_bytes()

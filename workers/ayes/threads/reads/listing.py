@@ -1,11 +1,11 @@
-"""How the catalog lists a thread."""
+"""Says where a thread stands in each of the orders in which threads are listed."""
 
 from typing import Literal, get_args
 
 from ayes.rules import Rules
 from ayes.state.catalog import by_text, rising
 from ayes.state.recent import Listing
-from ayes.threads.sort_keys import time_at
+from ayes.threads.layout import time_in
 from ayes.threads.thread import Thread
 
 Sort = Literal["id", "activity", "size", "split", "deadline"]
@@ -23,13 +23,13 @@ def group_of(status: str, vote: VoteState) -> str:
 
 
 def listing_of(thread: Thread, rules: Rules) -> Listing:
-    tally, terms = thread.voices.tally, thread.terms
+    head, tally, terms = thread.head, thread.head.score.tally, thread.terms
     weight, margin = tally.weight_for + tally.weight_against, abs(tally.weight_for - tally.weight_against)
     return (
-        group_of(thread.status(rules), "open" if thread.vote else "decided" if thread.decided else "none"),
+        group_of(thread.status(rules), "open" if thread.vote else "decided" if head.decided else "none"),
         "",
-        rising(-time_at(thread.timeline[-1])) if thread.timeline else _LAST,
-        rising(-thread.comments),
+        rising(-time_in(head.timeline[-1])) if head.timeline else _LAST,
+        rising(-head.comments),
         rising(margin * _PRECISION // weight) + rising(-tally.deciding) if weight else _LAST,
         rising(terms.closes_at) if thread.vote and terms.closes_at is not None else _LAST,
         by_text(thread.id),

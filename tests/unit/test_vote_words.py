@@ -18,11 +18,16 @@ NOW = datetime(2026, 3, 1, tzinfo=UTC)
         (0.2, {}, "closes in 1 s"),
         (-600, {}, "10 min past its deadline, and on hold or about to be decided"),
         (-1, {"hold": False}, "1 s past its deadline, and about to be decided"),
-        (-60, {"hold": True}, "its deadline, 2026-02-28 23:59 UTC, is on hold until an import ends"),
+        (-60, {"hold": True}, "its deadline, 2026-02-28 23:59 UTC, is on hold"),
     ],
 )
 def test_an_open_vote_says_what_it_needs_and_until_when(seconds, known, words):
-    vote = {"result": None, "passing": False, "closes_at": (NOW + timedelta(seconds=seconds)).isoformat()}
+    vote = {
+        "result": None,
+        "passing": False,
+        "unmet": [],
+        "closes_at": (NOW + timedelta(seconds=seconds)).isoformat(),
+    }
     event = {"vote": vote, "needs": ["1 more binding +1"], **known}
     assert outlook(event, NOW).plain == f"needs 1 more binding +1; {words}"
 

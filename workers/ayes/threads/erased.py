@@ -5,11 +5,17 @@ a thread is, so that a store which was away looks for what it still holds of the
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ayes.state.changes import Changes
 from ayes.state.rows import Record, Rows
 from ayes.threads import layout
 from ayes.threads.layout import ERASED
+
+
+class Since(NamedTuple):
+    offset: int
+    time_ms: int
 
 
 class Erased:
@@ -23,21 +29,26 @@ class Erased:
             self._has_any = next(self._rows.scan(ERASED), None) is not None
         return self._has_any
 
-    def add(self, author_hash: bytes, offset: int, changes: Changes) -> None:
+    def add(self, author_hash: bytes, offset: int, time_ms: int, changes: Changes) -> None:
         """Notes an erasure. If it is known already, its first offset stays."""
-        if self._offset(ERASED + author_hash, changes) is None:
-            restored, in_force = facts_of(author_hash, offset)
+        if self._since(ERASED + author_hash, changes) is None:
+            restored, in_force = facts_of(author_hash, offset, time_ms)
             changes.facts.append(restored)
             changes.write_through(*in_force)
             self._has_any = True
 
-    def since(self, author_id: str, changes: Changes) -> int | None:
-        """Gives the offset of an author's erasure, if they are erased."""
-        return self._offset(ERASED + layout.hash_of(author_id), changes) if self.has_any else None
+    def since(self, author_id: str, changes: Changes) -> Since | None:
+        """Gives when an author was erased, if they were."""
+        return self._since(ERASED + layout.hash_of(author_id), changes) if self.has_any else None
 
-    def _offset(self, key: bytes, changes: Changes) -> int | None:
+    def _since(self, key: bytes, changes: Changes) -> Since | None:
         value = changes.rows.get(key) or self._rows.get(key)
-        return layout.split_fact_value(value)[0] if value else None
+        return _since_in(value) if value else None
+
+
+def _since_in(value: bytes) -> Since:
+    offset, time_ms = layout.split_fact_value(value)
+    return Since(offset, int(time_ms or 0))
 
 
 def hash_in(key: bytes) -> bytes | None:
@@ -45,11 +56,11 @@ def hash_in(key: bytes) -> bytes | None:
     return key.removeprefix(ERASED) if key.startswith(ERASED) else None
 
 
-def facts_of(author_hash: bytes, offset: int) -> list[Record]:
+def facts_of(author_hash: bytes, offset: int, time_ms: int = 0) -> list[Record]:
     keys = layout.erasure_fact_key(author_hash), ERASED + author_hash
-    return [(key, layout.fact_value(offset)) for key in keys]
+    return [(key, layout.fact_value(offset, b"%d" % time_ms)) for key in keys]
 
 
 def facts_in(rows: Rows) -> Iterator[Record]:
     for key, value in rows.scan(ERASED):
-        yield from facts_of(key.removeprefix(ERASED), layout.split_fact_value(value)[0])
+        yield from facts_of(key.removeprefix(ERASED), *_since_in(value))

@@ -9,6 +9,7 @@ So each change has an offset of its own, as a delete has, and a crash can only r
 """
 
 import heapq
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import groupby, islice
@@ -44,13 +45,15 @@ THREADS_AT_ONCE = 1000
 _LINKS = COMMENTED, NAMED_IN_TERMS, NAMED_IN_DECISION
 
 
-def in_partitions(effects: Effects, event: AuthorDeleted | AuthorErased, offset: int) -> Steps | None:
+def in_partitions(
+    effects: Effects, event: AuthorDeleted | AuthorErased, offset: int, now_ms: int
+) -> Steps | None:
     """Takes step 1 or step 2."""
     if isinstance(event, AuthorDeleted):
         effects.changes.broadcasts.append(record_of(AuthorErased(author_hash=hash_of(event.author_id).hex())))
         return None
     author_hash = bytes.fromhex(event.author_hash)
-    effects.erased.add(author_hash, offset, effects.changes)
+    effects.erased.add(author_hash, offset, now_ms, effects.changes)
     find_threads(effects, author_hash, event.after)
     for thread in effects.store.edited.values():
         if any(thread.space.has_new_link(tag + author_hash) for tag in _LINKS):
@@ -94,15 +97,17 @@ def in_thread(effects: Effects, thread: Thread, event: AuthorErased, offset: int
 
     author = thread.space.peek(layout.author_key(author_id), Author)
     word = vote.cast_by(author, thread.muting) if vote else None
-    if (
-        vote
-        and timers.is_late(before, now_ms)
-        and vote.standing_of(author_id, word) in ("binding", "unclear")
-    ):
+    is_counted = vote and vote.standing_of(author_id, word) in ("binding", "unclear")
+    updates = _updates_naming(thread, is_theirs)
+    for number, update in enumerate(updates):
+        steps = transitions.adopt(effects, thread, update, offset, before.timed_at_ms)
+        yield from deque(steps, 0) if number else steps  # No commit may come between two changes.
+    if is_counted and timers.is_late(before, now_ms):
         # The loss of their voice must not decide a vote that has ended. Its chair has to.
         transitions.set_own_terms(effects, thread, offset, refused=before.refused or [])
-    for update in _updates_naming(thread, is_theirs):
-        yield from transitions.store_update(effects, thread, update, offset, before.timed_at_ms)
+    for update in updates:
+        transitions.log_update(effects, thread, update.rank, thread.terms)
+    transitions.tidy_updates(effects, thread, before)
     if thread.head.decided:
         decided = orjson.loads(thread.space.get(DECISION_ROW) or b"")
         hashes = {hash_of(name) for name in decision.names_in(decided) if is_theirs(name)}
@@ -151,14 +156,14 @@ def in_comment(thread: Thread, event: AuthorErased) -> Fact | None:
     return comments.erased_version(thread.id, name, stored[:RANK_BYTES]) if is_theirs else None
 
 
-def unless_erased(effects: Effects, thread: Thread, fact: Fact, offset: int) -> Fact:
+def unless_erased(effects: Effects, thread: Thread, fact: Fact, offset: int, logged_ms: int) -> Fact:
     """Gives the fact, or an empty one if its author was erased earlier in the log."""
     author_id = fact.comment.author_id if fact.comment else None
     if author_id is None or (since := effects.erased.since(author_id, effects.changes)) is None:
         return fact
-    if offset > since:
+    if offset > since.offset and not (thread.vote and 0 < logged_ms < since.time_ms):
         return comments.erased_version(thread.id, fact.comment_id, fact.rank)
-    # It lies ahead of the erasure, so it counts first, or a replay of the log would differ.
+    # It was logged ahead of the erasure, here or on another partition, and so it counts first.
     effects.append_erasure(hash_of(author_id), thread_id=thread.id)
     return fact
 
@@ -166,7 +171,7 @@ def unless_erased(effects: Effects, thread: Thread, fact: Fact, offset: int) -> 
 def without_erased_names(effects: Effects, update: Update, offset: int) -> Update:
     def is_erased(name: str) -> bool:
         since = effects.erased.since(name, effects.changes)
-        return since is not None and offset > since
+        return since is not None and offset > since.offset
 
     return (
         update._replace(fields=with_stand_ins(update.fields, is_erased)) if effects.erased.has_any else update

@@ -8,7 +8,7 @@ id. A value starts with the format's version and the log offset of the event.
     "D", which copy it is       the decision, less the names of erased authors
     "T", rank                   the fields that one update of the terms still holds
     "c", comment id, rank       a Comment, or nothing for one that is deleted or erased
-    "E"                         nothing: the id is not a thread's, but an erased author's hash
+    "E"                         the time of an erasure: the id is not a thread's, but the author's hash
 
 Two different events never share a key, so a worker that writes late can only repeat a fact, never undo one.
 

@@ -64,7 +64,7 @@ class ThreadProcessor:
             return self._on_fact(self._store.find(event.thread_id), event, offset, log_time_ms)
         if isinstance(event, AuthorDeleted) or event.thread_id is None:
             assert isinstance(event, AuthorDeleted | AuthorErased)
-            return erasure.in_partitions(effects, event, offset)
+            return erasure.in_partitions(effects, event, offset, log_time_ms)
         thread = self._store.find(event.thread_id)
         match event:
             case ThreadDeleted():
@@ -104,7 +104,7 @@ class ThreadProcessor:
         if now_ms and fact.dated_us >= (now_ms + 1) * 1000:
             fact = comments.dated_no_later_than(now_ms * 1000, fact, stored)
         if effects.erased.has_any:
-            fact = erasure.unless_erased(effects, thread, fact, offset)
+            fact = erasure.unless_erased(effects, thread, fact, offset, now_ms)
         vote = thread.vote
         if vote and may_be_late and transitions.must_wait(thread, fact, stored, now_ms):
             fact = Fact(thread.id, DEFERRED + fact.comment_id, fact.rank, fact.comment)

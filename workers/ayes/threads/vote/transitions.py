@@ -1,9 +1,11 @@
 """Takes a vote from state to state, as this package's first page shows.
 
 An event may store several facts, and a crash may keep only the first few. The event is then read again, at
-the thread's own revision, and each function here finishes what is left of its work.
+the thread's own revision, and each function here finishes what is left of its work. Nothing is changed before
+the last of an event's long steps, since a score may be published between any two.
 """
 
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -72,14 +74,15 @@ def _take_update(
     effects: Effects, thread: Thread, update: Update, clashing: list[str], offset: int, now_ms: int
 ) -> Steps:
     before, is_repeat = thread.terms, offset == thread.head.revision
-    if refused := [name for name in clashing if name not in LABELS and thread.vote]:
-        set_own_terms(effects, thread, offset, refused=refused)
-    if won := terms.fields_won(thread.terms, update):
+    if won := terms.fields_won(before, update):
         timing = {name: won[name] for name in won.keys() & {"closes_at", "hold"}}
         is_timed_anew = not thread.vote or terms.fields_changed(thread.space, before, timing)
-        yield from store_update(
-            effects, thread, update, offset, now_ms if is_timed_anew else before.timed_at_ms
-        )
+        yield from adopt(effects, thread, update, offset, now_ms if is_timed_anew else before.timed_at_ms)
+    # This fact goes first: once the update's own is stored, the conflict can no longer be seen.
+    if refused := [name for name in clashing if name not in LABELS and thread.vote]:
+        set_own_terms(effects, thread, offset, refused=refused)
+    if won:
+        log_update(effects, thread, update.rank, before)
     is_taken = won or (is_repeat and update.rank in before.owners)
     if is_taken and before.refused is not None and not refused and _makes_good(update, thread.terms, offset):
         set_own_terms(effects, thread, offset, refused=None)
@@ -181,21 +184,19 @@ def resume_deferred(effects: Effects, thread: Thread, now_ms: int) -> None:
 def set_own_terms(effects: Effects, thread: Thread, offset: int, **fields: Any) -> None:
     """Sets fields of the terms that are Ayes's own. None of them needs a recount."""
     update = terms.own_update(thread.id, offset, **fields)
-    if terms.fields_won(thread.terms, update):
-        for _ in store_update(effects, thread, update, offset, thread.terms.timed_at_ms):
-            pass
+    if terms.fields_won(before := thread.terms, update):
+        deque(adopt(effects, thread, update, offset, before.timed_at_ms), 0)
+        log_update(effects, thread, update.rank, before)
 
 
-def store_update(effects: Effects, thread: Thread, update: Update, offset: int, timed_at_ms: int) -> Steps:
-    """Takes an update that wins some field, and logs its fact."""
-    before = thread.terms
-    yield from adopt(effects, thread, update, offset, timed_at_ms)
-    _log_update(effects, thread, update.rank)
+def log_update(effects: Effects, thread: Thread, rank: str, before: Terms) -> None:
+    """Logs the fact of an update that has been adopted."""
+    _log_fact(effects, thread, rank)
     tidy_updates(effects, thread, before)
     effects.publish(thread)
 
 
-def _log_update(effects: Effects, thread: Thread, rank: str) -> None:
+def _log_fact(effects: Effects, thread: Thread, rank: str) -> None:
     content = terms.fact_content(thread.space, thread.terms, rank)
     effects.log_fact(layout.terms_fact_key(thread.key, rank), thread.terms.offset, content)
 
@@ -206,7 +207,7 @@ def tidy_updates(effects: Effects, thread: Thread, before: Terms) -> None:
         if (left := thread.terms.owners.get(rank)) is None:
             effects.delete_fact(layout.terms_fact_key(thread.key, rank))
         elif _NAMING.intersection(names).difference(left):
-            _log_update(effects, thread, rank)
+            _log_fact(effects, thread, rank)
 
 
 def adopt(effects: Effects, thread: Thread, update: Update, offset: int, timed_at_ms: int) -> Steps:

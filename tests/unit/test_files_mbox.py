@@ -15,6 +15,7 @@ from ayes.ingest.mail.subjects import read_subject
 from ayes_schemas import limits
 from tests.support.files import RELEASE_VOTE, events_in, read_events
 from tests.support.mails import VOTE, mail, piped
+from tests.support.thread_driver import ThreadDriver
 
 
 @pytest.fixture
@@ -187,6 +188,18 @@ def test_senders_behind_one_mask_never_merge(read, form):
         read(*(mail(n, f"[dev] {VOTE}", [9], From=form.format(name)) for n, name in names))
     )
     assert ann == again != bob
+
+
+def test_a_second_import_replaces_the_author_that_a_release_stored(read):
+    update, comment = read(mail(1, From="bob@@tone @end|ng |rom ex@mp|e@com (Bob Stone)"))
+    ids, time = {"thread_id": comment.thread_id}, comment.created_at
+    driver = ThreadDriver()
+    driver.feed(
+        ids | {"type": "thread.updated", "updated_at": time, "title": VOTE, "proposer": "@com"},
+        ids | {"comment_id": "1@x", "author_id": "@com", "created_at": time, "body": "+1", "format": "text"},
+        *(event.model_dump(exclude_none=True) for event in (update, comment)),
+    )
+    assert driver.voices(comment.thread_id) == {"bob stone <bob@@tone @end|ng |rom ex@mp|e@com>": "support"}
 
 
 def test_senders_of_whom_nothing_is_left_are_kept_apart_and_unverified(read):

@@ -50,7 +50,7 @@ def test_the_example_release_passes(replay):
 @pytest.mark.parametrize("place", range(3))
 def test_a_threads_own_rule_beats_the_flag_wherever_it_is(replay, flag, place):
     events = [comment("a"), comment("a", thread="other")]
-    events.insert(place, update(rule="apache-release"))
+    events.insert(place, update(rule="apache-release", voters=["a"]))
     scores = replay(events, "--rule", flag)
     assert (scores["t"]["vote"]["unmet"], scores["t"]["vote"]["result"]) == (["min_support"], None)
     assert scores["other"]["vote"]["result"] == ("passed" if "early" in flag else None)

@@ -83,6 +83,13 @@ def test_log_time_stands_in_for_the_brokers(save, replay, between, time, route):
     assert [event["route"] for event in events if "route" in event] == [route]
 
 
+@pytest.mark.parametrize(("log_time", "result"), [(None, "failed"), (50, "passed")])
+def test_only_a_threads_own_log_time_makes_its_comments_late(save, replay, log_time, result):
+    lazy = terms(rule="lazy", closes_at=60, log_time=log_time)
+    file = save(lazy, OPENING, comment("ann", stance="oppose"))
+    assert [event["result"] for event in parsed(replay(file, "--json")) if "result" in event] == [result]
+
+
 def test_a_repeated_echo_in_a_table_is_no_contradiction(tmp_path, replay):
     rows = [f"g,{executor},v,2026-03-04T10:00:0{second}Z" for second, executor in enumerate("aab")]
     (tmp_path / "a.csv").write_text("\n".join(["gate_id,executor_id,k,log_time", *rows]))
@@ -200,7 +207,12 @@ def test_polis_rows_may_come_in_any_order_and_twice(shared, tmp_path, replay):
 
 
 def terms(**fields):
-    return {"type": "thread.updated", "thread_id": "t", "version": 1, "rule": "apache-release"} | fields
+    return {
+        "type": "thread.updated",
+        "thread_id": "t",
+        "version": 1,
+        "rule": {"min_support": 3, "veto": "none"},
+    } | fields
 
 
 def test_json_has_each_result_once_and_more_only_when_asked(save, replay):
@@ -224,6 +236,7 @@ def test_json_has_each_result_once_and_more_only_when_asked(save, replay):
         "weight": 1,
         "group": None,
         "inferred": False,
+        "read_from": "field",
         "draft": None,
         "standing": "binding",
     }
@@ -244,7 +257,7 @@ def test_a_vote_in_words_says_what_is_cut_and_keeps_text_inert(save, replay):
 def test_a_held_vote_stays_open_and_tables_show_voices_and_changes(save, replay):
     path = save(terms(closes_at=60, hold=True), comment("ann", stance="block"))
     shown = squeezed(replay(path, "--voices", "--changes").out)
-    assert shown[1].endswith("its deadline, 1970-01-01 00:01 UTC, is on hold until an import ends")
+    assert shown[1].endswith("its deadline, 1970-01-01 00:01 UTC, is on hold")
     assert "t block ann binding 1 ann stance" in shown
     assert "t 1 insufficient, not passing blocked, not passing" in shown
 

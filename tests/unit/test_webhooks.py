@@ -111,6 +111,18 @@ def test_a_deleted_issue_keeps_its_decision():
     assert decided(OPENED, APPROVAL, github("issues", "deleted", 5), rule=EARLY)["result"] == "passed"
 
 
+def test_a_refused_push_holds_the_vote_until_the_next_delivery():
+    refused = github("pull_request", "synchronize", 2, "bbbbbbb", {"updated_at": "soon"})
+    assert not decided(OPENED, APPROVAL, refused)["passing"]
+    assert decided(OPENED, APPROVAL, refused, MERGED)["result"] == "passed"
+
+
+def test_a_private_members_request_for_changes_is_unclear():
+    headers, body = review("submitted", "changes_requested", 2, "carol")
+    vote = decided(OPENED, APPROVAL, (headers, body.replace(b"MEMBER", b"NONE")), MERGED)
+    assert (vote["result"], vote["unclear"]) == (None, 1)
+
+
 def test_a_draft_pull_request_is_not_decided_early():
     draft = github("pull_request", "converted_to_draft", proposal={"draft": True})
     ready = github("pull_request", "ready_for_review", 3, proposal={"draft": False})

@@ -24,6 +24,7 @@ from ayes.kafka.connection import Connection
 from ayes.rules import Rules
 from ayes.simulation import Outputs, Simulation
 from ayes_schemas import BadEvent, Topic, decode_event
+from ayes_schemas.comments import CommentEvent
 
 EVENTS_PER_FLUSH = 10_000
 TABLE_ROWS = 1000
@@ -123,16 +124,18 @@ def replay(
 
 def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -> Iterator[Outputs]:
     """Feeds every event at its time, and then lets the clock run on."""
+    is_timed = False  # A gate's log_time alone does not date the comments beside it.
     for count, (place, raw) in enumerate(records, 1):
         try:
             if (time_ms := log_time_ms(raw)) is not None:
                 yield simulation.advance_to(time_ms, votes=False)
             check(event := decode_event(raw))
+            is_timed |= time_ms is not None and isinstance(event, CommentEvent)
             for each in (*defaults.before(event), event):
-                yield simulation.feed(each)
+                yield simulation.feed(each, is_timed=is_timed)
         except BadEvent as fault:
             records.refuse(place, str(fault), raw)
-            yield simulation.feed_refused(raw, fault)
+            yield simulation.feed_refused(raw, fault, is_timed=is_timed)
         if count % EVENTS_PER_FLUSH == 0:
             yield simulation.flush()
     yield simulation.run_out()

@@ -136,6 +136,7 @@ class Mapper:
     authors: Authors = "login"
     thread: str | None = None  # of an item that names none
     with_rights: Collection[tuple[str | None, str]] = ()  # Threads and logins: a reaction shows no rights.
+    dismissed: Collection[tuple[str | None, str]] = ()  # Likewise, of those whose review was dismissed.
     heads: Mapping[str, str] = field(default_factory=dict)  # by thread
     pushed_at: Mapping[str, datetime] = field(default_factory=dict)  # when the head was, or may have been
 
@@ -175,7 +176,8 @@ class Mapper:
             item = Item.model_validate({name: value[name] for name in value.keys() - at_fault})
         ids = {"thread_id": item.thread or self.thread}
         if "number" in value:
-            return ids | {"type": "thread.updated"}
+            # It names a term that the next delivery sets, so that the vote waits no longer than that.
+            return ids | {"type": "thread.updated", "draft" if "head" in value else "proposer": ""}
         if self.authors == "id" and item.user and item.user.id is None:
             return None
         times = {"created_at": item.submitted_at or item.created_at, "updated_at": item.updated_at}
@@ -200,6 +202,8 @@ class Mapper:
         return {"type": "thread.updated", "updated_at": time + timedelta(microseconds=moment), **terms}
 
     def _reaction(self, item: Item) -> Fields:
+        if item.content == "+1" and (self.thread, item.login) in self.dismissed:
+            return {}  # It would bring their approval back.
         voice = self._voice(item)
         # It replaces the same reaction from an export that showed no rights, and Ayes 0.1's versions 0 and 1.
         version = 2 if "unverified" in voice else 3

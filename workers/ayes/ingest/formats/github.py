@@ -52,7 +52,8 @@ def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> 
         if name in without_timeline and item.submitted_at and item.commit_id not in (None, heads[name]):
             pushed_at[name] = max(item.submitted_at, pushed_at.get(name, item.submitted_at))
     with_rights = {(item.thread or thread, item.login) for item in items if item.shows_rights}
-    mapper = Mapper(authors, thread, with_rights, heads, pushed_at)
+    dismissed = {(item.thread, item.login) for item in items if (item.state or "").upper() == "DISMISSED"}
+    mapper = Mapper(authors, thread, with_rights, dismissed, heads, pushed_at)
 
     yield from (Opening(name, item.created_at) for name, item in proposals.items())
     for place, entry in entries:

@@ -18,7 +18,7 @@ from ayes_schemas.fields import (
     text_within,
 )
 from ayes_schemas.refusals import CommentRefused, TermsRefused
-from ayes_schemas.terms import ThreadClosed, ThreadTicked, ThreadUpdated
+from ayes_schemas.terms import ThreadClosed, ThreadHeld, ThreadTicked, ThreadUpdated
 
 BodyFormat = Literal["markdown", "text", "html"]
 Cite = Annotated[str, text_within(limits.SOURCE_BYTES)]
@@ -148,5 +148,6 @@ CommentEvent = (
     | AuthorErased
     | CommentResumed
     | ThreadRefresh
+    | ThreadHeld
     | ThreadTicked
 )

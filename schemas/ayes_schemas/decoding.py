@@ -19,7 +19,7 @@ from ayes_schemas.comments import (
 )
 from ayes_schemas.echoes import ClockStarted, ClockTicked, EchoEvent, ExecutorEchoed, GateInput, GateOpened
 from ayes_schemas.fields import Model
-from ayes_schemas.terms import ThreadTicked
+from ayes_schemas.terms import ThreadHeld, ThreadTicked
 from ayes_schemas.topics import Topic
 
 Cause = Literal["null_value", "too_large", "not_json", "unknown_type", "invalid_field", "conflict"]
@@ -50,6 +50,7 @@ INTERNAL_EVENTS: tuple[type[Model], ...] = (
     AuthorErased,
     CommentResumed,
     ThreadRefresh,
+    ThreadHeld,
     ThreadTicked,
     ClockStarted,
     ClockTicked,

@@ -5,7 +5,6 @@ MIB = 1024 * KIB
 
 ID_BYTES = 256
 EVENT_BYTES = MIB
-BATCH_BYTES = 32 * MIB  # of a publisher's records, once decompressed
 REQUEST_BYTES = 16 * MIB
 
 BODY_BYTES = 256 * KIB

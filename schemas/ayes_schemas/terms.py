@@ -128,8 +128,15 @@ class ThreadClosed(Model):
     cancelled: StrictBool | None = Field(None, description="End the vote with no outcome.")
 
 
+class ThreadHeld(Model):
+    """Internal: puts an open vote on hold, since some of the input was lost before it was read."""
+
+    type: Literal["thread.held"] = "thread.held"
+    thread_id: Id
+
+
 class ThreadTicked(Model):
-    """Internal: stamped after closes_at, it ends the vote. All that is before it in the log counts."""
+    """Internal: decides a vote, once all that was logged in time has reached its partition."""
 
     type: Literal["thread.ticked"] = "thread.ticked"
     thread_id: Id

@@ -1,4 +1,4 @@
-"""A small batch that expands to a great deal neither fills the memory nor goes unnoticed."""
+"""A small batch that expands to a great deal is read whole, and does not fill the memory."""
 
 from pathlib import Path
 
@@ -27,19 +27,26 @@ def batch_of(codec, values):
 
 
 @pytest.mark.parametrize("codec", CODECS)
-def test_each_codec_is_read_up_to_the_limit_and_a_fetch_stops_at_its_budget(codec, monkeypatch):
-    monkeypatch.setattr(limits, "BATCH_BYTES", 4096)
+def test_each_codec_is_read_whole_a_bounded_part_at_a_time(codec, monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_BYTES", 3000)
     monkeypatch.setattr(batches, "EXPANDED_BYTES_PER_FETCH", 5000)
-    small, large = (batch_of(codec, [padded(n, 1000) for n in range(count)]) for count in (3, 5))
-    fetch, records = batches._Batches(small + large + small + small), []
-    while fetch.has_next():
-        records += [(record.offset, record.value, [*record.headers]) for record in fetch.next_batch()]
+    values = [padded(n, 20_000 if n == 7 else 1000) for n in range(20)]
+    raw, offset, parts = batch_of(codec, values), 0, []
+    while offset < len(values):
+        if len(parts) == 2:
+            batches._unfinished.clear()  # as for a worker that takes the partition over
+        records = batches._records_in(None, batches._Batches(raw), None, offset, None, None, False, 0)
+        records._consumer_record = lambda _, record: record
+        parts.append([record.value for record in records])
+        offset = records.next_fetch_offset
 
-    whole = [(n, padded(n, 1000), [("name", b"text")]) for n in range(3)]
-    assert records == [*whole, (4, large, []), *whole]
+    assert max(sum(map(len, part)) for part in parts) < 8000
+    read = [value for part in parts for value in part]
+    assert values.pop(7).startswith(cut := read.pop(7)) and len(cut) > 2900
+    assert read == values
 
 
-async def test_a_batch_of_500_mb_is_one_dead_letter_and_large_ones_within_the_limit_count(cluster):
+async def test_every_comment_in_a_batch_of_500_mb_counts(cluster):
     cluster.settings["partitions"], cluster.forked = 1, False
     worker = await cluster.start_worker()
     options = {"compression_type": "zstd", "max_batch_size": 2**30, "max_request_size": 2**30}
@@ -51,8 +58,7 @@ async def test_a_batch_of_500_mb_is_one_dead_letter_and_large_ones_within_the_li
             await (await producer.send_batch(batch, cluster.prefix + "comments", partition=0))
     await cluster.caught_up()
 
-    assert (await read(worker, "/v1/threads/{id}", "t"))["comments"] == 60
-    [letter] = (await cluster.read("dead-letters")).records
-    assert (dict(letter.headers)["cause"], dict(letter.headers)["offset"]) == (b"too_large", b"499")
+    assert (await read(worker, "/v1/threads/{id}", "t"))["comments"] == 560
+    assert (await cluster.read("dead-letters")).records == []
     peak_kib = Path(f"/proc/{worker.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
     assert int(peak_kib) < 400_000

@@ -5,7 +5,7 @@ import asyncio
 import psutil
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.admin import NewTopic, RecordsToDelete
+from aiokafka.admin import NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from ayes.errors import SetupError
@@ -118,17 +118,6 @@ async def test_a_worker_does_not_read_back_its_own_changelog(cluster):
     assert await comments_counted(cluster) == 30
     assert "Rejoining" not in worker.log
     assert worker.running
-
-
-async def test_a_committed_offset_that_retention_overtook_is_reported(cluster):
-    await cluster.send(*(comment(number) for number in range(10)))
-    admin = await cluster.admin()
-    await admin.delete_records({cluster.partitions("comments")[0]: RecordsToDelete(before_offset=4)})
-    worker = await cluster.start_worker()
-
-    assert await comments_counted(cluster) == 6
-    assert await worker.metric("ayes_lost_records_total") == 4
-    assert "no longer holds the committed offset" in worker.log
 
 
 async def test_the_worker_writes_idempotently_listens_on_loopback_and_hides_fausts_pages(

@@ -72,7 +72,11 @@ async def test_a_vote_shows_on_the_routes_and_in_the_metrics_and_bad_terms_are_r
         assert (answer.status, field in str(answer.body)) == (422, True)
 
     view = await read(worker, "/v1/threads/{id}/vote", "t")
-    assert (view["cause"], view["vote"]["unmet"], view["awaited"]) == (None, ["min_support"], ["a1", "a3"])
+    assert (view["cause"], view["vote"]["unmet"], view["awaited"]) == (
+        None,
+        ["min_support", "unclear"],
+        ["a1", "a3"],
+    )
     voices = await items(worker, "/v1/threads/{id}/voices", "t")
     standings = {voice["author_id"]: voice["standing"] for voice in voices}
     assert standings == {"a0": "binding", "a1": "stale", "a2": "advisory", "a3": "late"}

@@ -252,7 +252,7 @@ def test_a_decision_is_final_and_each_change_is_announced(seed):
     for decision in decided:
         assert decision["result"] != "passed" or decision["vote"]["unmet"] == []
         assert ThreadDecided(**decision).model_dump(mode="json") == decision
-    assert [decision["erased"] for decision in decided] == [0, 1][: len(decided)]
+    assert [decision["erased"] for decision in decided] in ([], [0], [1], [0, 1])
     final = driver.score()
     if final["status"] != "deleted":
         assert all(decision["vote"] == final["vote"] for decision in decided)

@@ -1,40 +1,50 @@
 """Reads the record batches that Kafka takes and aiokafka cannot.
 
-A small compressed batch can hold gigabytes, so each is expanded here, into a bounded buffer. And aiokafka
-raises on a header whose name is not UTF-8, at every try. Its compiled parser has no hook, so a batch on which
-it fails is read again by its twin in Python.
+A small compressed batch can hold gigabytes, so each is expanded here, a bounded part for each fetch. And
+aiokafka raises on a header whose name is not UTF-8, at every try. Its compiled parser has no hook, so a batch
+on which it fails is read again by its twin in Python.
 """
 
-import mmap
+import gzip
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
-from types import SimpleNamespace
-from typing import Any
+from io import SEEK_CUR, BytesIO
+from typing import IO, Any
 
-import cramjam
+import lz4.frame
 from aiokafka.codec import snappy_decode
 from aiokafka.consumer import fetcher
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.record.default_records import DefaultRecordBatch, _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.record.util import decode_varint, encode_varint
 
 from ayes.kafka.records import Record
 from ayes_schemas import limits
 
-EXPANDED_BYTES_PER_FETCH = 8 * limits.MIB  # of one partition. The batches past it are fetched again.
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+EXPANDED_BYTES_PER_FETCH = 8 * limits.MIB  # of one partition. What lies past it is fetched again.
 
 _BATCH_START = struct.Struct(">qi")  # its first offset, and how many bytes follow
-_CODEC_AT, _CODEC_BITS, _RECORDS_AT = 22, 0b111, 61
-_SNAPPY, _CODECS = 2, {1: cramjam.gzip, 3: cramjam.lz4, 4: cramjam.zstd}
-_USUAL_EXPANSION, _USUAL_ROOM_BYTES = 8, 2 * limits.MIB
+_CODEC_AT, _CODEC_BITS, _COUNT_AT, _RECORDS_AT = 22, 0b111, 57, 61
+_OPENERS: dict[int, Callable[[BytesIO], Any]] = {
+    1: gzip.open,
+    2: lambda packed: BytesIO(snappy_decode(packed.read())),  # which cannot expand more than 22 times
+    3: lz4.frame.open,
+    4: zstd.open,
+}
+# The parts that are left of large batches, by each batch's header and the offset at which they go on.
+_unfinished: dict[tuple[bytes, int], Iterator[list[Record]]] = {}
+_MOST_UNFINISHED = 16
 _lenient = ContextVar("lenient", default=False)
 _bare = ContextVar("bare", default=False)
-
-
-class OversizedBatch(bytes):
-    """The value of the one record that stands for a batch past the limit: the batch, as Kafka has it."""
 
 
 @contextmanager
@@ -52,8 +62,10 @@ def any_batch(*, bare: bool) -> Iterator[None]:
             token.var.reset(token)
 
 
-def _records_in(*fetch: Any) -> Any:
-    return _BareRecords(*fetch) if _bare.get() else PartitionRecords(*fetch)
+def _records_in(partition: Any, batches: Any, aborted: Any, offset: int, *options: Any) -> Any:
+    if isinstance(batches, _Batches):
+        batches.offset = offset
+    return (_BareRecords if _bare.get() else PartitionRecords)(partition, batches, aborted, offset, *options)
 
 
 class _BareRecords(PartitionRecords):  # type: ignore[misc]
@@ -70,7 +82,7 @@ def _batches_in(fetched: bytes) -> Any:
 
 class _Batches:
     def __init__(self, fetched: bytes) -> None:
-        self.expanded = 0
+        self.offset = self.expanded = 0
         self._batches = MemoryRecords(fetched)
         self._fetched, self._end = memoryview(fetched), 0
         self.size_in_bytes = self._batches.size_in_bytes
@@ -89,54 +101,90 @@ class _Batch:
     is_control_batch = False
 
     def __init__(self, batch: Any, raw: memoryview, fetch: _Batches) -> None:
-        self._batch, self._raw, self._fetch = batch, raw, fetch
+        self._raw, self._fetch = raw, fetch
         # All that the fetcher asks of a batch. __getattr__ would double the time to read a small one.
         self.base_offset, self.next_offset = batch.base_offset, batch.next_offset
         self.producer_id, self.is_transactional = batch.producer_id, batch.is_transactional
         self.validate_crc = batch.validate_crc
 
-    def __iter__(self) -> Iterator[Any]:
-        batch, raw = self._batch, self._raw
-        if raw[_CODEC_AT] & _CODEC_BITS:
-            if (plain := _expanded(raw)) is None:
-                return iter([self._stand_in()])
-            self._fetch.expanded += len(plain)
-            batch, raw = DefaultRecordBatch(plain), memoryview(plain)
-        try:
-            return iter(list(batch))
-        except UnicodeDecodeError:
-            batch = _DefaultRecordBatchPy(raw)
-            batch._buffer = _LenientBytes(batch._buffer)
-            return iter(list(batch))
-
-    def _stand_in(self) -> Any:
-        batch = self._batch
-        time = {"timestamp": batch.max_timestamp, "timestamp_type": batch.timestamp_type}
-        value = OversizedBatch(self._raw)
-        return SimpleNamespace(
-            offset=self.next_offset - 1, key=None, value=value, headers=(), checksum=None, **time
-        )
-
-
-def _expanded(raw: memoryview) -> bytes | None:
-    """The same batch without compression, or None if it is past the limit."""
-    head, packed = bytearray(raw[:_RECORDS_AT]), bytes(raw[_RECORDS_AT:])
-    codec = head[_CODEC_AT] & _CODEC_BITS
-    head[_CODEC_AT] -= codec
-    if codec == _SNAPPY:  # which cannot shrink anything to less than a 22nd
-        records = snappy_decode(packed)
-        return b"".join((head, records)) if len(records) <= limits.BATCH_BYTES else None
-    for room in _rooms(len(packed)):
-        with suppress(cramjam.DecompressionError):  # It did not fit. The broker has checked all else.
-            size = _CODECS[codec].decompress_into(packed, room)
-            return b"".join((head, memoryview(room)[:size]))
-    return None
+    def __iter__(self) -> Iterator[Record]:
+        raw = self._raw
+        if not raw[_CODEC_AT] & _CODEC_BITS:
+            return iter(_parse(raw))
+        head = bytes(raw[:_RECORDS_AT])
+        if (parts := _unfinished.pop((head, self._fetch.offset), None)) is None:
+            if len(plain := _expanding(raw).read(EXPANDED_BYTES_PER_FETCH)) < EXPANDED_BYTES_PER_FETCH:
+                self._fetch.expanded += len(plain)
+                return iter(_parse(_uncompressed(head, plain)))
+            parts = _parts_of(bytes(raw))
+        self._fetch.expanded = EXPANDED_BYTES_PER_FETCH
+        for records in parts:
+            if records[-1].offset >= self._fetch.offset:
+                if records[-1].offset + 1 < self.next_offset:
+                    self.next_offset = records[-1].offset + 1
+                    _unfinished[head, self.next_offset] = parts
+                    if len(_unfinished) > _MOST_UNFINISHED:
+                        del _unfinished[next(iter(_unfinished))]
+                return iter(records)
+        return iter(())
 
 
-def _rooms(packed_bytes: int) -> Iterator[bytearray | mmap.mmap]:
-    """A map takes memory only as it fills, but each of its pages costs a fault, so it comes second."""
-    yield bytearray(min(_USUAL_EXPANSION * packed_bytes, _USUAL_ROOM_BYTES, limits.BATCH_BYTES))
-    yield mmap.mmap(-1, limits.BATCH_BYTES)
+def _parse(plain: bytes | memoryview) -> list[Record]:
+    try:
+        return list(DefaultRecordBatch(plain))
+    except UnicodeDecodeError:
+        batch = _DefaultRecordBatchPy(plain)
+        batch._buffer = _LenientBytes(batch._buffer)
+        return list(batch)
+
+
+def _expanding(raw: bytes | memoryview) -> IO[bytes]:
+    stream: IO[bytes] = _OPENERS[raw[_CODEC_AT] & _CODEC_BITS](BytesIO(raw[_RECORDS_AT:]))
+    return stream
+
+
+def _uncompressed(head: bytes, *records: bytes) -> bytes:
+    attributes = head[_CODEC_AT] & ~_CODEC_BITS
+    return b"".join((head[:_CODEC_AT], attributes.to_bytes(), head[_CODEC_AT + 1 :], *records))
+
+
+def _parts_of(raw: bytes) -> Iterator[list[Record]]:
+    """Gives a large batch's records, as many at a time as one fetch may expand."""
+    stream, left = _expanding(raw), int.from_bytes(raw[_COUNT_AT:_RECORDS_AT])
+    while left:
+        records: list[bytes] = []
+        size = 0
+        while left and size < EXPANDED_BYTES_PER_FETCH:
+            records.append(_read_record(stream))
+            size, left = size + len(records[-1]), left - 1
+        yield _parse(_uncompressed(raw[:_COUNT_AT] + len(records).to_bytes(4), *records))
+
+
+def _read_record(stream: IO[bytes]) -> bytes:
+    """Reads one record. Of one that is too large for any event, it keeps only the start of the value."""
+    prefix = bytearray(stream.read(1))
+    while prefix[-1] & 0x80:
+        prefix += stream.read(1)
+    length = decode_varint(prefix)[0]
+    body = stream.read(min(length, limits.RECORD_BYTES))
+    if len(body) == length:
+        return bytes(prefix) + body
+    stream.seek(length - len(body), SEEK_CUR)
+    key_at = decode_varint(body, decode_varint(body, 1)[1])[
+        1
+    ]  # after the attributes, the time and the offset
+    key_bytes, at = decode_varint(body, key_at)
+    at += max(key_bytes, 0)
+    value_bytes, at = decode_varint(body, at) if at < len(body) - 10 else (0, 0)
+    value = body[at : at + max(value_bytes, 0)]
+    cut = body[:key_at] + _varint(-1) + _varint(len(value)) + value + _varint(0)
+    return _varint(len(cut)) + cut
+
+
+def _varint(number: int) -> bytes:
+    encoded = bytearray()
+    encode_varint(number, encoded.append)
+    return bytes(encoded)
 
 
 class _LenientBytes(bytearray):

@@ -76,7 +76,7 @@ def _specs(connection: Connection) -> dict[str, _Spec]:
     specs = {}
     for topic in Topic:
         required = {"cleanup.policy": "compact" if topic.compacted else "delete"}
-        if topic is Topic.ECHOES:
+        if topic in CHANGELOGS:  # Deadlines go by the broker's clock, which no publisher can set.
             required["message.timestamp.type"] = "LogAppendTime"
         is_large = topic in (Topic.DECISIONS, Topic.GATES, Topic.DEAD_LETTERS)
         specs[connection.topic(topic)] = _Spec(required, limits.RECORD_BYTES if is_large else 1_000_000)

@@ -18,6 +18,7 @@ class Plan:
     published: Published
     merged: list[Copy] = field(default_factory=list)  # stores of topics that are gone
     unused: list[Copy] = field(default_factory=list)  # the same, if nobody asked for them
+    held: set[str] = field(default_factory=set)  # threads whose votes are put on hold
     # These have an entry for each partition.
     facts: list[Facts] = field(default_factory=list)  # that its changelog is to hold
     results: list[list[Record]] = field(default_factory=list)  # decisions or verdicts to publish again
@@ -47,6 +48,8 @@ class Plan:
                 yield f"{where} is INCOMPLETE: {part.loss}."
         yield from (f"Merge {store.name}." for store in self.merged)
         yield from (f"Only --merge would use {store.name}, whose topics are gone." for store in self.unused)
+        if self.held:
+            yield f"Put {len(self.held):,} open votes on hold. Send the lost events, then lift each hold."
         rows = "every score and citation row, and " if self.topic is Topic.COMMENTS else ""
         results = "decisions" if rows else "verdicts"
         yield f"Publish again {rows}{sum(map(len, self.results)):,} {results}."

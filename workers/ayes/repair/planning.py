@@ -13,6 +13,7 @@ from ayes.threads import erased, erasure
 from ayes.threads import export as threads
 from ayes.threads.recovery import refreshes_of
 from ayes_schemas import Topic
+from ayes_schemas.terms import ThreadHeld
 
 
 async def make_plan(found: Survey, topic: Topic, stores: Stores, *, merge: bool) -> Plan:
@@ -137,6 +138,12 @@ class _ThreadPlanner(_Planner):
         if rebased := [part for part in self.plan.parts if part.needs_base]:
             async for record in self.found.read(self.plan.name):
                 self._erased.update(filter(None, [erasure.hash_in(record.value)]))
+        # A lost event may have been a veto, and one that was sent to another partition than its thread's.
+        self._holds_votes = any(part.loss or part.is_input_lost for part in self.plan.parts)
+        if self._holds_votes:
+            async for record in self.found.read(self.plan.name):
+                if thread_id := threads.given_a_rule(record.value):
+                    self._hold(thread_id)
         for part in rebased:
             for author_hash in self._erased:
                 self.plan.facts[part.number].update(erased.facts_of(author_hash, 0))
@@ -150,7 +157,15 @@ class _ThreadPlanner(_Planner):
             facts = self._rebased(part, owner, facts)
         sources = threads.sources_in(owner, facts) | self.published.sources[owner]
         self.plan.appends[part.number] += refreshes_of({owner: sorted(sources)})
+        if self._holds_votes and threads.has_open_vote(owner, facts):
+            self._hold(owner)
         return facts
+
+    def _hold(self, thread_id: str) -> None:
+        if thread_id not in self.plan.held and thread_id not in self.published.decided:
+            self.plan.held.add(thread_id)
+            record = thread_id.encode(), ThreadHeld(thread_id=thread_id).model_dump_json().encode()
+            self.plan.appends[partition_of(thread_id, len(self.plan.parts))].append(record)
 
     def _rebased(self, part: Part, thread_id: str, facts: Facts) -> Facts:
         published = self.published

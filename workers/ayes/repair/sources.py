@@ -134,7 +134,8 @@ def _resume(found: Survey, topic: Topic, part: Part) -> None:
         is_sure = part.stored is None or (commit.voucher and not part.is_usable)
         part.base = identity.base
         part.needs_base = not is_sure or identity.partitions != found.settings.partitions
-    if not is_current and part.position < held.start:
+    part.position = max(part.position, min(source.position or 0, held.start))
+    if part.position < held.start:
         part.loss = f"it ends at offset {part.position:,}, and Kafka's input now starts at {held.start:,}"
         part.position = held.start
 

@@ -93,7 +93,9 @@ async def _vet(
     if not store.origin or vetting.is_foreign(store, commit):
         store = Outline(checkpoint=(commit.voucher.start if commit.voucher else 0) - 1)
     vetting.check_changelog(store, commit, extent(changelog))
-    vetting.check_input(census.committed(tp), extent(tp.topic))
+    # Without a commit, only the changelog knows how far the input was read.
+    is_marked = commit.offset is None and extent(changelog).end > 0
+    vetting.check_input(extent(tp.topic).start if is_marked else census.committed(tp), extent(tp.topic))
     recovered = Outline(checkpoint=extent(changelog).end - 1)
     if recovered.checkpoint >= 0:
         async with aclosing(scan(settings, changelog, tp.partition)) as batches:

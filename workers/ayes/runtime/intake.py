@@ -5,7 +5,6 @@ from types import SimpleNamespace
 from typing import Generic
 
 from ayes.ingest.cloudevents import structured
-from ayes.kafka.batches import OversizedBatch
 from ayes.kafka.partitioning import partition_of
 from ayes.kafka.producer import ProducerBatch
 from ayes.kafka.records import Headers, Record
@@ -52,10 +51,6 @@ class Intake(Generic[E, P]):
         return [arrival for key in sorted(part) for arrival in part[key]]
 
     def refuse(self, record: Record, fault: BadEvent) -> None:
-        if isinstance(record.value, OversizedBatch):
-            fault = BadEvent(
-                "too_large", f"a batch may hold at most {limits.BATCH_BYTES:,} bytes, decompressed"
-            )
         fault.__context__ = None  # which, like the traceback, holds the whole parsed event
         self._refused.append((record, fault.with_traceback(None)))
 

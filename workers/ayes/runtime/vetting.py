@@ -82,6 +82,10 @@ class Vetting:
     def check_input(self, read: int, held: Extent) -> None:
         if read > held.end:
             raise Stopped(f"{self._input} ends at {held.end}, though it has been read up to {read}")
+        if read < held.start:
+            raise Stopped(
+                f"{self._input} has lost its records from {read} to {held.start - 1}, which were never read"
+            )
 
     def start(self, shard: Stored, partition: int, commit: Commit, held: Extent) -> int:
         """Where to read on. Only a worker's own commit can skip records."""
@@ -94,14 +98,7 @@ class Vetting:
                 "The offset was moved over unread records. Reading them.", **where, to=start, read=marked
             )
             start = marked
-        self.check_input(read := max(start, marked or 0), held)
-        if (lost := held.start - read) > 0:
+        if (lost := held.start - (read := max(start, marked or 0))) > 0:
             metrics.LOST_RECORDS.labels(self._topic.value).inc(lost)
-            log.error(
-                "Kafka no longer holds the committed offset. Reading on from its first record.",
-                **where,
-                committed=start,
-                earliest=held.start,
-                lost=lost,
-            )
+        self.check_input(read, held)
         return max(start, held.start)

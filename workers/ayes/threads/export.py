@@ -1,6 +1,7 @@
 """Gives a repair the threads' facts: from a store's rows, from published results, and by their owner."""
 
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 
 import orjson
 
@@ -22,6 +23,8 @@ from ayes.threads.layout import (
 )
 from ayes.threads.thread import Thread
 from ayes.threads.vote import decision, terms, timers
+from ayes_schemas import BadEvent, ThreadUpdated
+from ayes_schemas.decoding import decode_comment
 
 Facts = Mapping[bytes, bytes]
 
@@ -69,6 +72,22 @@ def result_in(thread_id: str, stored: Facts) -> bytes | None:
     if not copies or _of_kind(DELETION, thread_id, stored):
         return None
     return max(copies, key=lambda message: decision.precedence(orjson.loads(message)))
+
+
+def has_open_vote(thread_id: str, stored: Facts) -> bool:
+    updates = (
+        orjson.loads(split_fact_value(stored[key])[1])[1] for key in _of_kind(TERMS, thread_id, stored)
+    )
+    return any(fields.get("rule") for fields in updates) and not _of_kind(DECISION, thread_id, stored)
+
+
+def given_a_rule(value: bytes | None) -> str | None:
+    """Gives the thread to which this input record gives a rule, if it does."""
+    if value and b"rule" in value:
+        with suppress(BadEvent):
+            if isinstance(event := decode_comment(value), ThreadUpdated) and event.rule:
+                return event.thread_id
+    return None
 
 
 def fact_of_result(message: bytes) -> Record:

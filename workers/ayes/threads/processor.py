@@ -21,7 +21,7 @@ from ayes_schemas import ThreadClosed, ThreadDeleted, Topic
 from ayes_schemas.comments import AuthorDeleted, AuthorErased, CommentEvent, CommentResumed, ThreadRefresh
 from ayes_schemas.decoding import decode_comment_fields
 from ayes_schemas.refusals import CommentRefused, TermsRefused, notice_of
-from ayes_schemas.terms import ThreadTicked
+from ayes_schemas.terms import ThreadHeld, ThreadTicked
 
 EXTRA_ROWS_PER_COMMIT = 10_000
 _UPDATE_BYTES = 8192
@@ -80,6 +80,8 @@ class ThreadProcessor:
                 return transitions.on_update(effects, thread, update, offset, log_time_ms)
             case TermsRefused():
                 transitions.on_refused_update(effects, thread, event.fields, offset, log_time_ms)
+            case ThreadHeld():
+                transitions.on_held(effects, thread, offset, log_time_ms)
             case ThreadClosed():
                 return transitions.on_close(effects, thread, event, offset, log_time_ms)
             case CommentRefused() if fact := _note_of_refusal(thread, event):

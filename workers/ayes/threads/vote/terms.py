@@ -10,7 +10,16 @@ from xxhash import xxh3_64_digest
 
 from ayes.state.encoding import to_json
 from ayes.state.workspace import Workspace
-from ayes.threads.layout import BEFORE_ALL_TIME, TERMS_RANK, VOTER, Terms, iso_time, microseconds, voter_key
+from ayes.threads.layout import (
+    BEFORE_ALL_TIME,
+    TERMS_RANK,
+    VOTER,
+    Terms,
+    iso_time,
+    microseconds,
+    next_rank,
+    voter_key,
+)
 from ayes_schemas import ThreadUpdated
 
 # The order is part of an update's hash, and so of its stored rank.
@@ -54,6 +63,13 @@ def update_of(event: ThreadUpdated) -> Update:
 def own_update(thread_id: str, offset: int, **fields: Any) -> Update:
     """Makes an update of the fields that Ayes sets itself. The latest in the log wins."""
     return _ranked(thread_id, offset, 0, fields)
+
+
+def overriding(terms: Terms, thread_id: str, name: str, value: Any) -> Update:
+    """Makes an update that only just beats the one that has set a field, so that any later one beats it."""
+    if owner := owner_of(terms, name):
+        return Update(thread_id, next_rank(next_rank(bytes.fromhex(owner))).hex(), {name: value})
+    return _ranked(thread_id, 0, 0, {name: value})
 
 
 def _ranked(thread_id: str, version: int, updated_us: int, fields: dict[str, Any]) -> Update:

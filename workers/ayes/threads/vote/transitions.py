@@ -110,6 +110,21 @@ def on_refused_update(effects: Effects, thread: Thread, fields: list[str], offse
         settle(effects, thread, before, offset, now_ms)
 
 
+def on_held(effects: Effects, thread: Thread, offset: int, now_ms: int) -> None:
+    """Puts a vote on hold, whatever its terms say, until an update with a higher stamp lifts that."""
+    before = thread.terms
+    if thread.head.decided:
+        return
+    if not before.hold:
+        update = terms.overriding(before, thread.id, "hold", True)
+        deque(adopt(effects, thread, update, offset, before.timed_at_ms), 0)
+        log_update(effects, thread, update.rank, before)
+    if before.closed:
+        set_own_terms(effects, thread, offset, closed=None)
+    resume_deferred(effects, thread, now_ms)
+    settle(effects, thread, before, offset, now_ms)
+
+
 def on_close(effects: Effects, thread: Thread, event: ThreadClosed, offset: int, now_ms: int) -> Steps | None:
     """Ends the vote. It is decided once every partition has been read up to this moment."""
     before = thread.terms
@@ -269,7 +284,8 @@ def _decide(effects: Effects, thread: Thread, offset: int, cause: Ending, cancel
     roll_call, timer = decision.RollCall(thread, thread.vote), effects.timers.key_of(thread.id, thread.terms)
     yield from roll_call.steps()
     decided = decision.decided(roll_call, offset, cause, cancelled or bool(thread.terms.withdrawn))
-    store_decision(effects, thread, decided, offset)
+    erased = set(map(bytes.fromhex, thread.terms.erasing or ()))
+    store_decision(effects, thread, decision.without(decided, erased), offset)
     effects.timers.replace(timer, None, effects.changes)
     effects.changes.counts["decisions", decided["result"], cause] += 1
     resume_deferred(effects, thread, 0)

@@ -163,7 +163,7 @@ async def test_a_past_deadline_waits_for_all_of_the_input_and_for_a_second_try(c
     await cluster.send(terms("later") | {"rule": "lazy"})
     assert list(await decisions.until(decided)) == ["later"]
 
-    again = await ayes("publish", "-", "--rule", "apache-release")
+    again = await ayes("publish", "-", "--rule", '{"min_support": 3}')
     assert await again.communicate(lines(terms("t"), *supporters(3000))) == (
         b"Published 3,001 events.\n",
         b"",

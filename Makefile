@@ -8,7 +8,7 @@ JOBS ?= $(shell n=$$(nproc 2>/dev/null || sysctl -n hw.ncpu); echo $$((n < 4 ? 2
 # Without cached bytecode, every process that a test starts would compile Faust anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-system test-all test-newest test-compiled chaos bench bench-quick lint format schemas pins
+.PHONY: install demo test test-system test-all test-newest test-compiled test-lowest chaos bench bench-quick lint format schemas pins
 
 install: .venv/installed
 
@@ -43,6 +43,19 @@ test-newest: .venv-newest/installed
 
 test-compiled: .venv-newest/installed
 	.venv-newest/bin/pytest -n $(JOBS) -m "not system"
+
+# The lowest version of each direct dependency that pyproject.toml allows. The tests' tools come after those.
+.venv-lowest/installed: .venv/installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	AYES_BUILD=source $(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct \
+		--editable '.[local,mcp,otel,langgraph]'
+	$(BIN)/uv pip install --quiet --python .venv-lowest confluent-kafka hypothesis pytest pytest-asyncio pytest-xdist
+	touch $@
+
+# The commands, the schemas, the parsers and the extras, and a worker with its routes on Kafka.
+test-lowest: .venv-lowest/installed
+	.venv-lowest/bin/pytest $(addprefix tests/unit/test_,command_line.py gate_schemas.py langgraph.py reading.py) \
+		tests/kafka/test_notices.py tests/kafka/test_agents.py -m "not system"
 
 chaos: install
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)

@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag ayes:0.1.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag ayes:0.2.0 .
 # For the compiled form, which is faster, add a base that has a compiler: --build-arg BASE=python:3.14
 ARG BASE=python:3.11-slim
 FROM ${BASE}

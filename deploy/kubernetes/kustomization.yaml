@@ -9,7 +9,7 @@ resources:
 images:
   - name: ayes
     newName: registry.example.com/ayes
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: ayes
     literals:

@@ -8,12 +8,13 @@ from typing import Any, Literal, TypeGuard
 
 from ayes_schemas import limits
 
-Value = str | list[str]
+Scalar = str | bool | int | float
+Value = Scalar | list[Scalar]
 Compare = Literal["exact", "text", "ids", "ordered", "json"]
 
 _STRINGS = "a string or a list of strings"
 HOLDS: dict[Compare, str] = {
-    "exact": _STRINGS,
+    "exact": "a string, a number, a boolean or a list of them",
     "text": _STRINGS,
     "ids": "a string, a whole number or a list of them",
     "ordered": _STRINGS,
@@ -27,7 +28,8 @@ _LONGEST_RUN = 30
 _GRAPHEME_JOINER = "\u034f"
 
 
-def is_value(value: object) -> TypeGuard[Value]:
+def is_text(value: object) -> TypeGuard[str | list[str]]:
+    """Tells whether it is a string or a list of strings."""
     return isinstance(value, str) or (isinstance(value, list) and all(isinstance(v, str) for v in value))
 
 
@@ -37,7 +39,9 @@ def held(value: Any, how: Compare) -> Any:
         return value if _is_json(value, limits.JSON_DEPTH) else None
     if how == "ids":
         return _ids(value)
-    if not is_value(value):
+    if how == "exact":
+        return _scalars(value)
+    if not is_text(value):
         return None
     return value if isinstance(value, str) or how == "ordered" else sorted(set(value))
 
@@ -45,11 +49,12 @@ def held(value: Any, how: Compare) -> Any:
 def identity(value: Any, how: Compare) -> Hashable:
     """The same for two held values just if they are equal."""
     if how in ("text", "ids"):
-        return _folded(value) if isinstance(value, str) else frozenset(map(_folded, value))
+        return folded(value) if isinstance(value, str) else frozenset(map(folded, value))
     return _frozen(value)
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
+    """Gives text in the form that `text` compares: in NFKC, case folded, with single spaces."""
     normal = text if text.isascii() else unicodedata.normalize("NFKC", "".join(_in_short_runs(text)))
     return " ".join(unicodedata.normalize("NFKC", normal.casefold()).split())  # Folding can undo the form.
 
@@ -75,6 +80,16 @@ def _frozen(value: Any) -> Hashable:
             return frozenset((name, _frozen(item)) for name, item in value.items())
     scalar: Hashable = value
     return scalar
+
+
+def _scalars(value: Any) -> Value | None:
+    """Gives a scalar as it is, and a list of them as a sorted set: numbers, booleans, then strings."""
+    items = value if isinstance(value, list) else [value]
+    if not all(item is not None and _is_json(item, depth=0) for item in items):
+        return None
+    distinct = {_frozen(item): item for item in reversed(items)}.values()
+    ordered = sorted(distinct, key=lambda item: (isinstance(item, str), isinstance(item, bool), item))
+    return ordered if isinstance(value, list) else ordered[0]
 
 
 def _ids(value: Any) -> list[str] | None:

@@ -1,48 +1,30 @@
 """Events on the echoes topic."""
 
-from collections.abc import Collection
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AliasChoices,
     ConfigDict,
     Field,
-    TypeAdapter,
-    ValidationError,
     ValidationInfo,
-    WithJsonSchema,
     field_validator,
     model_validator,
 )
 from pydantic_core import to_json
 
 from ayes_schemas import limits
-from ayes_schemas.comparing import HOLDS, Compare, Value, held, is_value
-from ayes_schemas.fields import Id, Model, OptionalId, number_within, text_within
+from ayes_schemas.comparing import HOLDS, Compare, Value, held, is_text
+from ayes_schemas.fields import Configuration, Id, Model, OptionalId, number_within, text_within
 from ayes_schemas.tracing import TraceParent, TraceState
 
 Reading = dict[str, Value]
 RoundNumber = Annotated[int, number_within(0, limits.MAX_VERSION, whole=True)]
 Timeout = Annotated[float, number_within(limits.MIN_TIMEOUT_SECONDS, limits.MAX_TIMEOUT_SECONDS)]
 
-# The fields of an echo that say whose it is. The rest are its reading.
-ENVELOPE = frozenset({"type", "gate_id", "plan_id", "executor_id", "branch_name", "round", "error"})
-
-_WAYS = get_args(Compare)
-_COMPARE_SCHEMA = {
-    "anyOf": [
-        {"type": "object", "additionalProperties": {"enum": list(_WAYS)}},
-        {"description": "Any other value is ignored, and named in ignored_fields."},
-    ]
-}
-_SECONDS = TypeAdapter[float](Annotated[float, number_within(0, limits.MAX_VERSION)])
-_RETRY_AFTER_SCHEMA: dict[str, Any] = {
-    "description": "With an error: how many seconds the next request should wait. Ignored unless a number."
-}
-
-
-def _known_ways(compare: Any) -> dict[str, Compare]:
-    return {key: how for key, how in compare.items() if how in _WAYS} if isinstance(compare, dict) else {}
+# The fields of an echo that have a meaning of their own. The rest are its reading.
+ENVELOPE = frozenset(
+    {"type", "gate_id", "plan_id", "executor_id", "branch_name", "round", "error", "retry_after_seconds"}
+)
 
 
 def _check_length(name: str, value: object) -> None:
@@ -56,11 +38,8 @@ class GateInput(Model):
     gate_id: Id = Field(validation_alias=AliasChoices("gate_id", "plan_id"), description="Or plan_id.")
 
 
-class GateOpened(GateInput):
+class GateOpened(GateInput, Configuration):
     """Asks the executors for their reading of a plan. A term left out takes the worker's setting."""
-
-    # Unknown fields are kept only to be named: a misspelt term would otherwise pass in silence.
-    model_config = ConfigDict(extra="allow")
 
     type: Literal["gate.opened"] = "gate.opened"
     thread_id: OptionalId = Field(None, description="Carried through to the requests and the verdict.")
@@ -71,9 +50,8 @@ class GateOpened(GateInput):
     keys: list[Id] | None = Field(
         None, min_length=1, max_length=limits.KEYS, description="The fields of an echo that are compared."
     )
-    # As it was sent, since a publisher may have a field of its own by this name.
-    compare: Annotated[Any, WithJsonSchema(_COMPARE_SCHEMA)] = Field(
-        None, description="How some keys are compared. The others are exact."
+    compare: dict[Id, Compare] | None = Field(
+        None, max_length=limits.KEYS, description="How some keys are compared. The others are exact."
     )
     expected: dict[str, Any] | None = Field(
         None, max_length=limits.KEYS, description="The right value of some keys. Executors are not told."
@@ -100,48 +78,38 @@ class GateOpened(GateInput):
     @field_validator("expected", mode="before")
     @classmethod
     def _could_be_echoed(cls, expected: Any, info: ValidationInfo) -> Any:
-        if not isinstance(expected, dict):
+        if not isinstance(expected, dict) or "compare" not in info.data:  # which is itself at fault
             return expected
-        ways, values = _known_ways(info.data.get("compare")), {}
+        ways, values = info.data["compare"] or {}, {}
         for key, value in expected.items():
             how = ways.get(key, "exact")
             if held(value, how) is None:
                 raise ValueError(f"{str(key)[:64]}: must be {HOLDS[how]}")
             _check_length(key, value)
-            values[key] = value if how in ("ordered", "json") or not is_value(value) else held(value, "exact")
+            is_set = how == "exact" or (how in ("text", "ids") and is_text(value))
+            values[key] = held(value, "exact") if is_set else value
         if len(to_json(expected)) > limits.ECHO_BYTES:
             raise ValueError(f"may be at most {limits.ECHO_BYTES:,} bytes, like an echo")
         return values
 
     @model_validator(mode="after")
-    def _expects_only_keys(self) -> Self:
-        if self.keys and (strays := set(self.expected or ()).difference(self.keys)):
-            raise ValueError(f"expected: {min(strays)[:64]} is not one of the keys")
+    def _names_only_its_keys(self) -> Self:
+        if self.keys:
+            self.check_keys(self.keys)
         return self
 
-    def comparisons(self) -> dict[str, Compare]:
-        """The entries of `compare` that name a way of comparing."""
-        return _known_ways(self.compare)
-
-    def ignored_fields(self, default_keys: Collection[str] | None = None) -> list[str]:
-        """The names of all that has no effect. An entry of `compare` is named as compare.KEY."""
-        names = set(self.model_extra or ()) - {"plan_id", "log_time"}  # which a recorded file has
-        if isinstance(self.compare, dict):
-            used = set(self.comparisons()).intersection(self.keys or default_keys or self.compare)
-            names |= {f"compare.{key}" for key in self.compare.keys() - used}
-        elif self.compare is not None:
-            names.add("compare")
-        shown = [name[:64] for name in sorted(names)[: limits.IGNORED_FIELDS]]
-        return [*shown, f"and {more:,} more"] if (more := len(names) - len(shown)) else shown
+    def check_keys(self, keys: list[str]) -> None:
+        """Raises ValueError if `expected` or `compare` names any other key than these."""
+        for term, named in (("expected", self.expected), ("compare", self.compare)):
+            if strays := set(named or ()).difference(keys):
+                whose = "keys" if self.keys else "default keys"
+                raise ValueError(f"{term}: {min(strays)[:64]} is not one of the {whose}")
 
 
 class ExecutorEchoed(GateInput):
     """One executor's reading of the plan, as further fields. An event with no type is one."""
 
-    model_config = ConfigDict(
-        extra="allow",
-        json_schema_extra=lambda schema: schema["properties"].update(retry_after_seconds=_RETRY_AFTER_SCHEMA),
-    )
+    model_config = ConfigDict(extra="allow")
 
     type: Literal["executor.echoed"] = "executor.echoed"
     executor_id: Id = Field(
@@ -149,6 +117,9 @@ class ExecutorEchoed(GateInput):
     )
     round: RoundNumber = Field(0, description="That of the request.")
     error: str | None = Field(None, description="Why there is no reading.")
+    retry_after_seconds: Annotated[float, number_within(0, limits.MAX_VERSION)] | None = Field(
+        None, description="With an error: how long the next request should wait."
+    )
 
     @field_validator("round", mode="before")
     @classmethod
@@ -165,7 +136,7 @@ class ExecutorEchoed(GateInput):
     @model_validator(mode="after")
     def _lists_are_within_the_limit(self) -> Self:
         for name, value in self.given().items():
-            if is_value(value):
+            if is_text(value):
                 _check_length(name, value)
         return self
 
@@ -175,15 +146,8 @@ class ExecutorEchoed(GateInput):
         return {name: value for name, value in fields.items() if name not in ENVELOPE and value is not None}
 
     def reading(self) -> Reading:
-        """The fields that can be compared exactly: strings, and lists of strings as sorted sets."""
-        return {name: held(value, "exact") for name, value in self.given().items() if is_value(value)}
-
-    def retry_after(self) -> float:
-        """In seconds. It is no field of the model, since a gate may have a key of that name."""
-        try:
-            return _SECONDS.validate_python(self.given().get("retry_after_seconds", 0)) if self.error else 0
-        except ValidationError:
-            return 0
+        """Gives the fields that are text: strings, and lists of strings as sorted sets."""
+        return {name: held(value, "exact") for name, value in self.given().items() if is_text(value)}
 
 
 class GateCancelled(GateInput):

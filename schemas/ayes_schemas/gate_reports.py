@@ -7,11 +7,11 @@ from pydantic import Field
 from ayes_schemas.fields import Model
 
 # Of one executor's part in one round.
-Outcome = Literal["agreed", "misread", "error", "silence"]
+Outcome = Literal["agreed", "contested", "misread", "error", "silence"]
 
 
 class KeyReport(Model):
-    """How often a key differed, was absent or had a wrong type."""
+    """How often a key did not have its expected value."""
 
     key: str | None = Field(description="Null for all those past the first 1,024 pairs of executor and key.")
     misreads: int
@@ -22,8 +22,9 @@ class ExecutorReport(Model):
 
     executor_id: str | None = Field(description="Null for all those past the first 256.")
     rounds: int
-    misreads: int
-    errors: int
+    contested: int = Field(description="Rounds in which readings differed, and none is known to be right.")
+    misreads: int = Field(description="Rounds in which it missed an expected value.")
+    errors: int = Field(description="Rounds in which it sent an error, or no usable reading.")
     silences: int
     keys: list[KeyReport] = Field(description="The most misread first.")
 

@@ -40,7 +40,6 @@ class TermsView(Model):
     expected: Reading | None = Field(description="Null until the verdict, so that no executor can copy it.")
     from_opening: bool = Field(description="False if an echo opened the gate with the defaults.")
     compare: dict[str, Compare] = Field({}, description="How keys are compared, where it is not exact.")
-    ignored_fields: list[str] = Field([], description="The opening's unknown fields.")
 
 
 class EchoView(Model):
@@ -57,7 +56,7 @@ class EchoView(Model):
 
 
 class RoundView(Findings):
-    """One round. Its findings are empty until it ends. Until the verdict, diffs hide the expected values."""
+    """One round. Its findings are empty until it ends. It has no diffs until the verdict."""
 
     round: int
     outcome: Literal["open", "pass", "clarify", "replan", "cancelled"]

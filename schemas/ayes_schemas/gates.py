@@ -21,10 +21,12 @@ class _Message(Model):
 
 
 class KeyProblem(Model):
-    """What was wrong with one key of an echo. It has no value, so that none can be copied."""
+    """Why one key kept a round from passing. It has no value, so that none can be copied."""
 
     key: str
-    kind: Literal["differs", "absent", "wrong_type"]
+    kind: Literal["differs", "contested", "absent", "wrong_type"] = Field(
+        description="differs: from the expected value. contested: among executors, who are all told alike."
+    )
 
 
 class GateAsked(_Message):
@@ -39,18 +41,18 @@ class GateAsked(_Message):
     disagreeing_keys: list[str] = Field(description="In the round before.")
     missing: list[str] = Field(description="Who was silent in the round before.")
     compare: dict[str, Compare] = Field({}, description="How keys are compared, where it is not exact.")
-    problems: dict[str, list[KeyProblem]] = Field({}, description="For each executor whose last echo failed.")
+    problems: dict[str, list[KeyProblem]] = Field({}, description="What each executor should look at again.")
     problems_truncated: bool = Field(False, description="Whether problems past 256 KiB were left out.")
     traceparent: str | None = Field(None, description="The opening's.")
     tracestate: str | None = None
 
 
 class Diff(Model):
-    """Where one executor's reading departs from the right one. A json key's values are given as JSON text."""
+    """One executor's value of a key that was not agreed on. A json key's values are given as JSON text."""
 
     executor_id: str
     key: str
-    expected: Value | None = Field(description="The opening's value, or else the most common one.")
+    expected: Value | None = Field(description="The opening's value. Null if it has none.")
     actual: Value | None = Field(description="Null if the executor gave no usable value.")
 
 
@@ -70,7 +72,7 @@ class Findings(Model):
     diffs: list[Diff]
     diffs_truncated: bool = Field(description="Whether diffs past 256 KiB were left out.")
     faults: list[Fault]
-    problems: dict[str, list[KeyProblem]] = Field({}, description="For each executor whose echo failed.")
+    problems: dict[str, list[KeyProblem]] = Field({}, description="By executor.")
     problems_truncated: bool = Field(False, description="Whether problems past 256 KiB were left out.")
 
 
@@ -90,7 +92,6 @@ class GateDecided(Findings, _Decision):
 
     agreed: dict[str, Any] | None = Field(None, description="The reading that passed.")
     contested_keys: list[str] = Field([], description="Every key that was disagreed on in any round.")
-    ignored_fields: list[str] = Field([], description="The opening's unknown fields.")
     traceparent: str | None = Field(None, description="The opening's.")
     tracestate: str | None = None
 
@@ -102,14 +103,12 @@ class GateRefused(_Message):
     cause: str = Field(description="As in its dead letter: conflict or invalid_field.")
     reason: str = Field(description="Names the field or the limit.")
     terms_hash: str | None = Field(description="Of the refused opening. Null if its terms are invalid.")
-    ignored_fields: list[str] = Field(description="Its unknown fields.")
     traceparent: str | None = Field(None, description="The opening's.")
     tracestate: str | None = None
 
     def answers(self, opening: GateOpened) -> bool:
         """Whether this is the opening that was refused, and not another with the same id."""
-        sent = opening.gate_id, terms_hash(opening), opening.ignored_fields()
-        return (self.gate_id, self.terms_hash, self.ignored_fields) == sent
+        return (self.gate_id, self.terms_hash) == (opening.gate_id, terms_hash(opening))
 
 
 GateEvent = GateAsked | GateDecided | GateRefused
@@ -122,7 +121,7 @@ def terms_hash(opening: GateOpened) -> str:
         "plan": opening.plan,
         "executors": opening.executors and sorted(opening.executors),
         "keys": opening.keys and sorted(opening.keys),
-        "compare": opening.comparisons() or None,
+        "compare": opening.compare or None,
         "expected": opening.expected or None,
         "timeout_ms": opening.timeout_seconds and round(opening.timeout_seconds * 1000),
         "max_clarify_iterations": opening.max_clarify_iterations,

@@ -277,13 +277,15 @@ async def test_a_gate_is_told_truly_and_whole(page, visit, worker):
     names, numbers = ["ada", "bob", "cy", "di"], count()
     for readings, ending, words, notes in (
         ("x", [cancel], ["●replied", *["–cancelled"] * 3], []),
-        (
-            "xxyy",
-            [],
-            ["⇄split"] * 4,
-            ["No reading of k has a majority", 'cy read k as "y", where others', "di"],
+        *(
+            (
+                readings,
+                [],
+                ["⇄contested"] * 4,
+                ["Readings of k differ", *map('{} read k as "{}"'.format, names, readings)],
+            )
+            for readings in ("xxyy", "xxxy")
         ),
-        ("xxxy", [], [*["✓agreed"] * 3, "≠differs"], ['di read k as "y", where most read "x"']),
     ):
         name = f"short-{next(numbers)}"
         echoes = [reply(executor, 0, name, k=k) for executor, k in zip(names, readings, strict=False)]

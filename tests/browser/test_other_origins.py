@@ -34,7 +34,8 @@ async def test_only_a_named_page_publishes_and_follows_the_stream_with_a_ticket(
         worker = await cluster.start_worker(
             read_token="reader", publish_token="writer", cors_origins=named.url
         )
-        ticket = (await call(worker, "/v1/stream/tickets", data=b"", headers=bearer("reader"))).body["ticket"]
+        issued = await call(worker, "/v1/stream/tickets", data=b"", headers=bearer("reader"), thread_id="t")
+        ticket = issued.body["ticket"]
         stream = f"{worker.url}/v1/stream?thread_id=t&ticket="
         headers = bearer("writer") | {"Content-Type": "application/json", "ce-specversion": "1.0"}
 

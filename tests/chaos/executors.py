@@ -73,7 +73,7 @@ class Gates:
         opening |= {} if how == "exact" else {"compare": {POSITIVE: how}}
         right, wrong = (reading | {POSITIVE: SPELLINGS[how][0]} for reading in (READING, MISREADING))
         opening |= draw.choices(
-            [{}, {"expected": right}, {"expected": wrong}, {"expect": wrong}], (5, 3, 1, 1)
+            [{}, {"expected": right}, {"expected": wrong}, {"x_expected": wrong}], (5, 3, 1, 1)
         )[0]
         self._openings[gate_id] = opening
         trace = f"00-{draw.getrandbits(127) + 1:032x}-{self._count:016x}-01"
@@ -135,11 +135,12 @@ class Gates:
                 case "error":
                     self._send(echo | {"error": "The model did not answer."})
                 case "empty":
-                    self._send(right | {POSITIVE: draw.choice([[], [""]]), NEGATIVE: []})
+                    blanks = {POSITIVE: draw.choice([[], [""]]), NEGATIVE: []}
+                    self._send(right | draw.choice([blanks, {NEGATIVE: ["unknown"]}]))
                 case "limited":
                     self._send(echo | {"error": "429", "retry_after_seconds": draw.choice([0.2, 0.8, 60])})
                 case "mistyped":
-                    self._send(right | {NEGATIVE: False})
+                    self._send(right | {NEGATIVE: {"N1": False}})
                 case "late":
                     delay = request["timeout_seconds"] * draw.uniform(0.7, 1.3)
                     self._late.append(asyncio.get_running_loop().call_later(delay, self._send, right))

@@ -189,6 +189,6 @@ def _add_gate(log):
     for name in ROSTER:
         append(log, "echoes", GATE_HOME, b"g", {"gate_id": "g", "executor_id": name, **READING}, 2000)
     verdict = {"route": "pass", "comprehension_consensus": True, "clarify_iterations": 0, "missing": []}
-    verdict |= {"agreed": READING, "contested_keys": [], "ignored_fields": []}
+    verdict |= {"agreed": READING, "contested_keys": []}
     for _ in range(2):
         append(log, "gates", GATE_HOME, b"g", {"type": "gate.decided", "gate_id": "g", **verdict}, 2100)

@@ -114,17 +114,10 @@ async def test_an_erased_author_leaves_every_thread_changelog_and_folder_through
     await until(is_gone)
 
 
-@pytest.mark.parametrize("tombstones", [True, False])
-async def test_tombstones_follow_the_rows_of_zeros_at_once_unless_they_are_off(cluster, tombstones):
-    settings = {} if tombstones else {"citation_tombstones": False, "cleanup_interval_seconds": 1}
-    await cluster.start_worker(**settings)
+async def test_tombstones_follow_the_rows_of_zeros_at_once(cluster):
+    await cluster.start_worker()
     await cluster.send(comment(1, cites=["rfc:1"]), {"type": "thread.deleted", "thread_id": "t"})
-    if tombstones:
-        await (await cluster.tail("citations")).until(
-            lambda tail: tail.records and not tail.records[-1].value
-        )
-    else:
-        await (await cluster.tail("scores")).until(lambda tail: len(tail.records) > 3)  # two cleanups later
+    await (await cluster.tail("citations")).until(lambda tail: tail.records and not tail.records[-1].value)
 
     tail = await cluster.read("citations")
-    assert (tail.events[-1]["comments"], len(tail.records) - len(tail.events)) == (0, tombstones)
+    assert (tail.events[-1]["comments"], len(tail.records) - len(tail.events)) == (0, 1)

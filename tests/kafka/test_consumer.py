@@ -70,7 +70,7 @@ async def test_readers_of_citations_skip_a_tombstone(cluster, connection):
     async with Client(connection) as client, aclosing(client.citations()) as rows:
         assert (await soon(anext(rows))).source == row["source"]
     assert await read_all(Settings(**cluster.settings), Topic.CITATIONS) == [row]
-    [update] = _updates((await cluster.read("citations")).records, is_sealed=False)
+    [update] = _updates((await cluster.read("citations")).records)
     assert update.key == ("citations", "t", row["source"])
 
 

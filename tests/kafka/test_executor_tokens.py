@@ -71,8 +71,10 @@ async def all_that_it_sees(cluster, gate_id, headers):
         for operation in OPERATIONS.values():
             for subject in (gate_id, "ada") if operation.method == "GET" else ():
                 await fetch(worker, "GET", operation.path.replace("{id}", subject))
-        if ticket := await fetch(worker, "POST", "/v1/stream/tickets"):
-            await fetch(worker, "GET", f"/v1/stream?ticket={orjson.loads(ticket)['ticket']}")
+        if ticket := await fetch(worker, "POST", f"/v1/stream/tickets?gate_id={gate_id}"):
+            await fetch(
+                worker, "GET", f"/v1/stream?gate_id={gate_id}&ticket={orjson.loads(ticket)['ticket']}"
+            )
         asked = {"group": f"{cluster.prefix}workers", "partitions": [partition_of(gate_id, 2)]}
         asked["query"] = {"kind": "gate", "subject": gate_id}
         await fetch(worker, "POST", "/internal/answers", orjson.dumps(asked))
@@ -101,16 +103,16 @@ async def test_a_copying_executor_finds_nothing_to_copy_even_with_the_read_token
     assert "readings are hidden until the verdict" in shown.stdout
 
     hashes = [terms_hash(GateOpened(**each)) for each in (terms, other_terms)]
-    for headers in (sealed.eve, READ, PUBLISH, {}):
+    for headers in (sealed.eve, READ, PUBLISH, WORKER, {}):
         seen = await all_that_it_sees(sealed, "copied", headers) + json.dumps(heard)
         assert [
             secret for secret in (right, "a-guess", *(text[:12] for text in hashes)) if secret in seen
         ] == []
-    assert right in await all_that_it_sees(sealed, "copied", WORKER), "the search would find nothing anyway"
 
     await post(worker, echo("copied", "eve", k="another guess", round=1), headers=sealed.eve)
     view = await read(worker, GATE, "copied", when=lambda gate: gate["verdict"], headers=READ)
     assert (view["status"], view["sealed"], view["terms"]["expected"]) == ("replan", False, {"k": right})
+    assert right in await all_that_it_sees(sealed, "copied", READ), "the search would find nothing anyway"
 
 
 def disguises(event):
@@ -192,7 +194,7 @@ async def test_an_executor_hears_only_its_own_requests_with_the_time_left(sealed
 
 async def test_a_planner_needs_only_the_publish_token_and_one_request(sealed):
     worker, trace = sealed.workers[0], f"00-{'a' * 32}-{'b' * 16}-01"
-    terms = opening("planned", executors=["ada"], expect="a typo")
+    terms = opening("planned", executors=["ada"])
     for body in ([terms, terms], comment("t", 1), []):
         assert (await call(worker, "/v1/gates", data=orjson.dumps(body), headers=PUBLISH)).status == 422
     headers = PUBLISH | {"traceparent": trace}
@@ -204,12 +206,17 @@ async def test_a_planner_needs_only_the_publish_token_and_one_request(sealed):
             assert (await rival.next())["status"] == 409
         await post(worker, echo("planned", "ada", k="x"), headers=sealed.ada)
         verdict = await events.next()
-        assert (verdict["route"], verdict["traceparent"], verdict["ignored_fields"]) == (
-            "pass",
-            trace,
-            ["expect"],
-        )
+        assert (verdict["route"], verdict["traceparent"]) == ("pass", trace)
         assert await events.next() is None
+
+
+async def test_only_who_may_publish_comments_leaves_the_notice_of_a_refused_one(sealed):
+    for author, headers in (("forged", sealed.eve), ("real", PUBLISH)):
+        veto = orjson.dumps({"thread_id": "t", "comment_id": "c", "author_id": author, "stance": "block"})
+        assert (await call(sealed.workers[0], "/v1/events", data=veto, headers=headers)).status == 422
+    tail = await sealed.tail("comments")
+    await tail.until(lambda tail: tail.events)
+    assert [event["author_id"] for event in (await tail.to_end()).events] == ["real"]
 
 
 async def test_a_token_that_cannot_be_checked_is_neither_taken_nor_called_wrong(monkeypatch):

@@ -26,9 +26,9 @@ async def test_a_trace_and_a_wait_survive_forwarding_and_a_wipe(cluster):
     away, headers = (partition_of("g", count) + 1) % count, [("traceparent", TRACEPARENT.encode())]
     await cluster.send(opening(**TERMS), partition=away, headers=[*headers, ("tracestate", b"a=1")])
     await cluster.send(opening("invalid", **TERMS), headers=[("traceparent", b"00-\xff")])
-    body = orjson.dumps(opening("web", **TERMS, traceparent=7, expect={"k": "x"})) + b"\r\n"
+    body = orjson.dumps(opening("web", **TERMS, traceparent=7)) + b"\r\n"
     answer = await call(worker, "/v1/events", data=body, headers={"Traceparent": TRACEPARENT})
-    assert [(each["line"], each["ignored_fields"]) for each in answer.body["warnings"]] == [(1, ["expect"])]
+    assert answer.body == {"accepted": 1}
     await read(worker, "/v1/gates/{id}", "g")
     await cluster.send(reply("ann", error="429", retry_after_seconds=2))
     await cluster.caught_up()
@@ -57,7 +57,7 @@ async def test_a_trace_and_a_wait_survive_forwarding_and_a_wipe(cluster):
 
 
 async def test_refusals_a_backoff_and_the_report_across_two_workers(cluster, tmp_path):
-    workers = [await cluster.start_worker(strict_openings=True) for _ in range(2)]
+    workers = [await cluster.start_worker() for _ in range(2)]
     await share_partitions(*workers)
     misspelt = opening("misspelt", **TERMS, expect={"k": "x"})
     answer = await call(workers[0], "/v1/events", data=orjson.dumps(misspelt))
@@ -66,7 +66,8 @@ async def test_refusals_a_backoff_and_the_report_across_two_workers(cluster, tmp
     (file := tmp_path / "opening.json").write_text(json.dumps(misspelt))
     async with listening(workers[1], gate_id=["misspelt", "empty"]) as stream:
         flags = "--broker", cluster.address, "--prefix", cluster.prefix
-        assert "warning: expect" in (await asyncio.to_thread(run_ayes, "publish", file, *flags)).stderr
+        assert "expect: unknown" in (await asyncio.to_thread(run_ayes, "publish", file, *flags)).stderr
+        await cluster.send(misspelt)
         await cluster.send(opening("empty", executors=[]), key=None)
         await until(lambda: len(stream.events) == 3)
     assert {(event["type"], event["reason"].split(":")[0]) for event in stream.events[1:]} == {
@@ -83,7 +84,7 @@ async def test_refusals_a_backoff_and_the_report_across_two_workers(cluster, tmp
         return {"k": "h2, H1" if request.round or request.plan != "misread" else "H1"}
 
     async with Client(Connection(broker=cluster.address, prefix=cluster.prefix)) as ayes:
-        with pytest.raises(InvalidEvent, match=r"compare\.k: not understood"):
+        with pytest.raises(InvalidEvent, match=r"compare: k is not one of the default keys"):
             await soon(ayes.open_gate("stray", compare={"k": "ids"}))
         executor = asyncio.create_task(ayes.serve("ann", read_plan))
         terms = TERMS | {"compare": {"k": "ids"}, "expected": {"k": ["H1", "H2"]}}
@@ -102,7 +103,17 @@ async def test_refusals_a_backoff_and_the_report_across_two_workers(cluster, tmp
     misreads = [{"key": "k", "misreads": 1}]
     assert (report["passed_after_clarify"], report["executors"]) == (
         2,
-        [{"executor_id": "ann", "rounds": 12, "misreads": 1, "errors": 1, "silences": 0, "keys": misreads}],
+        [
+            {
+                "executor_id": "ann",
+                "rounds": 12,
+                "contested": 0,
+                "misreads": 1,
+                "errors": 1,
+                "silences": 0,
+                "keys": misreads,
+            }
+        ],
     )
     assert (await read(workers[0], "/v1/reports/gates", since="2999-01-01"))["passed"] == 0
 
@@ -110,7 +121,7 @@ async def test_refusals_a_backoff_and_the_report_across_two_workers(cluster, tmp
         return asyncio.to_thread(lambda: run_ayes("gates", *flags, "--url", workers[1].url).stdout)
 
     assert json.loads(await gates("--report", "--since", "2020-01-01", "--json")) == report
-    newest = json.loads(await gates("--json"))
+    newest = json.loads(await gates("--json", "--search", "g"))
     times = [datetime.fromisoformat(gate["opened_at"]) for gate in newest["items"]]
     assert (len(times), times, newest["totals"]["pass"]) == (10, sorted(times, reverse=True), 10)
     assert re.findall(r"g\d", await gates("--thread", "misread", "--search", "G")) == ["g1"]

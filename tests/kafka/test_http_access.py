@@ -1,7 +1,9 @@
 """Tokens, and what protects a worker that has none."""
 
 import asyncio
+import gzip
 
+import aiohttp
 import orjson
 import pytest
 
@@ -9,7 +11,9 @@ from ayes.errors import SetupError
 from ayes.settings import Settings
 from ayes.web.access import check_settings
 from ayes.web.routes import PUBLIC
-from tests.support.http import bearer, call, comment, post, read
+from tests.support.clients import soon
+from tests.support.gates import echo
+from tests.support.http import bearer, call, comment, post, read, streaming
 
 EVENT = orjson.dumps(comment("t", 1))
 
@@ -78,3 +82,52 @@ async def test_a_foreign_page_cannot_use_a_worker_that_has_no_token(cluster):
     assert (await cluster.read("comments")).records == []
     for headers in ({"Origin": worker.url}, {"Host": "LocalHost:6066"}, {"Host": "[::1]:6066"}):
         await post(worker, comment("t", 1), headers=headers)
+
+
+async def test_a_ticket_opens_its_own_thread_and_no_open_gate_shows_a_reading_by_default(cluster):
+    worker, reader = await cluster.start_worker(read_token="reader"), bearer("reader")
+    await post(worker, comment("mine", 1), comment("other", 1), echo("vol_exec"))
+    assert (await call(worker, "/v1/stream/tickets", data=b"", headers=reader)).status == 400
+    ticket = (await call(worker, "/v1/stream/tickets", data=b"", headers=reader, thread_id="mine")).body[
+        "ticket"
+    ]
+    for followed in ({}, {"thread_id": "other"}, {"thread_id": "mine", "gate_id": "g"}):
+        assert (await call(worker, "/v1/stream", ticket=ticket, **followed)).status == 403
+    await cluster.caught_up()
+    async with streaming(worker, "/v1/stream", ticket=ticket, thread_id="mine") as events:
+        assert [event["thread_id"] for event in await events.state()] == ["mine"]
+
+    view = await read(worker, "/v1/gates/{id}", "g", headers=reader)
+    assert [each["reading"] for each in view["rounds"][0]["echoes"]] == [{}]
+    asked = {
+        "group": f"{cluster.prefix}workers",
+        "partitions": [0, 1],
+        "query": {"kind": "gate", "subject": "g"},
+    }
+    async with aiohttp.request(
+        "POST", f"{worker.url}/internal/answers", json=asked, headers=reader
+    ) as answer:
+        assert view in await answer.json()
+
+
+async def test_a_request_that_cannot_be_parsed_is_answered_in_ayess_own_words(cluster):
+    worker = await cluster.start_worker()
+
+    async def detail(header, body=b""):
+        incoming, outgoing = await asyncio.open_connection("127.0.0.1", worker.port)
+        head = (
+            b"POST /v1/events HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: %d"
+            % len(body)
+        )
+        outgoing.write(b"%b\r\n%b\r\n\r\n%b" % (head, header, body))
+        answer = await soon(incoming.read())
+        outgoing.close()
+        assert b"secret" not in answer
+        return orjson.loads(answer.partition(b"\r\n\r\n")[2]).get("detail")
+
+    for header in (b"Authorization: Bearer secret\0", b"Authorization : Bearer secret", b"Bearer secret"):
+        assert "not valid HTTP" in await detail(header)
+    assert "too long" in await detail(b"Authorization: Bearer " + b"secret" * 2000)
+    for encoding in (b"zstd", b"br"):
+        assert "Content-Encoding" in await detail(b"Content-Encoding: " + encoding, b"not in that encoding")
+    assert await detail(b"Content-Encoding: gzip", gzip.compress(EVENT)) is None

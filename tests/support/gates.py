@@ -57,7 +57,7 @@ def random_event(random, gate_id):
 
 
 def messy_event(random, gate_id):
-    """Also with what the last release read otherwise, or not at all."""
+    """Also with what earlier releases read otherwise, or not at all."""
     event = random_event(random, gate_id)
     if event.get("type") == "gate.opened":
         terms = [
@@ -69,6 +69,8 @@ def messy_event(random, gate_id):
     mess = [
         {POSITIVE: [""], NEGATIVE: []},
         {CRITERIA: 7},
+        {NEGATIVE: ["unknown"]},
+        {CRITERIA: {}},
         *[{"error": "429", "retry_after_seconds": 0.4}] * 2,
     ]
     return event | random.choice(mess) if "executor_id" in event and random.random() < 0.15 else event

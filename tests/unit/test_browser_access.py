@@ -6,14 +6,16 @@ from aiohttp.test_utils import make_mocked_request
 from ayes.errors import SetupError
 from ayes.settings import Settings
 from ayes.web.access import Access
+from ayes.web.models import Followed
 from ayes.web.replies import Refused
 from ayes.web.routes import PUBLIC
 from ayes.web.tickets import LIFE_SECONDS, Tickets
 
 
 def test_a_ticket_is_good_on_any_worker_until_it_expires():
-    ticket = Tickets("token", lambda: 1000).issue()
-    Tickets("token", lambda: 1000 + LIFE_SECONDS).check(ticket)
+    followed = Followed(thread_id=["t"])
+    ticket = Tickets("token", lambda: 1000).issue(followed)
+    Tickets("token", lambda: 1000 + LIFE_SECONDS).check(ticket, followed)
     for token, now, sent in (
         ("token", 1001 + LIFE_SECONDS, ticket),
         ("other", 1000, ticket),
@@ -21,8 +23,20 @@ def test_a_ticket_is_good_on_any_worker_until_it_expires():
         ("token", 1000, "é"),
         ("token", 1000, ""),
     ):
-        with pytest.raises(Refused, match="ticket"):
-            Tickets(token, lambda now=now: now).check(sent)
+        with pytest.raises(Refused, match="wrong or has expired"):
+            Tickets(token, lambda now=now: now).check(sent, followed)
+
+
+@pytest.mark.parametrize(
+    "followed",
+    [{}, {"thread_id": ["u"]}, {"thread_id": ["t", "u"]}, {"gate_id": ["t"]}, {"thread_id": ["g"]}],
+)
+def test_a_ticket_opens_only_what_it_names(followed):
+    tickets = Tickets("token")
+    ticket = tickets.issue(Followed(thread_id=["t", "t2"], gate_id=["g"]))
+    tickets.check(ticket, Followed(thread_id=["t2"], gate_id=["g"]))
+    with pytest.raises(Refused, match="Follow only"):
+        tickets.check(ticket, Followed(**followed))
 
 
 async def test_with_no_token_only_named_origins_are_let_in():

@@ -126,7 +126,7 @@ async def test_a_reading_gets_the_request_s_envelope(reading):
         ({"k": "x" * 70_000}, "at most 65,536 bytes"),
         ({"k": ["x"] * 1001}, "at most 1,000 items"),
         ({"k": object()}, "not JSON"),
-        ({"k": [1, 2]}, "k must be a string or a list of strings"),
+        ({"k": {"n": 1}}, "k must be a string, a number, a boolean or a list of them"),
         ({"error": "no idea"}, "no idea"),
         (ValueError("\ud800" + "x" * 100_000), "ValueError: ?xxx"),
         (TimeoutError(), "TimeoutError"),

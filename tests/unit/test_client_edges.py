@@ -84,7 +84,7 @@ async def test_serve_backs_off_further_each_round_but_only_when_read_raises():
         return json.loads((await echo_of(read, request, "a")).value)
 
     assert [(await echo(None, round))["retry_after_seconds"] for round in range(5)] == [2, 4, 8, 16, 16]
-    mistyped = await echo({"k": False})
+    mistyped = await echo({"k": False}, compare={"k": "text"})
     assert (mistyped["k"], "error" in mistyped, "retry_after_seconds" in mistyped) == (False, True, False)
     assert "error" not in await echo({"k": False}, compare={"k": "json"})
 
@@ -97,6 +97,6 @@ async def test_a_planner_in_memory_compares_as_asked_and_is_told_of_a_way_that_i
         executor = asyncio.create_task(ayes.serve("a", read))
         terms = {"executors": ["a"], "keys": ["k"], "expected": {"k": {"drop": False}}}
         assert (await ayes.open_gate("g", compare={"k": "json"}, **terms)).agreed == terms["expected"]
-        with pytest.raises(InvalidEvent, match=r"compare\.k: compare must map"):
+        with pytest.raises(InvalidEvent, match=r"compare\.k: Input should be .exact"):
             await ayes.open_gate("h", keys=["k"], compare={"k": "fuzzy"})
         executor.cancel()

@@ -37,6 +37,11 @@ def test_a_case(case):
 
 
 EQUAL = [
+    ("exact", 30, 30.0, 30),
+    ("exact", False, False, False),
+    ("exact", 0, 0, 0),
+    ("exact", [443, "a", True, 1, 80, 80.0], ["a", 1, 80, 443, True], [1, 80, 443, True, "a"]),
+    ("json", {"goal": "x", "risks": []}, {"risks": [], "goal": "x"}, {"goal": "x", "risks": []}),
     ("text", "Stra\xdfe  \uff21", " STRASSE\ta\n", "Stra\xdfe  \uff21"),
     ("text", ["caf\xe9", "B"], ["b", "CAFE\u0301", "b "], ["B", "caf\xe9"]),
     ("ids", "H2; H1,\r\n7,", ["h1", 7, " h2", ""], ["7", "H1", "H2"]),
@@ -64,6 +69,9 @@ def test_equal_values_pass_in_the_first_spelling_even_if_they_precede_the_openin
 @pytest.mark.parametrize(
     ("how", "first", "second", "shown"),
     [
+        ("exact", True, 1, 1),
+        ("exact", 30, "30", "30"),
+        ("exact", [0], [False], [False]),
         ("text", "a b", "ab", "ab"),
         ("text", "a", ["a"], ["a"]),
         ("ids", "H1, H2", ["H1, H2"], ["H1, H2"]),
@@ -74,21 +82,24 @@ def test_equal_values_pass_in_the_first_spelling_even_if_they_precede_the_openin
         ("json", {"a": [0]}, {"a": [False]}, '{"a":[false]}'),
         ("json", 1, "1", '"1"'),
         ("json", ["a", "b"], ["b", "a"], '["b","a"]'),
-        ("json", {"a": None}, {}, "{}"),
+        ("json", {"a": None, "b": 1}, {"b": 1}, '{"b":1}'),
         ("json", 2**53, 2**53 + 1, str(2**53 + 1)),
     ],
 )
-def test_other_values_differ_and_a_diff_has_only_what_a_released_client_reads(how, first, second, shown):
-    verdict = verdict_of(how, first, second)
+def test_other_values_differ_and_a_diff_shows_the_value(how, first, second, shown):
+    assert verdict_of(how, first, second)["contested_keys"] == ["k"]
+    verdict = verdict_of(how, first, second, expected={"k": first})
     assert (verdict["route"], verdict["agreed"]) == ("replan", None)
-    assert [(diff["executor_id"], diff["actual"]) for diff in verdict["diffs"]] == [("b", shown)]
+    assert [(diff["executor_id"], repr(diff["actual"])) for diff in verdict["diffs"]] == [("b", repr(shown))]
 
 
 @pytest.mark.parametrize(
     ("how", "value"),
     [
-        ("exact", False),
-        ("exact", ["a", 1]),
+        ("exact", {"a": "b"}),
+        ("exact", ["a", None]),
+        ("exact", [[1]]),
+        ("exact", float("inf")),
         ("text", 7),
         ("ordered", {"a": "b"}),
         ("ids", True),
@@ -117,11 +128,51 @@ def test_a_blank_is_empty_unless_it_is_expected(how, blank):
     assert verdict_of(how, blank, blank, expected={"k": blank})["route"] == "pass"
 
 
+@pytest.mark.parametrize("blank", [{}, {"a": None}, {"a": {"b": [" ", []]}}, [[], {}], [None]])
+def test_json_that_holds_only_blanks_is_empty_at_any_depth(blank):
+    assert [fault["kind"] for fault in verdict_of("json", blank, blank)["faults"]] == ["empty"] * 2
+    assert verdict_of("json", blank, blank, expected={"k": blank})["route"] == "pass"
+
+
+NON_ANSWERS = [
+    *("unknown", " Unknown. ", "<UNKNOWN>", "N/A", "n.a.", "NA", "TBD", "null", "???", "-", "\u2026"),
+    *("not specified", "NOT_SPECIFIED", "Not stated in the plan.", "No deadline given", "none provided"),
+    *("I don\u2019t know", "cannot be determined", "The plan does not say", "Unknown (not mentioned)"),
+    ["unknown"],
+    ["N/A", ""],
+]
+
+
+@pytest.mark.parametrize("how", ["exact", "text", "ids", "ordered", "json"])
+@pytest.mark.parametrize("word", NON_ANSWERS, ids=str)
+def test_unknown_and_its_like_are_no_reading_even_beside_one_unless_expected(how, word):
+    terms = pair(keys=["env", "k"], compare={"k": how})
+    replies = [reply(name, env="staging", k=word) for name in "ab"]
+    verdict = Driver().send(terms, *replies)[-1]
+    assert verdict["route"] == "replan"
+    assert verdict["problems"] == {name: [{"key": "k", "kind": "absent"}] for name in "ab"}
+    assert Driver().send(terms | {"expected": {"k": word}}, *replies)[-1]["route"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("value", "route"),
+    [
+        *((word, "pass") for word in ("none", "no", "*", ".", "unknown-host", "missing index", "not prod")),
+        (["ok", "unknown"], "pass"),
+        ({"env": "staging", "until": {"day": "unknown"}}, "replan"),
+    ],
+)
+def test_what_only_looks_like_unknown_is_a_reading_and_an_object_may_not_hide_one(value, route):
+    assert verdict_of("json", value, value)["route"] == route
+
+
 @pytest.mark.parametrize(
     ("reading", "expected", "route"),
     [
         ({"env": "staging", "drop": ""}, None, "pass"),
-        ({"env": "staging", "drop": [""]}, None, "replan"),
+        ({"env": "staging", "drop": []}, None, "pass"),
+        ({"env": [], "drop": [""]}, None, "replan"),
+        ({"env": "", "drop": []}, None, "replan"),
         ({"env": "staging", "drop": []}, {"drop": []}, "pass"),
         ({"env": "", "drop": []}, {"drop": []}, "replan"),
     ],
@@ -137,7 +188,7 @@ def test_a_request_tells_each_executor_what_was_wrong_with_its_last_echo_and_no_
     round_0 = (
         reply("a", x="secret", y="why"),
         reply("b", x="other"),
-        reply("c", x=1, y="WHY"),
+        reply("c", x={}, y="WHY"),
         reply("d", error="!"),
     )
     _, second = gate.send(terms, *round_0)
@@ -167,18 +218,10 @@ def test_compare_is_a_term_and_keeps_the_order_of_what_is_expected():
         assert len({hash_of(compare={"k": how}, expected={"k": order}) for order in orders}) == count
 
 
-@pytest.mark.parametrize(
-    ("compare", "ignored"),
-    [
-        (True, ["compare"]),
-        ("text", ["compare"]),
-        ({"k": "fuzzy"}, ["compare.k"]),
-        ({"k": ["text"], "j": "text"}, ["compare.j", "compare.k"]),
-    ],
-)
-def test_a_compare_that_means_nothing_is_ignored_as_it_always_was_and_named(compare, ignored):
-    verdict = Driver().send(pair(compare=compare), reply("a", k="x"), reply("b", k="X"))[-1]
-    assert (verdict["route"], verdict["ignored_fields"]) == ("replan", ignored)
+@pytest.mark.parametrize("compare", [True, "text", {"k": "fuzzy"}, {"k": ["text"]}, {"j": "text"}])
+def test_a_compare_that_means_nothing_is_refused(compare):
+    with pytest.raises(BadEvent, match=r"^compare"):
+        decoded(pair(compare=compare, expected={"k": "x"}))
 
 
 def test_the_manual_shows_what_comparing_the_criteria_says():
@@ -199,7 +242,7 @@ def test_marks_are_reordered_only_in_short_runs_since_a_long_one_takes_quadratic
 def test_a_view_shows_values_as_their_key_holds_them():
     gate = Driver()
     terms = pair(keys=["i", "j", "k"], compare={"i": "ids", "j": "json"}, expected={"j": [1]})
-    gate.send(terms, reply("a", i="b, a", j={"n": 1}, k=False), reply("b", error="!"))
+    gate.send(terms, reply("a", i="b, a", j={"n": 1}, k={"n": 1}), reply("b", error="!"))
     view = gate.view()
-    assert view["rounds"][0]["echoes"][0]["reading"] == {"i": ["a", "b"], "j": '{"n":1}', "k": "false"}
+    assert view["rounds"][0]["echoes"][0]["reading"] == {"i": ["a", "b"], "j": '{"n":1}', "k": '{"n":1}'}
     assert (view["terms"]["compare"], view["terms"]["expected"]) == (terms["compare"], {"j": "[1]"})

@@ -30,7 +30,9 @@ def test_lists_compare_as_sets_and_other_fields_not_at_all():
 
 def test_a_lasting_mismatch_is_clarified_twice_and_named():
     rounds = ([*echoes(ROSTER[:3], n), echo("mft_exec", n, **{NEGATIVE: ["N2"]})] for n in range(3))
-    *asks, verdict = Driver().send(opening(plan="p", thread_id=7), *(each for one in rounds for each in one))
+    *asks, verdict = Driver().send(
+        opening(plan="p", thread_id=7, expected={NEGATIVE: ["N1"]}), *(each for one in rounds for each in one)
+    )
     assert [(ask["round"], ask["plan"], ask["disagreeing_keys"]) for ask in asks] == [
         (0, "p", []),
         (1, "p", [NEGATIVE]),
@@ -55,7 +57,6 @@ def test_a_lasting_mismatch_is_clarified_twice_and_named():
         "problems_truncated": False,
         "agreed": None,
         "contested_keys": [NEGATIVE],
-        "ignored_fields": [],
         "traceparent": None,
         "tracestate": None,
     }
@@ -66,7 +67,9 @@ def test_a_lasting_mismatch_is_clarified_twice_and_named():
     [("AB12", "AB12"), ("ab12 ", "ab12 "), (["ab12"], ["ab12"]), (None, None)],
 )
 def test_strings_compare_exactly_and_an_absent_key_disagrees(sent, actual):
-    verdict = verdict_of(*echoes(ROSTER[:3]), echo("mft_exec", **{CRITERIA: sent}))
+    verdict = verdict_of(
+        *echoes(ROSTER[:3]), echo("mft_exec", **{CRITERIA: sent}), expected={CRITERIA: "ab12"}
+    )
     assert diffs(verdict) == [("mft_exec", CRITERIA, "ab12", actual)]
 
 
@@ -74,7 +77,8 @@ def test_strings_compare_exactly_and_an_absent_key_disagrees(sent, actual):
     ("fields", "keys", "fault"),
     [
         ({CRITERIA: None}, [CRITERIA], None),
-        ({CRITERIA: 7}, [], None),
+        ({CRITERIA: {"n": 7}}, [], None),
+        ({CRITERIA: "unknown"}, [CRITERIA], "empty"),
         ({"error": "model timed out"}, [], "error"),
         ({POSITIVE: [], NEGATIVE: [], "not_a_key": ["x"]}, [POSITIVE, NEGATIVE], "empty"),
     ],
@@ -103,15 +107,46 @@ def test_unanimity_is_not_enough_against_expected_which_no_request_reveals():
     assert diffs(verdict) == [(executor, NEGATIVE, ["secret"], ["N1"]) for executor in ROSTER]
 
 
-def test_a_tie_goes_to_the_earliest_on_the_roster_not_the_first_to_reply():
-    verdict = verdict_of(*echoes(ROSTER[2:], **{CRITERIA: "aa"}), *echoes(ROSTER[:2]))
-    assert diffs(verdict) == [(executor, CRITERIA, "ab12", "aa") for executor in ROSTER[2:]]
+@pytest.mark.parametrize("readings", ["sppp", "ppps", "sspp", "ppss"])
+def test_with_nothing_expected_nobody_is_told_or_reported_to_be_the_odd_one_out(readings):
+    gate, values = Driver(), dict(zip(ROSTER, readings, strict=True))
+    replies = [echo(name, n, **{CRITERIA: value}) for n in range(2) for name, value in values.items()]
+    _, clarify, verdict = gate.send(opening(max_clarify_iterations=1), *replies)
+    alike = {name: [{"key": CRITERIA, "kind": "contested"}] for name in ROSTER}
+    assert clarify["problems"] == verdict["problems"] == alike
+    assert diffs(verdict) == [(name, CRITERIA, None, value) for name, value in values.items()]
+    assert f"{', '.join(ROSTER)} disagreed on {CRITERIA}" in verdict["contested_hint"]
+    report = gate.simulation.gates.tally().report()
+    assert [(row.contested, row.misreads, row.errors) for row in report.executors] == [(2, 0, 0)] * 4
+
+
+def test_an_executor_that_gives_way_when_told_that_it_differs_no_longer_lets_the_majority_pass():
+    gate = Driver()
+    [message] = gate.send(opening(keys=["env"]))
+    while "route" not in message:
+        gives_way = {"key": "env", "kind": "differs"} in message["problems"].get("mft_exec", [])
+        [message] = gate.send(
+            *echoes(ROSTER[:3], message["round"], env="production"),
+            echo("mft_exec", message["round"], env="production" if gives_way else "staging"),
+        )
+    assert message["route"] == "replan"
+
+
+def test_the_silent_and_the_failed_are_told_of_a_contested_key_too_and_only_of_the_round_before():
+    gate, contested = Driver(), {"key": "k", "kind": "contested"}
+    gate.send(opening(executors=[*"abcd"], keys=["k"]), echo("a", k=1), echo("b", k=2), echo("c", error="!"))
+    [second] = gate.at(30_001)
+    absent = {"key": "k", "kind": "absent"}
+    assert second["problems"] == {name: [contested] for name in "abd"} | {"c": [contested, absent]}
+    gate.send(echo("a", 1, k=1))
+    [third] = gate.at(60_002)
+    assert third["problems"] == {"c": [absent]}
 
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_two_different_echoes_from_one_executor_fail_the_round(order):
     both = [echo("vol_exec"), echo("vol_exec", **{CRITERIA: "zz"})][::order]
-    verdict = verdict_of(*both, *echoes(ROSTER[1:]))
+    verdict = verdict_of(*both, *echoes(ROSTER[1:]), expected={CRITERIA: "ab12"})
     assert diffs(verdict) == [("vol_exec", CRITERIA, "ab12", "zz")]
     assert "vol_exec gave two readings" in verdict["contested_hint"]
 

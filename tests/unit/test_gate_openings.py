@@ -1,13 +1,13 @@
-"""Openings that are refused, have unknown fields, or carry a trace."""
+"""Openings that are refused, or carry a trace."""
 
 import json
 
 import pytest
 
 from ayes.gate import openings
-from ayes_schemas import BadEvent, GateOpened, GateRefused, terms_hash, tracing
+from ayes_schemas import BadEvent, GateRefused, terms_hash, tracing
 from tests.support.gate_driver import Driver
-from tests.support.gates import TRACEPARENT, decoded, echoes, opening, story
+from tests.support.gates import NEGATIVE, ROSTER, TRACEPARENT, decoded, echoes, opening, story
 
 
 def refusal_of(gate, event):
@@ -29,11 +29,23 @@ def test_other_terms_are_refused_to_their_own_planner_and_the_gate_goes_on():
     assert story(gate.send(*echoes())) == ["pass"]
 
 
-@pytest.mark.parametrize("terms", [{"executors": []}, {"expected": {"no default key": "x"}}])
-def test_invalid_terms_are_refused_and_leave_no_gate(terms):
+INVALID = [
+    ({"executors": []}, "executors"),
+    ({"expected": {"k": "x"}}, "expected: k is not one of the default keys"),
+    ({"compare": {"k": "text"}}, "compare: k is not one of the default keys"),
+    ({"expect": {NEGATIVE: ["N2"]}}, "expect: unknown field. Did you mean expected?"),
+]
+
+
+@pytest.mark.parametrize("early", [0, 3])
+@pytest.mark.parametrize(("terms", "reason"), INVALID)
+def test_invalid_terms_are_refused_and_echoes_then_wait_for_the_mended_opening(terms, reason, early):
     gate = Driver()
-    assert refusal_of(gate, opening(**terms)).reason.startswith(*terms)
-    assert gate.view() is None
+    gate.send(*echoes(ROSTER[:early]))
+    assert refusal_of(gate, opening(**terms)).reason.startswith(reason)
+    assert gate.send(*echoes(ROSTER[early:])) + gate.at(100_000) == []
+    assert gate.reasons() == ["not_opened"] * 4
+    assert story(gate.send(opening(expected={NEGATIVE: ["N2"]}, max_clarify_iterations=0))) == [0, "replan"]
 
 
 def test_an_opening_with_no_id_has_nobody_to_answer():
@@ -41,22 +53,11 @@ def test_an_opening_with_no_id_has_nobody_to_answer():
         openings.decode(b'{"type": "gate.opened", "executors": []}')
 
 
-def test_strict_openings_refuse_unknown_fields_even_on_a_repeat():
-    gate, misspelt = Driver(strict_openings=True), opening(expect={"k": "x"})
-    assert refusal_of(gate, misspelt).reason.startswith("expect: not understood")
-    assert refusal_of(gate, opening(compare={"no default key": "text"})).reason.startswith(
-        "compare.no default key"
-    )
-    assert story(gate.send(opening(plan_id="g", log_time=5, traceparent="invalid"))) == [0]
-    refusal = refusal_of(gate, misspelt)
-    assert (refusal.answers(decoded(opening())), refusal.answers(decoded(misspelt))) == (False, True)
-
-
-def test_unknown_fields_outlive_a_model_and_a_long_list_says_that_it_is_cut():
-    model = GateOpened(gate_id="g", expect={"k": "x"})
-    assert decoded(model.model_dump()).ignored_fields() == ["expect"]
-    names = decoded(opening(**{f"{n:03}" + "x" * 999: 1 for n in range(100)})).ignored_fields()
-    assert (len(names), len(names[0]), names[-1]) == (65, 64, "and 36 more")
+def test_an_unknown_field_is_refused_on_a_repeat_too_but_not_one_of_the_senders_own():
+    gate = Driver()
+    assert story(gate.send(opening(plan_id="g", log_time=5, traceparent="invalid", x_run=7))) == [0]
+    assert not refusal_of(gate, opening(expect={"k": "x"})).answers(decoded(opening()))
+    assert story(gate.send(*echoes())) == ["pass"]
 
 
 IDS = TRACEPARENT[3:-3]
@@ -84,10 +85,7 @@ def test_a_valid_traceparent_is_in_every_message_and_is_no_term(sent, kept):
     messages = [*gate.send(event), *gate.run_out(), *gate.send(opening())]
     assert story(messages) == [0, 1, 2, "replan", "replan"]
     assert {(each["traceparent"], each["tracestate"]) for each in messages} == {(kept, kept and "a=1")}
-    assert (messages[-1]["terms_hash"], messages[-1]["ignored_fields"]) == (
-        terms_hash(decoded(opening())),
-        [],
-    )
+    assert messages[-1]["terms_hash"] == terms_hash(decoded(opening()))
 
 
 def test_headers_give_a_trace_unless_the_opening_has_its_own_or_they_have_two():
@@ -104,4 +102,4 @@ def test_headers_give_a_trace_unless_the_opening_has_its_own_or_they_have_two():
 def test_a_cloudevent_gives_its_trace():
     envelope = {"specversion": "1.0", "id": "1", "source": "/", "type": "org.example.gate.opened"}
     event = decoded(envelope | {"traceparent": TRACEPARENT, "data": {"gate_id": "g"}})
-    assert (event.traceparent, event.ignored_fields()) == (TRACEPARENT, [])
+    assert event.traceparent == TRACEPARENT

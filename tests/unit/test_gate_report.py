@@ -4,7 +4,7 @@ import json
 from datetime import date
 
 import pytest
-from prometheus_client import REGISTRY
+from prometheus_client import REGISTRY, generate_latest
 
 from ayes.cli.app import main
 from ayes.gate import tally
@@ -23,6 +23,7 @@ def pair(gate_id, time):
     terms = {
         "executors": ["ann", "bo"],
         "keys": list(RIGHT),
+        "expected": RIGHT,
         "timeout_seconds": 10,
         "max_clarify_iterations": 1,
     }
@@ -41,7 +42,7 @@ RECORDING = [
     *pair("replanned", 300),
     reply("bo", 0, "replanned", error="429"),
     reply("bo", 1, "replanned", steps=["a"]),
-    opening("replanned", expect={}, executors=["cy"]),
+    opening("replanned", executors=["cy"]),
 ]
 ENV, STEPS = {"key": "env", "misreads": 2}, {"key": "steps", "misreads": 1}
 REPORT = {
@@ -54,8 +55,24 @@ REPORT = {
     "passed_after_clarify": 1,
     "seconds_to_verdict": {"p50": 3, "p90": 10, "p99": 10, "max": 10},
     "executors": [
-        {"executor_id": "bo", "rounds": 5, "misreads": 2, "errors": 1, "silences": 0, "keys": [ENV, STEPS]},
-        {"executor_id": "ann", "rounds": 5, "misreads": 0, "errors": 0, "silences": 1, "keys": []},
+        {
+            "executor_id": "bo",
+            "rounds": 5,
+            "contested": 0,
+            "misreads": 2,
+            "errors": 1,
+            "silences": 0,
+            "keys": [ENV, STEPS],
+        },
+        {
+            "executor_id": "ann",
+            "rounds": 5,
+            "contested": 0,
+            "misreads": 0,
+            "errors": 0,
+            "silences": 1,
+            "keys": [],
+        },
     ],
     "keys": [ENV, STEPS],
 }
@@ -80,15 +97,20 @@ def test_replay_reports_on_a_recording_whether_or_not_its_gates_are_purged(tmp_p
 def test_the_report_in_words(tmp_path, capsys):
     words = " ".join(replayed(tmp_path, capsys, RECORDING[:-1], "--report").out.split())
     assert "2 passed, 1 replanned, 1 cancelled, 0 open Pass rate 66.7% Clarified 1 of the passes" in words
-    assert "bo 5 2 1 0 env (2), steps (1)" in words
+    assert "bo 5 0 2 1 0 env (2), steps (1)" in words
 
 
-def test_replay_warns_of_an_unknown_field_or_refuses_it(tmp_path, capsys):
-    events = [opening(expect={"k": "x"})]
-    assert "line 1: warning: expect: not understood" in replayed(tmp_path, capsys, events).err
-    assert (
-        "line 1: expect: not understood"
-        in replayed(tmp_path, capsys, events, "--strict-openings", code=1).err
+def test_replay_refuses_an_unknown_field(tmp_path, capsys):
+    assert "line 1: expect: unknown field" in replayed(tmp_path, capsys, [opening(expect={})], code=1).err
+
+
+def test_an_unusable_reading_of_a_key_with_nothing_expected_is_an_error_and_no_misreading():
+    gate = Driver()
+    terms = opening(executors=[*"abcd"], keys=["k"], max_clarify_iterations=0)
+    gate.send(terms, reply("a", k="x"), reply("b"), reply("c", k={}), reply("d", k="unknown"))
+    rows = gate.simulation.gates.tally().report().executors
+    assert {row.executor_id: (row.errors, row.misreads) for row in rows} == {"a": (0, 0)} | dict.fromkeys(
+        "bcd", (1, 0)
     )
 
 
@@ -112,7 +134,13 @@ def test_a_report_can_start_at_a_day_and_counts_a_gate_once():
 def misread_by_strangers(count):
     """Each gate has an executor and a key of its own, and that executor lacks the key."""
     for n in range(count):
-        yield opening(n, executors=[f"stranger {n}"], keys=[f"key {n}"], max_clarify_iterations=0)
+        yield opening(
+            n,
+            executors=[f"stranger {n}"],
+            keys=[f"key {n}"],
+            expected={f"key {n}": 1},
+            max_clarify_iterations=0,
+        )
         yield reply(f"stranger {n}", 0, n)
 
 
@@ -156,3 +184,13 @@ def test_metrics_name_a_custom_roster_and_its_keys_up_to_a_bound(monkeypatch):
         ("ayes_executor_misreads_total", "other", "other"): 7,
         ("ayes_gate_seconds_count", "replan", "false"): 10,
     }
+
+
+def test_a_metrics_labels_have_no_control_characters(monkeypatch):
+    for name in ("_executors", "_misread_series"):
+        monkeypatch.setattr(metrics, name, set())
+    metrics.start_series(Rules(gate_executors=["bell\a"]))
+    metrics.count({("rounds", "é\x1b[2J\r", "misread"): 1, ("misreads", "é\x1b[2J\r", "k\0\u202e"): 1})
+    page = generate_latest().decode()
+    assert page.replace("\n", "").isprintable()
+    assert r'{executor="é\\x1b[2J\\r",key="k\\x00\\u202e"} 1.0' in page

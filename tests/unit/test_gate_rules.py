@@ -161,7 +161,7 @@ def test_other_terms_are_refused_at_any_time(gate, when_ms):
 def test_expected_must_be_among_the_default_keys(gate):
     with pytest.raises(BadEvent, match="expected: goal is not one of the default keys"):
         gate.send(opening(expected={"goal": "x"}))
-    assert gate.view() is None
+    assert gate.view()["terms"] is None
 
 
 def test_a_cancel_is_the_verdict_unless_there_is_one(gate):
@@ -195,22 +195,23 @@ def test_running_out_decides_every_gate_and_purges_none():
     assert gate.view()["purged"]
 
 
-def test_the_view_hides_expected_values_until_the_verdict(gate):
+def test_the_view_hides_all_values_until_the_verdict(gate):
     gate.send(
-        opening(expected={NEGATIVE: ["secret"]}), *echoes(ROSTER[:3]), echo("mft_exec", **{CRITERIA: "z"})
+        opening(expected={NEGATIVE: ["secret"]}), *echoes(ROSTER[:3]), echo("mft_exec", **{CRITERIA: "zz"})
     )
-    gate.send(echo("hay_exec", 1))
+    gate.send(echo("hay_exec", 1, error="I read H1"))
     view = gate.view()
-    assert "secret" not in json.dumps(view)
+    assert view["sealed"]
+    assert [value for value in ("secret", "zz", "ab12", "H1", "N1") if value in json.dumps(view)] == []
     assert (view["awaiting"], view["deadline"]) == (
         ["vol_exec", "pls_exec", "mft_exec"],
         "1970-01-01T00:00:30Z",
     )
     assert [each["outcome"] for each in view["rounds"]] == ["clarify", "open"]
-    assert [diff["expected"] for diff in view["rounds"][0]["diffs"]] == [None] * 4 + ["ab12"]
     gate.send(cancel())
     assert gate.view()["terms"]["expected"] == {NEGATIVE: ["secret"]}
     assert gate.view()["rounds"][0]["diffs"][0]["expected"] == ["secret"]
+    assert gate.view()["rounds"][0]["echoes"][3]["reading"][CRITERIA] == "zz"
 
 
 def test_a_deadline_past_the_calendar_is_still_met(gate):

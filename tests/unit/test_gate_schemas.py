@@ -12,7 +12,12 @@ from tests.support.gates import decoded, echo, opening
         (opening(keys=[]), "keys: List should have at least 1"),
         (opening(keys=["round"]), "keys: round has its own meaning"),
         (opening(keys=["a"], expected={"b": "x"}), "expected: b is not one of the keys"),
-        (opening(expected={"a": 1}), "expected: a: must be a string or a list of strings"),
+        (opening(expected={"a": {}}), "expected: a: must be a string, a number, a boolean or a list"),
+        (opening(keys=["retry_after_seconds"]), "keys: retry_after_seconds has its own meaning"),
+        *(
+            (echo("a", retry_after_seconds=wait), "retry_after_seconds: must be")
+            for wait in (-1, "soon", True)
+        ),
         (opening(expected={"a": "x" * 65_536}), "expected: may be at most 65,536 bytes"),
         (opening(plan="é" * 131_073), "plan: must be a string of at most 262,144 bytes"),
         (opening(timeout_seconds=0.09), "timeout_seconds: must be a number from 0.1 to 86,400"),
@@ -52,7 +57,7 @@ def hash_of(**terms):
 
 def test_the_terms_hash_ignores_spelling():
     assert hash_of(executors=["a", "b"], timeout_seconds=30, expected={"k": "v"}) == hash_of(
-        expected={"k": "v"}, timeout_seconds="30.0", executors=["b", "a", "b"], plan=None, unknown=1
+        expected={"k": "v"}, timeout_seconds="30.0", executors=["b", "a", "b"], plan=None, x_own=1
     )
 
 

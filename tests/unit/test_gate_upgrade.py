@@ -1,4 +1,4 @@
-"""A gate that the last release stored goes on as that release would have, to the byte."""
+"""A gate that an earlier release stored goes on as that release would have, to the byte."""
 
 import contextlib
 import json
@@ -17,7 +17,7 @@ from ayes_schemas import BadEvent, Topic
 from tests.support.commands import environment
 from tests.support.deployment import output_of
 from tests.support.gates import decoded, messy_event
-from tests.support.releases import LAST_RELEASE, unpack_release
+from tests.support.releases import unpack_release
 
 pytestmark = pytest.mark.system
 
@@ -25,9 +25,13 @@ RULES = {"gate_timeout_seconds": 1, "gate_retention_seconds": 1}
 # Prints the facts and the outputs of each record of a log.
 RELEASED_PROGRAM = f"""
 import contextlib, json, sys
-from ayes.gate.book import GateBook
+try:
+    from ayes.gate.book import GateBook
+    from ayes.state import MemoryRows
+except ImportError:
+    from ayes.gate.processor import GateProcessor as GateBook
+    from ayes.state.rows import MemoryRows
 from ayes.rules import Rules
-from ayes.state import MemoryRows
 from ayes_schemas import BadEvent, Topic
 from ayes_schemas.decoding import decode_echo
 
@@ -55,6 +59,11 @@ def log_of(random, gate_id):
         yield place, (event | {"round": number} if "round" in event else event, time_ms)
 
 
+def comparable(messages):
+    """Gives the requests and verdicts, without the field that is gone."""
+    return [each.replace('"ignored_fields":[],', "") for each in messages if "gate.refused" not in each]
+
+
 def restored(facts):
     processor = GateProcessor(rows := MemoryRows(), Rules(**RULES))
     live = sorted((key, value) for key, value in facts.items() if value)
@@ -64,12 +73,15 @@ def restored(facts):
     return processor, rows
 
 
-def test_whatever_the_release_had_stored_of_a_gate_the_rest_is_what_it_would_have_published(tmp_path):
+@pytest.mark.parametrize("release", ["0d7ad00", "12d8d91"])
+def test_whatever_the_release_had_stored_of_a_gate_the_rest_is_what_it_would_have_published(
+    tmp_path, release
+):
     random = Random(1)
     cuts = {f"g{n}": random.randint(10, 59) for n in range(150)}
     places, log = zip(*(record for gate_id in cuts for record in log_of(random, gate_id)), strict=True)
     (file := tmp_path / "log.json").write_text(json.dumps(log))
-    released = environment(PYTHONPATH=unpack_release(LAST_RELEASE, tmp_path))
+    released = environment(PYTHONPATH=unpack_release(release, tmp_path))
     steps = output_of(sys.executable, "-c", RELEASED_PROGRAM, str(file), env=released).splitlines()
 
     facts, rest = {}, []
@@ -84,6 +96,11 @@ def test_whatever_the_release_had_stored_of_a_gate_the_rest_is_what_it_would_hav
         "purged" if processor.view(name)["purged"] else processor.view(name)["status"] for name in cuts
     )
     assert {"open", "pass", "replan", "purged"} <= stored.keys()
+    # An opening that is yet to come sets terms of the present edition, unless the gate has format 1.
+    views = {name: processor.view(name) for name in cuts if release != "0d7ad00"}
+    unopened = {name for name, view in views.items() if view["terms"] and not view["terms"]["from_opening"]}
+    unopened -= {name for name in unopened if views[name]["round"] or views[name]["verdict"]}
+    assert len(unopened) < len(cuts) / 10
     for count, (offset, outputs) in enumerate(rest):
         if count % 500 == 0:  # Facts of both formats, read back together.
             processor, rows = restored(facts)
@@ -93,6 +110,7 @@ def test_whatever_the_release_had_stored_of_a_gate_the_rest_is_what_it_would_hav
         rows.write(changes.rows)
         facts |= changes.facts
         published = [value.decode() for _, value in changes.outputs.get(Topic.GATES, ())]
-        assert [each for each in published if "gate.refused" not in each] == outputs, offset
+        if log[offset][0]["gate_id"] not in unopened:
+            assert comparable(published) == comparable(outputs), offset
     report = processor.tally().report()
     assert report.open + report.passed + report.replanned + report.cancelled == len(cuts)

@@ -41,27 +41,9 @@ def test_a_wait_that_is_over_when_the_round_times_out_adds_nothing():
     assert story(gate.at(10_001)) == [1]
 
 
-@pytest.mark.parametrize(
-    "last",
-    [
-        limited(0),
-        limited(-1),
-        limited("soon"),
-        limited(True),
-        limited([3]),
-        reply("b", retry_after_seconds=3),
-    ],
-)
+@pytest.mark.parametrize("last", [limited(0), limited(None), reply("b", retry_after_seconds=3)])
 def test_only_a_number_beside_an_error_is_a_wait(last):
     assert story(Driver().send(PAIR, reply("a", k="x"), last)) == [0, 1]
-
-
-def test_a_key_of_that_name_is_a_key():
-    gate = Driver()
-    gate.send(PAIR | {"keys": ["retry_after_seconds"]})
-    assert story(gate.send(limited("5", "a"), limited("5"))) == [1]
-    [verdict] = gate.send(*(reply(name, 1, retry_after_seconds="5") for name in "ab"))
-    assert verdict["agreed"] == {"retry_after_seconds": "5"}
 
 
 def test_during_a_wait_no_echo_counts_and_a_cancel_tells_of_the_round_that_failed():

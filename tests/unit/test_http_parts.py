@@ -69,4 +69,4 @@ async def test_a_deleted_thread_is_not_advised_to_set_a_rule():
 
     request = make_mocked_request("GET", "/v1/threads/t/vote", match_info={"id": "t"})
     with pytest.raises(Refused, match="Thread t is deleted"):
-        await Reads(SimpleNamespace(ask=ask), sealed=False).vote(request)
+        await Reads(SimpleNamespace(ask=ask)).vote(request)

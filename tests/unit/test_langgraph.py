@@ -1,6 +1,7 @@
 """The gate as a node of a real graph."""
 
 import asyncio
+from hashlib import sha256
 from typing import TypedDict
 
 import pytest
@@ -9,8 +10,10 @@ from langgraph.graph import START, StateGraph
 
 from ayes.client.langgraph import GateState, add_gate
 from ayes.client.testing import MemoryClient, Rules
-from ayes_schemas import GateCancelled
+from ayes_schemas import GateCancelled, Topic
 from tests.support.clients import repeat_the_plan, soon, stop
+
+CONFIG = {"configurable": {"thread_id": "1"}}
 
 
 class State(GateState, total=False):
@@ -26,7 +29,7 @@ async def ayes():
         await stop(serving)
 
 
-def graph_of(ayes, plans, **options):
+def compiled_graph(ayes, plans, **options):
     """Its gate passes only the plan that the state wants."""
     graph = StateGraph(State).add_node("plan", lambda _: {"plan": plans.pop(0)})
     for name in ("execute", "escalate"):
@@ -34,8 +37,12 @@ def graph_of(ayes, plans, **options):
     edges = {"on_pass": "execute", "on_replan": "plan", "on_stop": "escalate"}
     add_gate(graph, ayes, terms=lambda state: {"expected": {"k": state["wanted"]}}, **edges, **options)
     graph.add_edge(START, "plan").add_edge("plan", "gate")
-    compiled, config = graph.compile(InMemorySaver()), {"configurable": {"thread_id": "1"}}
-    return lambda **state: soon(compiled.ainvoke({"run_id": "run", **state}, config))
+    return graph.compile(InMemorySaver())
+
+
+def graph_of(ayes, plans, **options):
+    graph = compiled_graph(ayes, plans, **options)
+    return lambda **state: soon(graph.ainvoke({"run_id": "run", **state}, CONFIG))
 
 
 @pytest.mark.parametrize(
@@ -56,8 +63,24 @@ async def test_a_run_that_goes_on_has_new_gates_and_all_its_replans_again(ayes):
     assert routes == ["pass", "gave_up", "pass"]
 
 
+async def test_going_back_to_a_checkpoint_gets_a_gate_for_each_plan_and_its_terms(ayes):
+    graph = compiled_graph(ayes, ["A"], max_replans=0)
+    await soon(graph.ainvoke({"run_id": "run", "wanted": "B"}, CONFIG))
+    [before] = [state async for state in graph.aget_state_history(CONFIG) if state.next == ("gate",)]
+
+    async def route_after(**changes):
+        fork = await graph.aupdate_state(before.config, changes, as_node="plan")
+        return (await soon(graph.ainvoke(None, fork)))["route"]
+
+    for _ in range(2):
+        routes = [await route_after(plan="B"), await route_after(wanted="A"), await route_after(wanted="B")]
+        assert routes == ["pass", "pass", "gave_up"]
+    events = ayes._log.records[Topic.GATES]
+    assert len({record.key for record in events}) == 3
+
+
 async def test_a_cancelled_gate_stops_the_run(ayes):
-    await ayes.publish(GateCancelled(gate_id="run/0"))
+    await ayes.publish(GateCancelled(gate_id=f"run/0/{sha256(b'A').hexdigest()[:12]}"))
     state = await graph_of(ayes, ["A"])(wanted="A")
     assert (state["route"], state["ended_in"]) == ("cancelled", "escalate")
 

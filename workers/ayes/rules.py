@@ -45,7 +45,6 @@ class Rules(BaseModel, extra="forbid", allow_inf_nan=False):
     require_opening: bool = Field(
         False, description="Let early echoes wait for an opening, not open the gate."
     )
-    strict_openings: bool = Field(False, description="Refuse an opening that has an unknown field.")
     gate_retention_seconds: float = Field(
         7 * 24 * 60 * 60, gt=0, le=10**9, description="How long a plan and its echoes outlive the verdict."
     )

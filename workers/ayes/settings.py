@@ -22,9 +22,6 @@ class Settings(TopicSettings, Rules):
     cleanup_interval_seconds: float = Field(
         6 * 60 * 60, ge=1, le=10**9, description="How often what was deleted is compacted away."
     )
-    citation_tombstones: bool = Field(
-        True, description="Take a deleted thread's rows off the citations topic, with null values."
-    )
 
     host: str = Field("127.0.0.1", description="The address to serve HTTP on. Any but loopback needs tokens.")
     port: int = Field(6066, ge=1, le=65535, description="The port to serve HTTP on.")
@@ -35,7 +32,7 @@ class Settings(TopicSettings, Rules):
         None, description="The bearer token that workers use with each other. Default: the read token."
     )
     require_executor_tokens: bool = Field(
-        False, description="Take an echo over HTTP only with its executor's token, and seal open gates."
+        False, description="Take an echo over HTTP only with its executor's token."
     )
     allow_anonymous: bool = Field(False, description="Serve an address other than loopback with no tokens.")
     cors_origins: str | None = Field(None, description="Origins whose pages may call /v1/, with commas.")

@@ -8,7 +8,7 @@ from tests.chaos.checker.rounds import KEYS, ROSTER, judge, reading_of
 
 DEFAULT_TIMEOUT_SECONDS = 2  # the workers must have the same setting
 LAST_ROUND = 2
-TERMS = {"type", "gate_id", "plan", "timeout_seconds", "expected", "compare"}
+TERMS = {"type", "gate_id", "plan", "timeout_seconds", "expected", "compare", "x_expected"}
 
 
 class Gate:
@@ -31,7 +31,7 @@ class Gate:
 
     def refuses(self, event):
         return event["type"] == "gate.opened" and (
-            event.get("executors") == [] or self.opening not in ({}, event)
+            event.get("executors") == [] or event.keys() - TERMS or self.opening not in ({}, event)
         )
 
     def take(self, event, record):
@@ -76,17 +76,24 @@ class Gate:
             self._end_round(time_ms)
 
     def _judge(self):
-        right, problems, contested = judge(self._readings, self.opening)
+        right, problems, contested, split = judge(self._readings, self.opening)
         self._contested |= contested
-        return right, problems
+        return right, problems, split
 
     def _end_round(self, time_ms):
-        right, problems = self._judge()
+        right, problems, split = self._judge()
         of_the_silent = {
-            name: own for name, own in self.problems[self._round].items() if name not in self._readings
+            name: own
+            for name, told in self.problems[self._round].items()
+            if name not in self._readings and (own := [each for each in told if each["kind"] != "contested"])
         }
-        self.problems[self._round + 1], self._deadline = of_the_silent | problems, None
-        if len(self._readings) == len(ROSTER) and not problems:
+        told = of_the_silent | problems
+        shared = [{"key": key, "kind": "contested"} for key in split]
+        self.problems[self._round + 1], self._deadline = (
+            {name: shared + told.get(name, []) for name in (ROSTER if shared else told)},
+            None,
+        )
+        if len(self._readings) == len(ROSTER) and not problems and not split:
             self.agreed = right
             self._decide("pass")
         elif self._round == LAST_ROUND:
@@ -108,7 +115,6 @@ class Gate:
             "clarify_iterations": self._round,
             "missing": [name for name in ROSTER if name not in self._readings],
             "contested_keys": [key for key in KEYS if key in self._contested],
-            "ignored_fields": sorted(self.opening.keys() - TERMS),
             "traceparent": self.traceparent,
         }
 
@@ -140,9 +146,14 @@ def check_gates(log, gates, refused):
     owed = {f"{json.loads(record.value)['gate_id']}/refused/{record.revision}" for record in refused}
     for name in sorted(owed ^ refusals.keys()):
         yield Violation("refusal", f"{name} is {'missing' if name in owed else 'not owed'}")
+    held = {json.loads(record.value)["gate_id"]: record for record in refused}
     for gate_id in sorted({*gates, *verdicts, *requests}):
         gate = gates.get(gate_id, Gate())
         yield from _check_requests(gate_id, gate, requests[gate_id])
+        # A gate that has had only an invalid opening is cancelled when its retention ends.
+        if gate_id in held and gate_id not in gates:
+            gate.take({"type": "gate.cancelled"}, held[gate_id])
+            gate.verdict["missing"] = []  # It had no roster.
         yield from _check_verdict(gate_id, gate, verdicts.get(gate_id))
 
 

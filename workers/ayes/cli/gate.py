@@ -66,27 +66,25 @@ def _facts(view: Event) -> Iterator[tuple[str, str]]:
     if view["thread_id"]:
         yield "Thread", view["thread_id"]
     if terms := view["terms"]:
-        ways = terms.get("compare", {})
+        ways = terms["compare"]
         yield "Executors", ", ".join(terms["executors"])
         yield "Keys", ", ".join(f"{key} ({ways[key]})" if key in ways else key for key in terms["keys"])
         yield "Rounds", f"at most {terms['max_clarify_iterations'] + 1}, of {terms['timeout_seconds']:g} s"
-        if ignored := terms.get("ignored_fields"):
-            yield "Ignored", ", ".join(ignored)
     elif view["purged"]:
         yield "Purged", "the plan and the echoes are gone"
     elif not view["verdict"]:
         yield "Awaiting", "its opening"
-    if view.get("sealed"):
+    if view["sealed"]:
         yield "Sealed", "readings are hidden until the verdict"
     if view["awaiting"]:
         yield "Awaiting", f"{', '.join(view['awaiting'])}, {_until(view['deadline'])}"
-    if resumes := view.get("next_round_at"):
+    if resumes := view["next_round_at"]:
         yield "Waiting", f"{_until(resumes)}, as an executor asked"
     if verdict := view["verdict"]:
         yield "Decided", _time(view["decided_at"])
         if verdict["contested_hint"]:
             yield "Why", verdict["contested_hint"]
-        for key, value in (verdict.get("agreed") or {}).items():
+        for key, value in (verdict["agreed"] or {}).items():
             yield "Agreed", f"{key}: {render.echoed_value(value)}"
 
 

@@ -21,9 +21,10 @@ def _parts(report: Event) -> Iterator[RenderableType]:
     for name, fact in _facts(report):
         yield Text.assemble((f"  {name:<11}", "dim"), plain(fact))
     if report["executors"]:
-        table = render.new_table(None, "Executor", ">Rounds", ">Misreads", ">Errors", ">Silences", "Misread")
+        columns = "rounds", "contested", "misreads", "errors", "silences"
+        table = render.new_table(None, "Executor", *(f">{name.title()}" for name in columns), "Misread")
         for row in report["executors"]:
-            counts = (f"{row[name]:,}" for name in ("rounds", "misreads", "errors", "silences"))
+            counts = (f"{row[name]:,}" for name in columns)
             render.add_row(table, row["executor_id"] or _OTHERS, *counts, _worst_keys(row["keys"]))
         yield table
     if report["keys"]:

@@ -11,7 +11,9 @@ from typing import Any, Self, TypeVar, Unpack
 
 from ayes.client.client import DEFAULT_TIMEOUT, Client, Terms
 from ayes.client.encoding import Event, encode_all
+from ayes.client.errors import InvalidEvent
 from ayes.client.remote import Tokens
+from ayes.client.transport import send_notices
 from ayes.errors import AyesError
 from ayes.kafka.connection import Connection
 from ayes_schemas import GateDecided, ThreadDecided
@@ -80,7 +82,13 @@ class BlockingClient:
     def publish(self, events: Event | Iterable[Event]) -> None:
         """See Client.publish."""
         # On the caller's thread, since the iterable may be a lazy query on that thread's database connection.
-        if records := encode_all(events):
+        try:
+            records = encode_all(events)
+        except InvalidEvent as refusal:
+            if notices := refusal.notices:
+                self._run(lambda client: send_notices(client._transport, notices))
+            raise
+        if records:
             self._run(lambda client: client._transport.append(records))
 
     def open_gate(self, gate_id: str, **terms: Unpack[Terms]) -> GateDecided:

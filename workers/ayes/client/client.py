@@ -8,13 +8,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from ayes.client import tracing
 from ayes.client.decision import await_decision
-from ayes.client.encoding import Event, encode_all, encode_opening
+from ayes.client.encoding import Event, encode_opening
 from ayes.client.log import Log, Query
 from ayes.client.outputs import CITATION, DECISION_EVENT, GATE_EVENT, SCORE
 from ayes.client.readings import Read
 from ayes.client.remote import Tokens
 from ayes.client.subscriber import follow_events, follow_rows
-from ayes.client.transport import transport_to
+from ayes.client.transport import publish, transport_to
 from ayes.kafka.connection import Connection
 from ayes_schemas import (
     GateAsked,
@@ -91,10 +91,9 @@ class Client:
     async def publish(self, events: Event | Iterable[Event]) -> None:
         """Sends one event or many, as models or dicts, and returns once Kafka has them all.
 
-        If any is invalid, it raises InvalidEvent and sends none.
+        If any is invalid, it raises InvalidEvent and sends none. Its vote is told that someone spoke.
         """
-        if records := encode_all(events):
-            await self._transport.append(records)
+        await publish(self._transport, events)
 
     def scores(
         self, threads: Ids = None, *, start: Literal["current", "now"] = "current", group: str | None = None

@@ -24,8 +24,6 @@ from ayes_schemas import (
     Topic,
     limits,
 )
-from ayes_schemas.comparing import HOLDS
-from ayes_schemas.decoding import decode_echo
 
 _ThreadEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadUpdated | ThreadClosed | ThreadDeleted
 Event = _ThreadEvent | AuthorDeleted | GateOpened | ExecutorEchoed | GateCancelled | Mapping[str, Any]
@@ -46,20 +44,9 @@ def encode(event: Event) -> Outgoing:
     return checked_record(raw)
 
 
-def notices_for(events: Iterable[Event]) -> list[Outgoing]:
-    """Gives what tells their votes of these invalid events."""
-    fields = (dict(event) for event in events if isinstance(event, Mapping | BaseModel))
-    return [notice for each in fields for notice in notices_of(to_json(each, serialize_unknown=True))]
-
-
 def encode_opening(gate_id: str, terms: Mapping[str, Any]) -> Outgoing:
-    """A planner is told of a `compare` that a worker would only ignore. Raises InvalidEvent."""
-    (record,) = encode_all({"type": "gate.opened", "gate_id": gate_id, **terms})
-    opening = decode_echo(record.value)
-    assert isinstance(opening, GateOpened)
-    if ignored := opening.ignored_fields():
-        raise InvalidEvent(f"{ignored[0]}: compare must map the gate's keys to one of {', '.join(HOLDS)}")
-    return record
+    """Gives an opening's record. Raises InvalidEvent."""
+    return encode_all({"type": "gate.opened", "gate_id": gate_id, **terms})[0]
 
 
 def encode_all(events: Event | Iterable[Event]) -> list[Outgoing]:
@@ -68,16 +55,33 @@ def encode_all(events: Event | Iterable[Event]) -> list[Outgoing]:
     if isinstance(events, str | bytes) or not isinstance(events, Iterable):
         raise InvalidEvent("an event is a model or a dict: read JSON with ayes_schemas.decode_event")
     listed: Any = [events] if is_one else events
-    records, faults = [], {}
+    records, faults, notices = [], {}, []
     for index, event in enumerate(listed):
         try:
             records.append(encode(event))
         except BadEvent as fault:
             faults[index] = str(fault)
+            notices += _notices_for(event)
     if not faults:
         return records
     if is_one:
-        raise InvalidEvent(faults[0])
+        raise InvalidEvent(faults[0], faults, notices)
     shown = "; ".join(f"event {index}: {why}" for index, why in list(faults.items())[:_FAULTS_SHOWN])
     total = len(records) + len(faults)
-    raise InvalidEvent(f"{len(faults):,} of {total:,} events are invalid, so none was sent: {shown}", faults)
+    raise InvalidEvent(
+        f"{len(faults):,} of {total:,} events are invalid, so none was sent: {shown}", faults, notices
+    )
+
+
+def _notices_for(event: Event) -> list[Outgoing]:
+    """Gives what tells its vote of an invalid event, even one with a field that is no JSON."""
+    fields = dict(event) if isinstance(event, Mapping | BaseModel) else {}
+    members = (b"%b:%b" % (_json(str(name), b'""'), _json(value, b"[]")) for name, value in fields.items())
+    return notices_of(b"{%b}" % b",".join(members))
+
+
+def _json(value: object, stand_in: bytes) -> bytes:
+    try:
+        return to_json(value)
+    except PydanticSerializationError:
+        return stand_in

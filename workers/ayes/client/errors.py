@@ -1,8 +1,9 @@
 """What the client raises."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ayes.errors import AyesError
+from ayes.kafka.records import Outgoing
 
 
 class Unavailable(AyesError):
@@ -20,6 +21,9 @@ class ThreadGone(AyesError):
 class InvalidEvent(AyesError, ValueError):
     """Ayes refuses an event. `faults` gives the reason for each bad one, by its index in the call."""
 
-    def __init__(self, message: str, faults: Mapping[int, str] | None = None) -> None:
+    def __init__(
+        self, message: str, faults: Mapping[int, str] | None = None, notices: Sequence[Outgoing] = ()
+    ) -> None:
         super().__init__(message)
         self.faults = dict(faults or {0: message})
+        self.notices = notices  # for the client to publish, so that their votes learn of the bad events

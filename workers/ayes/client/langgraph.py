@@ -1,11 +1,16 @@
 """The gate as a LangGraph node. Needs the `langgraph` extra."""
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
+from hashlib import sha256
+from itertools import count
 from typing import Any, Literal, TypedDict
 
 from langgraph.graph import END, StateGraph
 
 from ayes.client.client import Client, Terms
+from ayes.client.errors import TermsConflict
+from ayes_schemas import GateDecided
 
 __all__ = ["GateState", "add_gate"]
 
@@ -49,8 +54,7 @@ def add_gate(
             raise ValueError("the state needs a plan, and a run_id that no other run has")
         gates, replans = state.get("gates", 0), state.get("replans", 0)
         given = terms(state) if callable(terms) else terms or {}
-        # The id comes from the state, so a run resumed from a checkpoint gets the same verdict.
-        verdict = await ayes.open_gate(f"{state['run_id']}/{gates}", **Terms(plan=state["plan"]) | given)
+        verdict = await _verdict_on(ayes, f"{state['run_id']}/{gates}", Terms(plan=state["plan"]) | given)
         goes_again = verdict.route == "replan" and replans < max_replans
         return {
             "gates": gates + 1,
@@ -68,3 +72,17 @@ def add_gate(
     }
     graph.add_node(name, gate)
     graph.add_conditional_edges(name, lambda state: state["route"], edges)
+
+
+async def _verdict_on(ayes: Client, step: str, terms: Terms) -> GateDecided:
+    """Opens this step's gate for these terms. A run that resumes finds its gate, and a fork gets its own.
+
+    Executors see the id, so it has a hash only of the plan: one of `expected` could be guessed at.
+    """
+    gate_id = f"{step}/{sha256(str(terms['plan']).encode(errors='replace')).hexdigest()[:12]}"
+    forks = count(1)
+    suffix = ""
+    while True:
+        with suppress(TermsConflict):  # The same plan was tried with other terms.
+            return await ayes.open_gate(gate_id + suffix, **terms)
+        suffix = f"/{next(forks)}"

@@ -20,7 +20,7 @@ Read = Callable[[GateAsked], Awaitable[Reading]]
 logger = logging.getLogger("ayes.client")
 
 ERROR_CHARACTERS = 250
-# After `read` raises, doubling with each round. The longest is within a released planner's default patience.
+# After `read` raises, doubling with each round.
 FIRST_BACKOFF_SECONDS = 2
 LONGEST_BACKOFF_SECONDS = 16
 

@@ -16,17 +16,28 @@ class Part(NamedTuple):
     misread_keys: list[str]
 
 
-def parts_in(ended: Round) -> Iterator[Part]:
-    for executor in ended.judgement.findings.missing:
+def parts_in(gate: Gate, ended: Round) -> Iterator[Part]:
+    """Gives each executor's part. Only an expected value can show that one of them misread."""
+    expected, judgement = gate.terms.expected if gate.terms else {}, ended.judgement
+    disputes = ("contested", "differs")  # The first edition told the minority that it differed.
+    is_contested = any(
+        problem.kind in disputes and problem.key not in expected
+        for problems in judgement.problems.values()
+        for problem in problems
+    )
+    faulty = {fault.executor_id for fault in judgement.findings.faults}
+    for executor in judgement.findings.missing:
         yield Part(executor, "silence", [])
     for executor, echoes in ended.replies.items():
-        problems = ended.judgement.problems.get(executor)
+        problems = judgement.problems.get(executor, [])
         if any(echo.error for echo in echoes):
             yield Part(executor, "error", [])
-        elif problems is None:
-            yield Part(executor, "agreed", [])
+        elif misread := [problem.key for problem in problems if problem.key in expected]:
+            yield Part(executor, "misread", misread)
+        elif executor in faulty or any(problem.kind not in disputes for problem in problems):
+            yield Part(executor, "error", [])
         else:
-            yield Part(executor, "misread", [problem.key for problem in problems])
+            yield Part(executor, "contested" if is_contested else "agreed", [])
 
 
 def tally_of(gate: Gate) -> Tally:
@@ -39,7 +50,7 @@ def tally_of(gate: Gate) -> Tally:
     whole.clarified_passes = int(verdict.route == "pass" and verdict.round > 0)
     if verdict.route != "cancelled":
         whole.note_time(verdict.took_ms)
-    for part in (part for each in gate.rounds if each.ran_its_course for part in parts_in(each)):
+    for part in (part for each in gate.rounds if each.ran_its_course for part in parts_in(gate, each)):
         conduct = whole.conduct_of(part.executor)
         conduct.rounds[part.outcome] += 1
         conduct.keys.update(part.misread_keys)

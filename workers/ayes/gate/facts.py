@@ -4,7 +4,7 @@ Key                     Value after FORMAT
 gate id, 0x00           the verdict and the tally: the marker of a purge, which overrides all else
 gate id, 0x01, offset   [broker time, kind, input, the verdict if this record brought it]
 
-Format 1 differs only in lacking the fields that have defaults.
+Format 1 differs only in lacking the fields that have defaults. Terms with no edition are of the first.
 """
 
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ import orjson
 
 from ayes.gate import machine
 from ayes.gate.history import Gate, Verdict
-from ayes.gate.inputs import Cancel, Echo, Expire, Input, Stamp, Start, Terms, Tick
+from ayes.gate.inputs import FIRST_EDITION, Cancel, Echo, Expire, Hold, Input, Stamp, Start, Terms, Tick
 from ayes.gate.tally import Tally
 from ayes.state.encoding import FIRST_FORMAT, FORMAT, length_prefixed, unwrap
 from ayes.state.rows import Record
@@ -27,6 +27,7 @@ _KINDS: dict[str, type[Input]] = {
     "start": Start,
     "tick": Tick,
     "expire": Expire,
+    "hold": Hold,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
@@ -67,5 +68,8 @@ def fold(gate_id: str, facts: Mapping[bytes, bytes]) -> Gate:
 
 def _input(kind: str, fields: dict[str, Any]) -> Input:
     if fields.get("defaults"):
-        fields["defaults"] = Terms(**fields["defaults"])
+        fields["defaults"] = _input("open", fields["defaults"])
+    if kind == "open":
+        fields.setdefault("edition", FIRST_EDITION)
+        fields.pop("ignored_fields", None)
     return _KINDS[kind](**fields)

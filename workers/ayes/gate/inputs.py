@@ -7,10 +7,15 @@ from pydantic_core import from_json, to_json
 
 from ayes.rules import Rules
 from ayes_schemas import BadEvent, ExecutorEchoed, GateOpened, limits, terms_hash
-from ayes_schemas.comparing import Compare, held, is_value
+from ayes_schemas.comparing import Compare, held, is_text
 from ayes_schemas.echoes import Reading
 
 ERROR_CHARACTERS = 1000
+
+# Stored terms say by which edition of the rules they are judged, so that a gate keeps its meaning.
+# In the first, `exact` took only text, "unknown" was a reading, and the most common value was the right one.
+FIRST_EDITION = 1
+EDITION = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +31,9 @@ class Terms:
     thread_id: str | None
     hash: str | None  # None if no opening was sent
     compare: dict[str, Compare] = field(default_factory=dict)
-    ignored_fields: list[str] = field(default_factory=list)
     traceparent: str | None = None
     tracestate: str | None = None
+    edition: int = EDITION
 
     def how(self, key: str) -> Compare:
         return self.compare.get(key, "exact")
@@ -69,7 +74,12 @@ class Expire:
     """A tick for a gate that has waited for its opening for as long as echoes are kept."""
 
 
-Input = Terms | Echo | Cancel | Start | Tick | Expire
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """An invalid opening. Its planner meant other terms than the defaults, so echoes wait for those."""
+
+
+Input = Terms | Echo | Cancel | Start | Tick | Expire | Hold
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +105,7 @@ def default_terms(rules: Rules) -> Terms:
 
 def terms_of(opening: GateOpened, defaults: Terms) -> Terms:
     timeout, iterations = opening.timeout_seconds, opening.max_clarify_iterations
-    keys, ways = opening.keys or defaults.keys, opening.comparisons()
+    keys, ways = opening.keys or defaults.keys, opening.compare or {}
     return Terms(
         executors=opening.executors or defaults.executors,
         keys=keys,
@@ -108,29 +118,31 @@ def terms_of(opening: GateOpened, defaults: Terms) -> Terms:
         thread_id=opening.thread_id,
         hash=terms_hash(opening),
         compare={key: ways[key] for key in keys if ways.get(key, "exact") != "exact"},
-        ignored_fields=opening.ignored_fields(keys),
         traceparent=opening.traceparent,
         tracestate=opening.traceparent and opening.tracestate,
     )
 
 
-def check_expected(terms: Terms) -> None:
-    """The schema checks this only where the opening names its own keys."""
-    if strays := set(terms.expected).difference(terms.keys):
-        raise BadEvent("invalid_field", f"expected: {min(strays)[:64]} is not one of the default keys")
+def check_keys(opening: GateOpened, keys: list[str]) -> None:
+    """Raises BadEvent if the opening speaks of other keys. The schema knows only keys that it lists."""
+    try:
+        opening.check_keys(keys)
+    except ValueError as error:
+        raise BadEvent("invalid_field", str(error)) from None
 
 
 def echo_of(event: ExecutorEchoed, terms: Terms | None, defaults: Terms | None, *, legacy: bool) -> Echo:
     """Keeps only the fields that are compared, once an opening has settled which those are."""
     values: dict[str, Any] = event.reading() if legacy else event.given()
+    wait = (event.retry_after_seconds or 0) if event.error and not legacy else 0
     if terms and terms.hash:
         values = {key: values[key] for key in terms.keys if key in values}
     return Echo(
         event.executor_id,
         event.round,
-        reading={key: value for key, value in values.items() if is_value(value)},
+        reading={key: values[key] for key, value in values.items() if is_text(value)},
         error=event.error and event.error[:ERROR_CHARACTERS],
         defaults=defaults,
-        others={key: to_json(value).decode() for key, value in values.items() if not is_value(value)},
-        retry_after_ms=0 if legacy else round(min(event.retry_after(), limits.MAX_TIMEOUT_SECONDS) * 1000),
+        others={key: to_json(value).decode() for key, value in values.items() if not is_text(value)},
+        retry_after_ms=round(min(wait, limits.MAX_TIMEOUT_SECONDS) * 1000),
     )

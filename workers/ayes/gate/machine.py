@@ -7,6 +7,7 @@
     IMPLIED, ASKED --a round passes, or the last one fails--> DECIDED --retention--> PURGED
     UNOPENED, IMPLIED, ASKED, WAITING --cancel--> DECIDED
     UNOPENED --retention--> DECIDED
+    IMPLIED --an invalid opening--> UNOPENED
 
 A record first moves the clock, which may end a round or a wait, and then takes its transition.
 So it does not matter whether a tick or some other record is the first to be stamped after a deadline.
@@ -18,7 +19,7 @@ from typing import Any
 
 from ayes.gate import messages
 from ayes.gate.history import Gate, Heard, Phase, Round, Verdict
-from ayes.gate.inputs import Cancel, Echo, Expire, Input, Stamp, Start, Terms, check_expected
+from ayes.gate.inputs import Cancel, Echo, Expire, Hold, Input, Stamp, Start, Terms
 from ayes.gate.judging import judge
 from ayes.gate.readings import answer
 from ayes.gate.tally import Tally
@@ -44,17 +45,19 @@ class Step:
     ended_rounds: list[Round] = field(default_factory=list)
 
 
+def may_be_opened(gate: Gate, at: Stamp) -> bool:
+    """Tells whether an opening that is logged at this moment would set the gate's terms."""
+    return gate.phase in _BEFORE_OPENING and not _is_overdue(gate, at)
+
+
 def check(gate: Gate, record: Input, at: Stamp) -> None:
     """Raises BadEvent for a record that the gate refuses. Such a record does not even move the clock."""
-    may_be_opened = gate.phase in _BEFORE_OPENING and not _is_overdue(gate, at)
     if isinstance(record, Terms):
         if gate.terms_hash not in (None, record.hash):  # Rule 7
             raise BadEvent("conflict", "gate_id: the gate was opened with other terms")
-        if gate.terms_hash is None:
-            check_expected(record)
-            if not may_be_opened and gate.status != "cancelled":  # Rule 6
-                raise BadEvent("conflict", "gate_id: an echo opened the gate, and its round 0 is over")
-    elif isinstance(record, Echo) and may_be_opened and _has_no_room_to_wait(gate, record):
+        if gate.terms_hash is None and not may_be_opened(gate, at) and gate.status != "cancelled":  # Rule 6
+            raise BadEvent("conflict", "gate_id: an echo opened the gate, and its round 0 is over")
+    elif isinstance(record, Echo) and may_be_opened(gate, at) and _has_no_room_to_wait(gate, record):
         # Dropping it in silence could hide a contradiction from the terms to come.
         raise BadEvent("conflict", f"gate_id: at most {EARLY_ECHOES} echoes may precede the opening")
 
@@ -100,6 +103,14 @@ def _open_by_echo(step: Step, echo: Echo) -> None:
     _hear(step, echo)
 
 
+def _hold(step: Step, _: Hold) -> None:
+    """Rule 6: the defaults must not pass a plan whose planner asked for more. Its echoes wait."""
+    gate = step.gate
+    step.changed |= gate.revision < 0 or gate.terms is not None
+    gate.terms, gate.rounds = None, [Round(0)]
+    gate.echoes = [Heard(heard.echo, heard.at, "not_opened") for heard in gate.echoes]
+
+
 def _start_clock(step: Step, start: Start) -> None:
     """Rule 3: the first start of a round counts."""
     terms, current = step.gate.terms, step.gate.round
@@ -142,8 +153,8 @@ def _repeat_verdict(step: Step, _: Terms) -> None:
 
 # What is not listed changes nothing.
 TRANSITIONS: dict[Phase, dict[type[Input], Callable[[Step, Any], None]]] = {
-    Phase.UNOPENED: {Terms: _open, Echo: _open_by_echo, Cancel: _cancel, Expire: _expire},
-    Phase.IMPLIED: {Terms: _open, Echo: _hear, Cancel: _cancel},
+    Phase.UNOPENED: {Terms: _open, Echo: _open_by_echo, Cancel: _cancel, Expire: _expire, Hold: _hold},
+    Phase.IMPLIED: {Terms: _open, Echo: _hear, Cancel: _cancel, Hold: _hold},
     Phase.ASKED: {Start: _start_clock, Echo: _hear, Cancel: _cancel},
     Phase.WAITING: {Echo: _hear, Cancel: _cancel},
     Phase.DECIDED: {Terms: _repeat_verdict, Echo: _hear},
@@ -216,7 +227,7 @@ def _end_round(step: Step) -> None:
 
 def _asked_to_wait_until(gate: Gate, terms: Terms) -> int:
     """Rule 4. A wait runs from its echo, as the limit that the executor has met does."""
-    if "retry_after_seconds" in terms.keys:
+    if "retry_after_seconds" in terms.keys:  # Only stored terms of the first edition have such a key.
         return 0
     ends = (
         heard.at.time_ms + min(heard.echo.retry_after_ms, terms.timeout_ms)

@@ -1,8 +1,8 @@
 """The records that a gate writes. Each depends on its history alone, so a repeat has the same bytes."""
 
 from ayes.gate.history import Gate
-from ayes.gate.inputs import Terms
-from ayes.gate.judging import NO_OBJECTION, Judgement, Problems, cut_problems
+from ayes.gate.inputs import FIRST_EDITION, Terms
+from ayes.gate.judging import NO_OBJECTION, Judgement, Problems, cut_problems, with_contested
 from ayes.gate.openings import InvalidOpening
 from ayes.state.rows import Record
 from ayes_schemas import BadEvent, GateOpened, terms_hash
@@ -18,7 +18,6 @@ _NOT_IN_LEGACY = {
     "problems_truncated",
     "agreed",
     "contested_keys",
-    "ignored_fields",
     "traceparent",
     "tracestate",
 }
@@ -60,7 +59,6 @@ def decided(gate: Gate, route: Route, why: str | None) -> str:
         **vars(last.judgement.findings),
         agreed=last.judgement.agreed,
         contested_keys=contested,
-        ignored_fields=terms.ignored_fields if terms else [],
         traceparent=terms.traceparent if terms else None,
         tracestate=terms.tracestate if terms else None,
     )
@@ -75,11 +73,9 @@ def refused(opening: GateOpened | InvalidOpening, fault: BadEvent, offset: int) 
         cause=fault.cause,
         reason=str(fault),
         terms_hash=None,
-        ignored_fields=[],
     )
     if isinstance(opening, GateOpened):
         refusal.thread_id, refusal.terms_hash = opening.thread_id, terms_hash(opening)
-        refusal.ignored_fields = opening.ignored_fields()
         refusal.traceparent, refusal.tracestate = (
             opening.traceparent,
             opening.traceparent and opening.tracestate,
@@ -94,7 +90,11 @@ def _json(message: GateAsked | GateDecided, gate: Gate) -> str:
 def _last_problems(gate: Gate, terms: Terms) -> Problems:
     """An executor that has since been silent is told again what was wrong with its last echo."""
     last = {name: each.judgement.problems for each in gate.rounds[:-1] for name in each.replies}
-    return {name: last[name][name] for name in terms.executors if name in last.get(name, ())}
+    own = {name: last[name][name] for name in terms.executors if name in last.get(name, ())}
+    if terms.edition == FIRST_EDITION or not gate.round.number:
+        return own
+    # All are told of the same contested keys: those of the round before.
+    return with_contested(own, gate.rounds[-2].judgement.contested, terms)
 
 
 def _contested_keys(gate: Gate) -> list[str]:

@@ -1,10 +1,11 @@
-"""An opening on its way in: the trace that its headers give it, and the reasons to refuse it on sight."""
+"""An opening on its way in: its decoding, and the trace that its headers give it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ayes.rules import Rules
+from ayes.gate.inputs import FIRST_EDITION, Terms, terms_of
 from ayes_schemas import BadEvent, GateOpened, tracing
+from ayes_schemas.comparing import is_text
 from ayes_schemas.decoding import BadOpening, Cause, decode_echo
 from ayes_schemas.echoes import EchoEvent
 
@@ -36,18 +37,10 @@ def with_headers(event: Arrival, headers: Iterable[tuple[str, bytes | None]]) ->
     return event.model_copy(update=trace) if trace else event
 
 
-def without_compare(opening: GateOpened) -> GateOpened:
-    """As a legacy gate reads it. Raises BadEvent."""
+def legacy_terms(opening: GateOpened, defaults: Terms) -> Terms:
+    """Gives the terms for a legacy gate, whose echoes are stored only as sets of text. Raises BadEvent."""
     plain = decode_echo(opening.model_dump_json(exclude={"compare"}).encode())
     assert isinstance(plain, GateOpened)
-    return plain
-
-
-def check_fields(opening: GateOpened, rules: Rules) -> None:
-    if rules.strict_openings and (names := opening.ignored_fields(rules.gate_keys)):
-        raise BadEvent("invalid_field", f"{', '.join(names)}: not understood, and AYES_STRICT_OPENINGS is on")
-
-
-def warning(opening: GateOpened, rules: Rules | None = None) -> str | None:
-    names = opening.ignored_fields(rules.gate_keys if rules else None)
-    return f"{', '.join(names)}: not understood in an opening, and so ignored" if names else None
+    if not all(map(is_text, (plain.expected or {}).values())):
+        raise BadEvent("invalid_field", "expected: a gate that an earlier release began holds only strings")
+    return replace(terms_of(plain, defaults), edition=FIRST_EDITION)

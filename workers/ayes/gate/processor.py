@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import date
-from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -12,7 +11,19 @@ from ayes.gate import machine, messages, openings, views
 from ayes.gate.evidence import parts_in, tally_of
 from ayes.gate.facts import fact, fold, marker, marker_key
 from ayes.gate.history import Gate, Verdict
-from ayes.gate.inputs import Cancel, Expire, Input, Stamp, Start, Tick, default_terms, echo_of, terms_of
+from ayes.gate.inputs import (
+    Cancel,
+    Expire,
+    Hold,
+    Input,
+    Stamp,
+    Start,
+    Tick,
+    check_keys,
+    default_terms,
+    echo_of,
+    terms_of,
+)
 from ayes.gate.openings import Arrival, InvalidOpening
 from ayes.gate.store import Entry, GateStore
 from ayes.gate.tally import Tally
@@ -57,6 +68,8 @@ class GateProcessor:
         except BadEvent as fault:
             if isinstance(event, GateOpened | InvalidOpening):
                 self._publish(gate.id, messages.refused(event, fault, offset))
+                if machine.may_be_opened(gate, at) and machine.advance(gate, Hold(), at).changed:
+                    self._write(entry, *fact(gate, Hold(), at))
             raise
         step = machine.advance(gate, record, at)
         for message in step.published:
@@ -133,8 +146,9 @@ class GateProcessor:
                 opens = gate.revision < 0 and not self._rules.require_opening
                 return echo_of(event, gate.terms, self._defaults if opens else None, legacy=gate.legacy)
             case GateOpened():
-                openings.check_fields(event, self._rules)
-                return terms_of(openings.without_compare(event) if gate.legacy else event, self._defaults)
+                if gate.terms_hash is None:  # A repeat is not held to defaults that have changed since.
+                    check_keys(event, event.keys or self._defaults.keys)
+                return (openings.legacy_terms if gate.legacy else terms_of)(event, self._defaults)
             case InvalidOpening():
                 raise BadEvent(event.cause, event.reason)
             case ClockStarted():
@@ -155,7 +169,8 @@ class GateProcessor:
 
     def _count(self, step: machine.Step) -> None:
         counts, verdict = self._changes.counts, step.gate.verdict
-        for executor, outcome, keys in chain.from_iterable(map(parts_in, step.ended_rounds)):
+        parts = (part for each in step.ended_rounds for part in parts_in(step.gate, each))
+        for executor, outcome, keys in parts:
             counts["rounds", executor, outcome] += 1
             counts.update(("misreads", executor, key) for key in keys)
             if outcome == "silence":

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ayes.gate.inputs import Echo, Terms
-from ayes_schemas.comparing import Compare, Value, held, identity
+from ayes.gate.blanks import is_blank, is_non_answer
+from ayes.gate.inputs import FIRST_EDITION, Echo, Terms
+from ayes_schemas.comparing import Compare, Value, held, identity, is_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,14 +21,9 @@ class Said:
 
     @property
     def shown(self) -> Value:
-        """Released clients take only strings and lists of them."""
+        """Gives the value for a diff or a view. That of a json key is JSON text."""
         value: Value = to_json(self.value).decode() if self.how == "json" else self.value
         return value
-
-    @property
-    def is_blank(self) -> bool:
-        items = self.value if isinstance(self.value, list) else [self.value]
-        return all(isinstance(item, str) and not item.strip() for item in items)
 
 
 # By key. None is a value of a type that its key cannot hold.
@@ -52,16 +48,29 @@ def expected(terms: Terms) -> Answer:
 
 
 def empty_keys(reading: Answer, wanted: Answer) -> list[str]:
-    """The blank keys of an empty reading, or none. A blank that is expected is a reading like any other.
+    """Gives the keys on which a reading says nothing. A value that is expected always says something.
 
-    An executor that parsed nothing echoes blanks. Four of those are no agreement.
+    An executor that parsed nothing echoes "unknown", or blanks. Four of those are no agreement. One blank
+    beside other content is a reading. But if several lists are all blank, the rest may be a hash of nothing.
     """
-    values = {key: each for key, each in reading.items() if each}
-    lists = [each for each in values.values() if isinstance(each.value, list)]
-    if not all(each.is_blank for each in lists or values.values()):
+    values = {key: each.value for key, each in reading.items() if each}
+    lists = [value for value in values.values() if isinstance(value, list)]
+    is_empty = all(map(is_blank, lists if len(lists) > 1 else values.values()))
+    return [
+        key
+        for key, value in values.items()
+        if (is_non_answer(value) or (is_empty and is_blank(value))) and reading[key] != wanted.get(key)
+    ]
+
+
+def first_edition_empty_keys(reading: Answer, wanted: Answer) -> list[str]:
+    """Gives the same for terms of the first edition, where only text is blank and one list is enough."""
+    values = {key: each.value for key, each in reading.items() if each}
+    blanks = [key for key, value in values.items() if is_text(value) and is_blank(value)]
+    lists = [key for key, value in values.items() if isinstance(value, list)]
+    if not set(lists or values).issubset(blanks):
         return []
-    blanks = {key: each for key, each in values.items() if each.is_blank}
-    return [key for key, each in blanks.items() if each != wanted.get(key)]
+    return [key for key in blanks if reading[key] != wanted.get(key)]
 
 
 def legacy_empty_keys(reading: Answer, _wanted: Answer) -> list[str]:
@@ -71,4 +80,8 @@ def legacy_empty_keys(reading: Answer, _wanted: Answer) -> list[str]:
 
 
 def _answer(values: dict[str, Any], terms: Terms) -> Answer:
-    return {key: said(values[key], terms.how(key)) for key in terms.keys if key in values}
+    def read(value: Any, how: Compare) -> Said | None:
+        takes_only_text = how == "exact" and terms.edition == FIRST_EDITION
+        return None if takes_only_text and not is_text(value) else said(value, how)
+
+    return {key: read(values[key], terms.how(key)) for key in terms.keys if key in values}

@@ -84,6 +84,7 @@ def _executor_report(name: str, conduct: Conduct) -> ExecutorReport:
     return ExecutorReport(
         executor_id=name or None,
         rounds=conduct.rounds.total(),
+        contested=conduct.rounds["contested"],
         misreads=conduct.rounds["misread"],
         errors=conduct.rounds["error"],
         silences=conduct.rounds["silence"],

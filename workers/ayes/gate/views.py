@@ -1,4 +1,4 @@
-"""A gate as people see it."""
+"""A gate as people see it. Until its verdict it is sealed: it shows who has replied, never with what."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -12,6 +12,7 @@ from ayes_schemas import GateDecided
 from ayes_schemas.echoes import Reading
 from ayes_schemas.gate_views import EchoView, GateSummary, GateView, RoundView, TermsView
 
+_SEALED = "(sealed)"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LAST_MS = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // timedelta(milliseconds=1)
 
@@ -39,6 +40,7 @@ def view(gate: Gate) -> GateView:
         echoes_truncated=gate.echoes_truncated,
         verdict=GateDecided.model_validate_json(gate.verdict.message) if gate.verdict else None,
         purged=gate.purged,
+        sealed=gate.verdict is None,
     )
 
 
@@ -53,19 +55,13 @@ def _terms(terms: Terms, decided: bool) -> TermsView:
         expected=_shown(terms.expected, terms) if decided else None,
         from_opening=terms.hash is not None,
         compare=terms.compare,
-        ignored_fields=terms.ignored_fields,
     )
 
 
 def _round(gate: Gate, shown: Round) -> RoundView:
-    findings = shown.judgement.findings
-    secret = gate.terms.expected if gate.terms and not gate.verdict else {}
-    diffs = [
-        diff.model_copy(update={"expected": None}) if diff.key in secret else diff for diff in findings.diffs
-    ]
     echoes = [heard for heard in gate.echoes if min(heard.echo.round, gate.round.number) == shown.number]
-    return RoundView(
-        **vars(findings) | {"diffs": diffs},
+    whole = RoundView(
+        **vars(shown.judgement.findings),
         round=shown.number,
         outcome=gate.status if shown is gate.round and gate.next_round_at is None else "clarify",
         started_at=_time_if_any(shown.started_at),
@@ -73,6 +69,21 @@ def _round(gate: Gate, shown: Round) -> RoundView:
         ended_at=_time_if_any(shown.ended_at),
         echoes=[_echo(heard, gate.terms) for heard in echoes],
     )
+    return whole if gate.verdict else _sealed(whole)
+
+
+def _sealed(shown: RoundView) -> RoundView:
+    """Hides each value, and what hints at one: an error may quote a reading, and a cut tells of its size."""
+    faults = [fault for fault in shown.faults if fault.kind != "empty"]
+    hidden = {
+        "diffs": [],
+        "diffs_truncated": False,
+        "faults": [each.model_copy(update={"error": each.error and _SEALED}) for each in faults],
+        "echoes": [
+            each.model_copy(update={"error": each.error and _SEALED, "reading": {}}) for each in shown.echoes
+        ],
+    }
+    return shown.model_copy(update=hidden)
 
 
 def _echo(heard: Heard, terms: Terms | None) -> EchoView:

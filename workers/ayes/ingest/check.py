@@ -1,7 +1,7 @@
 """The one check of an event: all that a worker would refuse on sight, whatever its threads and gates hold."""
 
 from ayes.extract.comment import read_comment
-from ayes.gate.inputs import check_expected, default_terms, terms_of
+from ayes.gate.inputs import check_keys
 from ayes.kafka.records import Outgoing
 from ayes.rules import Rules
 from ayes_schemas import GateOpened, decode_event
@@ -18,7 +18,7 @@ def check(event: Event, rules: Rules | None = None) -> None:
     if isinstance(event, Comment):
         read_comment({"cites": event.cites}, stance_from_text=False)
     elif rules and isinstance(event, GateOpened):
-        check_expected(terms_of(event, default_terms(rules)))
+        check_keys(event, event.keys or list(rules.gate_keys))
 
 
 def checked_record(raw: bytes, rules: Rules | None = None) -> Outgoing:

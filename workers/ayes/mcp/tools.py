@@ -16,6 +16,7 @@ from ayes.client.outputs import Recent
 from ayes.client.remote import HttpTransport
 from ayes.client.remote.executor import request_events
 from ayes.client.remote.session import Json, Session
+from ayes.client.transport import publish
 from ayes_schemas.comparing import Compare
 from ayes_schemas.fields import Stance
 
@@ -76,7 +77,8 @@ class Tools:
     async def take_request(self, wait_seconds: Wait = WAIT_SECONDS) -> Json:
         """Get a plan that you are asked to read, or null if none comes. Answer with echo in seconds_left.
 
-        From round 1 on, problems names the keys on which your last echo failed.
+        From round 1 on, problems names the keys to read again. "contested" does not mean that you were
+        wrong: every executor is told it. Change your reading only if the plan says otherwise.
         """
         ends = asyncio.get_running_loop().time() + wait_seconds
 
@@ -127,7 +129,7 @@ class Tools:
         """Take a stance on a thread's proposal. It replaces your earlier one. A block can veto a vote."""
         ids = {"thread_id": thread_id, "comment_id": str(uuid.uuid4()), "author_id": self._name}
         said = {"stance": stance, "body": body, "draft": draft, "group": self._group}
-        await self._worker.append(encode_all({**ids, **said, "created_at": datetime.now(UTC)}))
+        await publish(self._worker, {**ids, **said, "created_at": datetime.now(UTC)})
         return ids
 
     async def read_thread(self, thread_id: str) -> Json:

@@ -57,7 +57,7 @@ class Cleanup:
                         > self._settings.cleanup_interval_seconds
                     ):
                         await self._clean_all()
-                    if self._settings.citation_tombstones and time.monotonic() > self._rest_until:
+                    if time.monotonic() > self._rest_until:
                         await self._sweep()
             except KafkaError as error:  # No result depends on it.
                 log.error("Deleted threads were not cleaned up", error=str(error))

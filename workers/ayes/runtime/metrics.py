@@ -59,13 +59,13 @@ GATE_SECONDS = Histogram(
 )
 ROUNDS = Counter(
     "ayes_executor_rounds_total",
-    "Rounds in which an executor was asked, by outcome: agreed, misread, error or silence.",
+    "Rounds in which an executor was asked, by outcome: agreed, contested, misread, error or silence.",
     ["executor", "outcome"],
 )
 SILENCES = Counter("ayes_executor_silences_total", "Rounds that an executor did not answer.", ["executor"])
 MISREADS = Counter(
     "ayes_executor_misreads_total",
-    "Rounds in which an executor's value of a key differed, was absent or had a wrong type.",
+    "Rounds in which an executor's value of a key was not the expected one.",
     ["executor", "key"],
 )
 
@@ -121,14 +121,20 @@ def _series(name: str, *labels: str) -> Counter:
         case "silences", (executor,):
             return SILENCES.labels(_executor(executor))
         case "misreads", (executor, key):
-            pair = _executor(executor), key
+            pair = _executor(executor), _label(key)
             if len(_misread_series) < MOST_MISREAD_SERIES:
                 _misread_series.add(pair)
-            return MISREADS.labels(pair[0], key if pair in _misread_series else OTHER)
+            return MISREADS.labels(pair[0], pair[1] if pair in _misread_series else OTHER)
     return _COUNTERS[name].labels(*labels) if labels else _COUNTERS[name]
 
 
-def _executor(name: str) -> str:
+def _label(name: str) -> str:
+    """Escapes what is not printable, which the text format would pass on to a terminal or a parser."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in name)
+
+
+def _executor(executor_id: str) -> str:
+    name = _label(executor_id)
     if name not in _executors and len(_executors) < MOST_EXECUTORS:
         _executors.add(name)
         _start_executor(name)
@@ -152,8 +158,8 @@ def start_series(rules: Rules) -> None:
         VERDICTS.labels(route)
         for clarified in ("true", "false"):
             GATE_SECONDS.labels(route, clarified)
-    _executors.update(rules.gate_executors)
-    for name in (*rules.gate_executors, OTHER):
+    _executors.update(roster := [*map(_label, rules.gate_executors)])
+    for name in (*roster, OTHER):
         _start_executor(name)
     for result, ending in product(get_args(Result), get_args(Ending)):
         DECISIONS.labels(result, ending)

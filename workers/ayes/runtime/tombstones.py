@@ -51,9 +51,10 @@ async def close_segments(settings: Settings, producer: Producer, partition: Part
     if score is None:
         return
     thread_id, number = score["thread_id"], partition.writer.partition
-    records: dict[Topic, Write] = {Topic.SCORES: (thread_id.encode(), orjson.dumps(score))}
-    if settings.citation_tombstones:
-        records[Topic.CITATIONS] = orjson.dumps((thread_id, "")), None
+    records: dict[Topic, Write] = {
+        Topic.SCORES: (thread_id.encode(), orjson.dumps(score)),
+        Topic.CITATIONS: (orjson.dumps((thread_id, "")), None),
+    }
     await producer.deliver(
         *(ProducerBatch(settings.topic(t), number, [record]) for t, record in records.items())
     )

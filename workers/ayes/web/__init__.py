@@ -1,7 +1,5 @@
 """The HTTP API and the dashboard."""
 
-import logging
-
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -12,6 +10,7 @@ from ayes.runtime.faust.node import Node
 from ayes.runtime.sibling import Sibling
 from ayes.web.access import Access
 from ayes.web.dead_letters import DeadLetters
+from ayes.web.malformed import hide_malformed_requests
 from ayes.web.owners import Owners
 from ayes.web.pages import Pages
 from ayes.web.probes import Probes
@@ -40,14 +39,13 @@ _HEADERS = {
 
 def install_routes(node: Node, sibling: Sibling | None = None) -> None:
     """Raises SetupError if the settings would leave the worker open by mistake."""
-    # aiohttp would log a malformed request's own bytes, which may be a token or a comment.
-    logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
+    hide_malformed_requests()
     app, owners, access = node.web_app, Owners(node, sibling), Access(node.settings)
     app.middlewares.append(_guard(access))
     app.on_response_prepare.extend((_add_headers, access.cors.add_headers))
     publishing = Publishing(node.settings, access)
     parts = (
-        Reads(owners, sealed=node.settings.require_executor_tokens),
+        Reads(owners),
         Reports(owners),
         publishing,
         Webhooks(node.settings, publishing),

@@ -15,7 +15,8 @@ from ayes.runtime.pacing import Pace
 from ayes.settings import Settings
 from ayes.web.cors import Cors
 from ayes.web.executors import Executors
-from ayes.web.replies import Refused
+from ayes.web.models import StreamParameters
+from ayes.web.replies import Refused, parameters_of
 from ayes.web.routes import Operation, Right
 from ayes.web.tickets import Tickets
 from ayes_schemas import ExecutorEchoed, Topic
@@ -49,7 +50,7 @@ def check_settings(settings: Settings) -> None:
             raise SetupError(f"{one} and {other} must differ, or each could do the other's job.")
     missing = [name for name, token in tokens.items() if token is None]
     if missing and settings.require_executor_tokens:
-        raise SetupError(f"--require-executor-tokens would seal nothing without {' and '.join(missing)}.")
+        raise SetupError(f"--require-executor-tokens would stop nobody without {' and '.join(missing)}.")
     missing = [name for name in missing if name != "AYES_WORKER_TOKEN"]
     if missing and not (_is_loopback(settings.host) or settings.allow_anonymous):
         raise SetupError(
@@ -78,7 +79,7 @@ class Access:
         if not self._has_tokens_for(right):
             self._check_origin(request)
         elif operation.also == "ticket" and "ticket" in request.query:
-            self.tickets.check(request.query["ticket"])
+            self.tickets.check(request.query["ticket"], parameters_of(request, StreamParameters))
         elif (held := (await self._holder(request, right)).right) not in (right, operation.also):
             raise Refused(403, f"This needs {_NAMES[right]}, not {_NAMES[held]}.")
 
@@ -86,6 +87,10 @@ class Access:
         """Whether it may see this executor's requests, now."""
         if self._executors and (held := (await self._holder(request, "executor")).executor_id) != executor_id:
             raise Refused(403, f"This token is that of {held}, not of {executor_id}.")
+
+    async def may_publish_comments(self, request: web.Request) -> bool:
+        """Tells whether a request that was let in to publish is more than an executor's."""
+        return not self._executors or (await self._holder(request, "publish")).right == "publish"
 
     async def check_records(self, request: web.Request, records: list[Outgoing]) -> None:
         """Whether it may send these. They are read as the gate will read them, whatever their envelope."""

@@ -90,9 +90,12 @@ class GateReportParameters(Parameters):
     since: date | None = Field(None, description="Only gates decided on this day, in UTC, or later.")
 
 
-class StreamParameters(Parameters):
+class Followed(Parameters):
     thread_id: list[Id] = Field([], max_length=MOST_FOLLOWED, description="These threads and their gates.")
     gate_id: list[Id] = Field([], max_length=MOST_FOLLOWED, description="These gates.")
+
+
+class StreamParameters(Followed):
     topic: list[StreamTopic] = Field(
         ["scores", "citations", "gates"], description="These kinds. `decisions` is sent only if it is named."
     )
@@ -190,28 +193,14 @@ class VoicePage(Page):
     items: list[Voice]
 
 
-class Caution(BaseModel):
-    """An opening that was accepted, but for its unknown fields."""
-
-    index: int = Field(description="Its place among the events, from 0.")
-    line: int = Field(description="The line on which it starts, from 1.")
-    ignored_fields: list[str]
-    reason: str
-
-
 class Accepted(BaseModel):
     """Kafka has every event of the request."""
 
     accepted: int
-    warnings: list[Caution] = Field(
-        [],
-        exclude_if=lambda warnings: not warnings,
-        description=f"The first {MOST_FAULTS:,}. Absent if none.",
-    )
 
 
 class Ticket(BaseModel):
-    """Opens the stream, and nothing else, until it expires."""
+    """Opens the stream of the threads and gates that it was asked for, until it expires."""
 
     ticket: str
     expires_in_seconds: int

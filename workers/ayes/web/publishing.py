@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import unquote
 
 from aiohttp import web
 from aiokafka.errors import KafkaError
 
-from ayes.ingest.check import checked_record
+from ayes.ingest.check import checked_record, notices_of
 from ayes.ingest.cloudevents import structured
 from ayes.ingest.splitter import split_json
 from ayes.kafka.producer import EVENT_BATCH_BYTES, Producer
@@ -18,30 +18,47 @@ from ayes.kafka.topics import ensure_topics
 from ayes.runtime import metrics
 from ayes.settings import Settings
 from ayes.web.access import Access
-from ayes.web.models import MOST_FAULTS, Accepted, Caution, Refusal
-from ayes.web.openings import Openings
+from ayes.web.models import MOST_FAULTS, Accepted, Refusal
+from ayes.web.openings import traced
 from ayes.web.replies import Refused, reply
 from ayes_schemas import BadEvent, Topic, limits
 
 TURN_SECONDS = 0.005  # of checking, before the agents get the loop again
 RECORDS_AT_ONCE = 500
 KAFKA_TIMEOUT_SECONDS = 8
+NOTICE_SECONDS = 2  # that a refusal waits for Kafka to take its notices
+
+
+class InvalidEvents(Refused):
+    """A 422, with what tells their votes of the events at fault."""
+
+    def __init__(self, refusals: list[Refusal], notices: list[Outgoing]) -> None:
+        first = refusals[0]
+        super().__init__(422, f"No event was sent. Line {first.line}: {first.reason}", refusals)
+        self.notices = notices
 
 
 class Publishing:
     def __init__(self, settings: Settings, access: Access) -> None:
         self._settings, self._access = settings, access
         self._connecting: asyncio.Task[Producer] | None = None
+        self._notifying: set[asyncio.Task[None]] = set()
 
     async def publish(self, request: web.Request) -> web.Response:
-        return await self.accept(*await self.records_of(request))
-
-    async def records_of(self, request: web.Request) -> tuple[list[Outgoing], list[Caution]]:
-        """With the warnings about them. Raises Refused."""
-        body, openings = await body_of(request), Openings(request, self._settings)
         try:
-            records = await self._check(body, openings)
-        except Refused:
+            records = await self.records_of(request)
+        except InvalidEvents as refusal:
+            if refusal.notices and await self._access.may_publish_comments(request):
+                await self.notify(refusal.notices)
+            raise
+        return await self.accept(records)
+
+    async def records_of(self, request: web.Request) -> list[Outgoing]:
+        """Gives the request's events, checked. Raises Refused."""
+        body = await body_of(request)
+        try:
+            records = await self._check(body, request)
+        except Refused as refusal:
             # Only now, so that a body that is valid by itself means the same with any headers.
             headers = (
                 (name, unquote(text.encode(errors="replace")).strip('"'))
@@ -49,12 +66,27 @@ class Publishing:
             )
             if not (envelope := structured(headers, "ce-", body)):
                 raise
-            openings = Openings(request, self._settings)
-            records = await self._check(envelope, openings)
+            try:
+                records = await self._check(envelope, request)
+            except InvalidEvents as enveloped:
+                if isinstance(refusal, InvalidEvents):  # An envelope hides a body that is not JSON.
+                    enveloped.notices = enveloped.notices or refusal.notices
+                raise
         await self._access.check_records(request, records)
-        return records, openings.warnings
+        return records
 
-    async def accept(self, records: list[Outgoing], warnings: Sequence[Caution] = ()) -> web.Response:
+    async def notify(self, notices: list[Outgoing]) -> None:
+        """Publishes the notices of refused events. If Kafka is slow it returns, and sending goes on."""
+
+        async def send() -> None:
+            with suppress(Refused):  # The caller is told that its events were not sent in any case.
+                await self.accept(notices)
+
+        self._notifying.add(task := asyncio.create_task(send()))
+        task.add_done_callback(self._notifying.discard)
+        await asyncio.wait([task], timeout=NOTICE_SECONDS)
+
+    async def accept(self, records: list[Outgoing]) -> web.Response:
         """Answers once Kafka has them all. Raises Refused."""
         try:
             for start in range(0, len(records), RECORDS_AT_ONCE):
@@ -64,28 +96,30 @@ class Publishing:
             if isinstance(error, KafkaError) and not is_transient(error):
                 raise Refused(502, f"Kafka refused: {error}. It may have some of the events.") from None
             raise Refused(503, "Kafka is away. It may have some of the events: send all again.") from None
-        return reply(Accepted(accepted=len(records), warnings=list(warnings)), 202)
+        return reply(Accepted(accepted=len(records)), 202)
 
-    async def _check(self, body: bytes, openings: Openings) -> list[Outgoing]:
-        records, refusals = [], []
+    async def _check(self, body: bytes, request: web.Request) -> list[Outgoing]:
+        records: list[Outgoing] = []
+        notices: list[Outgoing] = []
+        refusals: list[Refusal] = []
         turn_ends = time.monotonic() + TURN_SECONDS
         # Bad UTF-8 is the fault of its own event alone.
         for index, (line, _, text, broken) in enumerate(split_json([body.decode(errors="surrogateescape")])):
+            raw = text.encode(errors="surrogateescape")
             try:
                 if broken:
                     raise broken
-                record = checked_record(text.encode(errors="surrogateescape"), self._settings)
-                records.append(openings.take(record, index, line) if record.topic is Topic.ECHOES else record)
+                if len(refusals) < MOST_FAULTS or b"thread_id" in raw:  # Past that, only notices matter.
+                    records.append(traced(checked_record(raw, self._settings), request))
             except BadEvent as fault:
-                refusals.append(Refusal(index=index, line=line, cause=fault.cause, reason=str(fault)))
-                if len(refusals) == MOST_FAULTS:
-                    break
+                notices += notices_of(raw)
+                if len(refusals) < MOST_FAULTS:
+                    refusals.append(Refusal(index=index, line=line, cause=fault.cause, reason=str(fault)))
             if time.monotonic() > turn_ends:
                 await asyncio.sleep(0)
                 turn_ends = time.monotonic() + TURN_SECONDS
         if refusals:
-            first = refusals[0]
-            raise Refused(422, f"No event was sent. Line {first.line}: {first.reason}", refusals)
+            raise InvalidEvents(refusals, notices)
         if not records and b"[" not in body:
             raise Refused(422, "The body is empty. Send one event, an array of them, or JSON Lines.")
         return records

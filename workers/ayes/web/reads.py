@@ -19,13 +19,12 @@ from ayes.web.owners import Owners, remote_query
 from ayes.web.paging import from_cursor, merged_page, to_cursor
 from ayes.web.queries import Json, Kind, Query
 from ayes.web.replies import Refused, parameters_of, reply
-from ayes.web.sealing import sealed_view
 from ayes_schemas import Topic
 
 
 class Reads:
-    def __init__(self, owners: Owners, *, sealed: bool) -> None:
-        self._owners, self._sealed = owners, sealed
+    def __init__(self, owners: Owners) -> None:
+        self._owners = owners
 
     async def threads(self, request: web.Request) -> web.Response:
         return reply(await self._list(_query_of("threads", parameters_of(request, ThreadsParameters))))
@@ -50,7 +49,7 @@ class Reads:
 
     async def gate(self, request: web.Request) -> web.Response:
         view = await self._find(Query(kind="gate", subject=parameters_of(request, SubjectParameters).id))
-        return reply(sealed_view(view) if self._sealed else view)
+        return reply(view)
 
     async def citations(self, request: web.Request) -> web.Response:
         return await self._rows("citations", parameters_of(request, CitationsParameters))

@@ -115,7 +115,12 @@ PUBLIC = {
         also="ticket",
     ),
     "ticket": Operation(
-        "/v1/stream/tickets", "A short-lived ticket for the stream.", models.Ticket, errors=(), method="POST"
+        "/v1/stream/tickets",
+        "A short-lived ticket for the stream of these threads and gates. Name at least one.",
+        models.Ticket,
+        models.Followed,
+        errors=(),
+        method="POST",
     ),
     "status": Operation("/v1/status", "Each worker's partitions, lag and totals.", models.ClusterStatus),
     "dashboard": Operation("/", "The dashboard.", "text/html", errors=(), needs=None),

@@ -15,7 +15,6 @@ export function gatePanel(id) {
 function details(gate) {
   const { terms, verdict } = gate;
   const took = verdict && (Date.parse(gate.decided_at) - Date.parse(gate.opened_at)) / 1000;
-  const ignored = terms?.ignored_fields ?? verdict?.ignored_fields ?? [];
   return [
     heading(said(gate.gate_id), GATE_STATUSES[gate.status], caveat(gate)),
     facts([
@@ -30,7 +29,6 @@ function details(gate) {
       ["Rounds", terms && `at most ${terms.max_clarify_iterations + 1}, of ${number(terms.timeout_seconds)} s each`],
       ["Expected", terms?.expected_keys.length > 0 && (terms.expected ? reading(terms.expected, terms) : "hidden until the verdict")],
       ["Agreed", verdict?.agreed && reading(verdict.agreed)],
-      ["Ignored fields", ignored.length > 0 && names(ignored)],
     ]),
     terms?.plan && part("plan", "Plan", h("pre", said(terms.plan))),
     terms ? roundParts(gate) : verdict && lastRound(gate),

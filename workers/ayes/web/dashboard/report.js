@@ -17,7 +17,7 @@ function details(report) {
   const row = (each) => [
     `${each.executor_id === null}${each.executor_id}`,
     named(each.executor_id),
-    ...[each.rounds, each.misreads, each.errors, each.silences].map(number),
+    ...[each.rounds, each.contested, each.misreads, each.errors, each.silences].map(number),
     h("span.wrap", listed(each.keys.map(({ key, misreads }) => [named(key), ` (${number(misreads)})`]))),
   ];
   return [
@@ -28,6 +28,6 @@ function details(report) {
       ["Verdict in", times.join(", ")],
     ]),
     report.executors.length > 0 &&
-      part("executors", "By executor", table("Executors", ["Executor", "Rounds", "Misreads", "Errors", "Silences", "Keys misread"], report.executors.map(row))),
+      part("executors", "By executor", table("Executors", ["Executor", "Rounds", "Contested", "Misreads", "Errors", "Silences", "Keys misread"], report.executors.map(row))),
   ];
 }

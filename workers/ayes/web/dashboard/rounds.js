@@ -7,7 +7,7 @@ import { clock, quoted } from "./words.js";
 const CELLS = {
   agreed: ["support", "✓", "agreed"],
   differs: ["oppose", "≠", "differs"],
-  split: ["caution", "⇄", "split"],
+  split: ["caution", "⇄", "contested"],
   error: ["oppose", "!", "error"],
   silent: ["block", "✕", "silent"],
   replied: ["neutral", "●", "replied"],
@@ -16,7 +16,8 @@ const CELLS = {
 };
 const OUTCOMES = { open: "running", pass: "passed", clarify: "failed, so all are asked again", replan: "failed, and was the last", cancelled: "cancelled" };
 const FAULTS = { error: "reported ", contradiction: "gave two different echoes", empty: "read nothing" };
-const PROBLEMS = { differs: "differed on ", absent: "gave no value for ", wrong_type: "gave a wrong type for " };
+const PROBLEMS = { contested: "was asked again about ", differs: "differed on ", absent: "gave no value for ", wrong_type: "gave a wrong type for " };
+const DISPUTES = ["contested", "differs"];
 const NOT_COUNTED = {
   not_opened: "the gate had had no opening",
   not_on_roster: "not on the roster",
@@ -55,22 +56,17 @@ const hasFailed = (round, executor) => own(round.faults, executor).some((fault) 
 /** Whoever a cancel cut short still had time. */
 const silent = (round) => ((round.outcome ?? round.route) === "cancelled" ? [] : round.missing);
 
-/** Those with no expected value and no majority. The gate then compares with one reading, which is no more right. */
+/** Those with several readings and no expected value. Nobody is blamed for them, though a stored gate may say "differs". */
 function splitKeys(round, terms) {
-  const readers = terms.executors.filter((name) => hasReplied(round, name) && !hasFailed(round, name));
-  const isSplit = (key) => {
-    const kinds = readers.map((name) => problemsOf(round, name).find((problem) => problem.key === key)?.kind);
-    const tally = (kind) => kinds.filter((each) => each === kind).length;
-    return tally("differs") > 0 && tally(undefined) <= tally("differs");
-  };
-  return round.disagreeing_keys.filter((key) => !terms.expected_keys.includes(key) && isSplit(key));
+  const disputed = Object.values(round.problems).flat().filter(({ kind }) => DISPUTES.includes(kind));
+  return round.disagreeing_keys.filter((key) => !terms?.expected_keys.includes(key) && disputed.some((each) => each.key === key));
 }
 
 function standing(executor, round, splits) {
   if (silent(round).includes(executor)) return "silent";
   if (!hasReplied(round, executor)) return round.outcome === "cancelled" ? "cancelled" : "awaited";
   if (hasFailed(round, executor)) return "error";
-  const isOwnFault = ({ key, kind }) => kind !== "differs" || !splits.includes(key);
+  const isOwnFault = ({ key, kind }) => !DISPUTES.includes(kind) || !splits.includes(key);
   if (own(round.faults, executor).length || problemsOf(round, executor).some(isOwnFault)) return "differs";
   if (splits.length) return "split";
   return ["open", "cancelled"].includes(round.outcome) || round.problems_truncated ? "replied" : "agreed";
@@ -84,17 +80,17 @@ export function findings(round, { terms, sealed }, splits = []) {
   const diffs = round.diffs.filter((diff) => diff.actual !== null && !hasFailed(round, diff.executor_id));
   const difference = (diff) => {
     const isExpected = terms?.expected_keys.includes(diff.key);
-    const yardstick = !terms ? ", not " : isExpected ? ", not the expected " : splits.includes(diff.key) ? ", where others read " : ", where most read ";
-    const other = diff.expected !== null ? [yardstick, value(diff, "expected")] : isExpected && ", not as expected";
+    const yardstick = terms ? isExpected && ", not the expected " : ", not ";
+    const other = diff.expected !== null && yardstick && [yardstick, value(diff, "expected")];
     return note(diff.executor_id, "read ", key(diff.key), " as ", h("mark", value(diff, "actual")), other);
   };
   const unshown = ([executor, problems]) => {
     const shown = own(diffs, executor).map((diff) => diff.key);
-    const rest = problems.filter((problem) => !shown.includes(problem.key) && !(problem.kind === "absent" && hasFailed(round, executor)));
+    const rest = problems.filter((problem) => !shown.includes(problem.key) && !(DISPUTES.includes(problem.kind) && splits.includes(problem.key)) && !(problem.kind === "absent" && hasFailed(round, executor)));
     return rest.map((problem) => note(executor, PROBLEMS[problem.kind], key(problem.key)));
   };
   return [
-    ...splits.map((name) => h("li", "No reading of ", key(name), " has a majority, and none was expected.")),
+    ...splits.map((name) => h("li", "Readings of ", key(name), " differ, and none was expected.")),
     ...diffs.map(difference),
     ...Object.entries(round.problems).flatMap(unshown),
     ...round.faults.map((fault) => note(fault.executor_id, FAULTS[fault.kind], fault.error && (sealed ? "an error" : quoted(fault.error)))),

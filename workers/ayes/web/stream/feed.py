@@ -14,7 +14,6 @@ from ayes.kafka.retry import RETRY_SECONDS, retrying
 from ayes.runtime import metrics
 from ayes.runtime.faust.node import Node
 from ayes.web.models import StreamTopic
-from ayes.web.sealing import sealed_event
 from ayes.web.stream.backlog import Backlog, bundles_of
 from ayes.web.stream.updates import RowCache, Update, update_of
 from ayes_schemas import Topic, limits
@@ -57,11 +56,7 @@ class Feed:
         self.following.set()
         while True:
             fetched = await consumer.getmany(timeout_ms=10_000, max_records=RECORDS_AT_ONCE)
-            updates = (
-                update
-                for records in fetched.values()
-                for update in _updates(records, settings.require_executor_tokens)
-            )
+            updates = (update for records in fetched.values() for update in _updates(records))
             bundles = bundles_of(map(self.cache.newest, updates))
             slow = [backlog for backlog in self.readers if not backlog.put(bundles)]
             metrics.STREAM_DROPS.inc(len(slow))
@@ -73,9 +68,9 @@ class Feed:
             self.readers.pop(backlog)()
 
 
-def _updates(records: Iterable[ConsumerRecord], is_sealed: bool) -> Iterator[Update]:
+def _updates(records: Iterable[ConsumerRecord]) -> Iterator[Update]:
     for record in records:
         with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
             event = record.value and orjson.loads(record.value)
-            if update := update_of(sealed_event(event) if is_sealed else event):
+            if update := update_of(event):
                 yield update

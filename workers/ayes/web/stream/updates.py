@@ -51,8 +51,9 @@ def update_of(event: Any) -> Update | None:
         case {"type": "gate.decided", "gate_id": str(name)}:
             revision = limits.CLARIFY_ITERATIONS + 1  # after every round
         case {"type": "gate.refused", "gate_id": str(name), "id": str(event_id)}:
-            # It is no state of the gate, and so takes the place of nothing.
-            return Update(("gates", name, event_id), 0, None, name, frame_of(event))
+            # It is no state of the gate, and so takes the place of nothing. Its hash is hidden: it may
+            # expect what the open gate does, and guesses could be tried against it.
+            return Update(("gates", name, event_id), 0, None, name, frame_of(event | {"terms_hash": None}))
         case _:
             return None
     thread_id = event.get("thread_id")

@@ -32,7 +32,7 @@ class Verdicts:
         self._publishing = publishing
 
     async def open_gate(self, request: web.Request) -> web.StreamResponse:
-        records, _ = await self._publishing.records_of(request)  # The verdict names what was ignored.
+        records = await self._publishing.records_of(request)
         if len(records) != 1 or not isinstance(decode_event(records[0].value), GateOpened):
             raise Refused(422, 'No event was sent. Send one event, with "type": "gate.opened".')
         metrics.HTTP_EVENTS.inc()

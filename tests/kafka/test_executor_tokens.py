@@ -215,8 +215,8 @@ async def test_only_who_may_publish_comments_leaves_the_notice_of_a_refused_one(
         veto = orjson.dumps({"thread_id": "t", "comment_id": "c", "author_id": author, "stance": "block"})
         assert (await call(sealed.workers[0], "/v1/events", data=veto, headers=headers)).status == 422
     tail = await sealed.tail("comments")
-    await tail.until(lambda tail: tail.events)
-    assert [event["author_id"] for event in (await tail.to_end()).events] == ["real"]
+    await tail.until(lambda tail: tail.records)
+    assert [orjson.loads(record.value)["author_id"] for record in (await tail.to_end()).records] == ["real"]
 
 
 async def test_a_token_that_cannot_be_checked_is_neither_taken_nor_called_wrong(monkeypatch):

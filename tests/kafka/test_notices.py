@@ -44,8 +44,8 @@ async def test_every_way_in_leaves_a_notice_for_each_faulty_event_and_sends_noth
 
     vetoes = "last", "cut", "cloud", "kafka", "http", "blocking"
     tail = await cluster.tail("comments")
-    await tail.until(lambda tail: len(tail.events) > len(vetoes))
-    events = (await tail.to_end()).events
+    await tail.until(lambda tail: len(tail.records) > len(vetoes))
+    events = [orjson.loads(record.value) for record in (await tail.to_end()).records]
     assert sorted((each["thread_id"], each["type"], each.get("author_id")) for each in events) == sorted(
         [("terms", "terms.refused", None), *((name, "comment.refused", "a1") for name in vetoes)]
     )

@@ -12,7 +12,7 @@ from ayes.state.encoding import FORMAT, UnknownFormat, length_prefixed
 from ayes.state.recent import by_id
 from ayes.state.rows import MemoryRows
 from ayes.state.timers import TICKS_AT_ONCE
-from ayes_schemas import Topic
+from ayes_schemas import BadEvent, Topic
 from tests.support.gates import ROSTER, cancel, decoded, echo, echoes, opening, story
 
 
@@ -78,6 +78,19 @@ def test_a_gate_keeps_its_terms_and_deadline_when_the_settings_change(partition)
     assert [partition.processor.view(gate_id) for gate_id in ("g", "implied")] == before
     assert partition.processor.next_due() == 30_001
     assert published(partition.slice(1, opening())) == []
+
+
+def test_echoes_still_wait_after_an_invalid_opening_and_a_restart_until_the_retention_ends(partition):
+    partition.slice(0, echo("vol_exec"))
+    for _ in range(2):
+        with pytest.raises(BadEvent):
+            partition.slice(1, opening(expected={"k": "x"}))
+        partition.offset += 1
+    assert len(partition.drain().facts) == 1
+    partition.restart(gate_retention_seconds=100)
+    assert published(partition.slice(2, *echoes())) == []
+    assert partition.processor.next_due() == 100_000
+    assert story(published(partition.slice(100_000, *partition.ring(100_000)))) == ["cancelled"]
 
 
 def test_a_tick_is_given_once_and_again_if_the_broker_is_behind(partition):

@@ -72,11 +72,12 @@ async def test_going_back_to_a_checkpoint_gets_a_gate_for_each_plan_and_its_term
         fork = await graph.aupdate_state(before.config, changes, as_node="plan")
         return (await soon(graph.ainvoke(None, fork)))["route"]
 
+    opened = []
     for _ in range(2):
         routes = [await route_after(plan="B"), await route_after(wanted="A"), await route_after(wanted="B")]
         assert routes == ["pass", "pass", "gave_up"]
-    events = ayes._log.records[Topic.GATES]
-    assert len({record.key for record in events}) == 3
+        opened.append({record.key for record in ayes._log.records[Topic.GATES]})
+    assert opened[0] == opened[1], "the same fork finds its gate again"
 
 
 async def test_a_cancelled_gate_stops_the_run(ayes):

@@ -55,7 +55,7 @@ test-compiled: .venv-newest/installed
 # The commands, the schemas, the parsers and the extras, and a worker with its routes on Kafka.
 test-lowest: .venv-lowest/installed
 	.venv-lowest/bin/pytest $(addprefix tests/unit/test_,command_line.py gate_schemas.py langgraph.py reading.py) \
-		tests/kafka/test_agents.py tests/kafka/test_http_access.py -m "not system"
+		tests/kafka/test_agents.py tests/kafka/test_notices.py -m "not system"
 
 chaos: install
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)

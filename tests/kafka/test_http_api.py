@@ -176,7 +176,8 @@ async def test_publishing_and_bad_requests(cluster):
 
     assert (await call(worker, "/v1/events", data=with_no_length())).status == 413
     records = (await cluster.read("comments")).records
-    assert len(records) == sum(bodies.values()) + 8
+    notices = [record for record in records if b"comment.refused" in record.value]
+    assert (len(records) - len(notices), len(notices)) == (sum(bodies.values()) + 8, 2)
     assert all(record.partition == partition_of(record.key.decode(), 2) for record in records)
     assert events[0] == orjson.loads(next(record.value for record in records if record.key == b"t"))
 
@@ -238,11 +239,12 @@ async def test_the_thread_and_gate_commands(cluster):
     gate = "\n".join(lines("gate", ".."))
     for part in (
         "Round 0 clarify",
-        'two: key is "other", not "same"',
+        "disagreed on key",
         "no: not on the roster",
         "Round 1 open",
     ):
         assert part in gate
+    assert "other" not in gate
     view = json.loads(ayes("gate", "..", "--json").stdout)
     assert f"Awaiting two, until {view['deadline'][:19].replace('T', ' ')} UTC" in gate
 

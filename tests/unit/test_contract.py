@@ -14,6 +14,7 @@ from tests.support.deployment import ROOT, load, output_of, program
 from tests.support.releases import is_within
 
 EXAMPLES = "schemas/examples"
+REMOVED = {"ignored_fields"}  # Fields of earlier examples that CHANGELOG.md lists as gone.
 CURRENT = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8") for path in ROOT.glob(f"{EXAMPLES}/*/*")
 }
@@ -37,6 +38,7 @@ def read(kind, text):
 def check(path, text):
     """Unknown fields are ignored, so validating alone would miss a field that was renamed or dropped."""
     kind, example = type_of(path), json.loads(text)
+    example = {name: value for name, value in example.items() if name not in REMOVED}
     event, schema = read(kind, text), published(kind)
     schema.validate(example)
     assert event.type == kind

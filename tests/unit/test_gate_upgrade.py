@@ -17,12 +17,12 @@ from ayes_schemas import BadEvent, Topic
 from tests.support.commands import environment
 from tests.support.deployment import output_of
 from tests.support.gates import decoded, messy_event
-from tests.support.releases import unpack_release
+from tests.support.releases import is_within, unpack_release
 
 pytestmark = pytest.mark.system
 
 RULES = {"gate_timeout_seconds": 1, "gate_retention_seconds": 1}
-# Prints the facts and the outputs of each record of a log.
+# Prints the facts and the outputs of each record of a log, and then the gates' views.
 RELEASED_PROGRAM = f"""
 import contextlib, json, sys
 try:
@@ -37,13 +37,14 @@ from ayes_schemas.decoding import decode_echo
 
 rows = MemoryRows()
 book = GateBook(rows, Rules(**{RULES}))
-for offset, (event, time_ms) in enumerate(json.load(open(sys.argv[1]))):
+for offset, (event, time_ms) in enumerate(log := json.load(open(sys.argv[1]))):
     with contextlib.suppress(BadEvent):
         book.apply(decode_echo(json.dumps(event).encode()), offset, time_ms)
     changes = book.drain()
     rows.write(changes.rows)
     facts = [(key.hex(), value and value.hex()) for key, value in changes.facts]
     print(json.dumps([facts, [value.decode() for _, value in changes.outputs.get(Topic.GATES, ())]]))
+print(json.dumps([book.view(name) for name in {{event["gate_id"] for event, _ in log}}]))
 """
 
 
@@ -82,14 +83,26 @@ def test_whatever_the_release_had_stored_of_a_gate_the_rest_is_what_it_would_hav
     places, log = zip(*(record for gate_id in cuts for record in log_of(random, gate_id)), strict=True)
     (file := tmp_path / "log.json").write_text(json.dumps(log))
     released = environment(PYTHONPATH=unpack_release(release, tmp_path))
-    steps = output_of(sys.executable, "-c", RELEASED_PROGRAM, str(file), env=released).splitlines()
+    *steps, last_views = output_of(
+        sys.executable, "-c", RELEASED_PROGRAM, str(file), env=released
+    ).splitlines()
 
-    facts, rest = {}, []
+    facts, every_fact, rest = {}, {}, []
     for offset, (written, outputs) in enumerate(map(json.loads, steps)):
+        own = {bytes.fromhex(key): value and bytes.fromhex(value) for key, value in written}
+        every_fact |= own
         if places[offset] < cuts[log[offset][0]["gate_id"]]:
-            facts |= {bytes.fromhex(key): value and bytes.fromhex(value) for key, value in written}
+            facts |= own
         else:
             rest.append((offset, outputs))
+
+    processor, _ = restored(every_fact)
+    decided = [view for view in json.loads(last_views) if view and view["verdict"]]
+    assert any(view["rounds"] for view in decided)
+    for view in decided:
+        for part in filter(None, (view["terms"], view["verdict"])):
+            part.pop("ignored_fields", None)
+        assert is_within(view, processor.view(view["gate_id"]))
 
     processor, rows = restored(facts)
     stored = Counter(

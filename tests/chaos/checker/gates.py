@@ -146,15 +146,14 @@ def check_gates(log, gates, refused):
     owed = {f"{json.loads(record.value)['gate_id']}/refused/{record.revision}" for record in refused}
     for name in sorted(owed ^ refusals.keys()):
         yield Violation("refusal", f"{name} is {'missing' if name in owed else 'not owed'}")
-    held = {json.loads(record.value)["gate_id"]: record for record in refused}
+    held = {json.loads(record.value)["gate_id"] for record in refused}
     for gate_id in sorted({*gates, *verdicts, *requests}):
         gate = gates.get(gate_id, Gate())
         yield from _check_requests(gate_id, gate, requests[gate_id])
-        # A gate that has had only an invalid opening is cancelled when its retention ends.
-        if gate_id in held and gate_id not in gates:
-            gate.take({"type": "gate.cancelled"}, held[gate_id])
-            gate.verdict["missing"] = []  # It had no roster.
-        yield from _check_verdict(gate_id, gate, verdicts.get(gate_id))
+        if gate_id in held and not (gate.opening or gate.verdict):
+            yield from _check_held(gate_id, verdicts.get(gate_id))
+        else:
+            yield from _check_verdict(gate_id, gate, verdicts.get(gate_id))
 
 
 def _check_requests(gate_id, gate, requests):
@@ -169,6 +168,12 @@ def _check_requests(gate_id, gate, requests):
         given = {name: json.loads(request.value).get(name) for name in right}
         if given != right:
             yield Violation("request", f"{gate_id}: {request.place} says {given}, and the log says {right}")
+
+
+def _check_held(gate_id, record):
+    """A gate that has had only an invalid opening waits for a valid one, until its retention ends."""
+    if record and json.loads(record.value)["route"] != "cancelled":
+        yield Violation("verdict", f"{gate_id}: {record.place} decides a gate that was never opened")
 
 
 def _check_verdict(gate_id, gate, record):

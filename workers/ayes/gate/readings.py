@@ -30,7 +30,11 @@ class Said:
 Answer = dict[str, Said | None]
 
 
-def said(value: Any, how: Compare) -> Said | None:
+def said(value: Any, key: str, terms: Terms | None) -> Said | None:
+    """Gives a value as its key holds it, or None if it has a type that the key cannot hold."""
+    how = terms.how(key) if terms else "exact"
+    if how == "exact" and terms and terms.edition == FIRST_EDITION and not is_text(value):
+        return None
     return None if (kept := held(value, how)) is None else Said(kept, how, identity(kept, how))
 
 
@@ -80,8 +84,4 @@ def legacy_empty_keys(reading: Answer, _wanted: Answer) -> list[str]:
 
 
 def _answer(values: dict[str, Any], terms: Terms) -> Answer:
-    def read(value: Any, how: Compare) -> Said | None:
-        takes_only_text = how == "exact" and terms.edition == FIRST_EDITION
-        return None if takes_only_text and not is_text(value) else said(value, how)
-
-    return {key: read(values[key], terms.how(key)) for key in terms.keys if key in values}
+    return {key: said(values[key], key, terms) for key in terms.keys if key in values}

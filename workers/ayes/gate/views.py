@@ -100,7 +100,7 @@ def _echo(heard: Heard, terms: Terms | None) -> EchoView:
 
 
 def _shown(values: dict[str, Any], terms: Terms | None) -> Reading:
-    usable = {key: said(value, terms.how(key) if terms else "exact") for key, value in values.items()}
+    usable = {key: said(value, key, terms) for key, value in values.items()}
     return {key: each.shown if each else to_json(values[key]).decode() for key, each in usable.items()}
 
 

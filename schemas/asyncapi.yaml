@@ -939,11 +939,8 @@ channels:
               title: Thread Id
             comment_id:
               anyOf:
-              - maxLength: 256
-                minLength: 1
-                type:
-                - string
-                - integer
+              - maxLength: 1024
+                type: string
               - type: 'null'
               default: null
               title: Comment Id
@@ -951,6 +948,45 @@ channels:
           - type
           - author_hash
           title: author.erased
+          type: object
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id. Any other key, or none, costs one forwarding.
+      comment.resumed:
+        name: comment.resumed
+        payload:
+          description: 'Internal: has a version of a comment judged again, which was logged after its vote had ended.'
+          properties:
+            type:
+              const: comment.resumed
+              default: comment.resumed
+              title: Type
+              type: string
+            thread_id:
+              maxLength: 256
+              minLength: 1
+              title: Thread Id
+              type:
+              - string
+              - integer
+            comment_id:
+              maxLength: 1024
+              title: Comment Id
+              type: string
+            logged_at_ms:
+              description: The version counts as logged at this time.
+              maximum: 9223372036854775807
+              minimum: 0
+              title: Logged At Ms
+              type: integer
+          required:
+          - type
+          - thread_id
+          - comment_id
+          - logged_at_ms
+          title: comment.resumed
           type: object
         bindings:
           kafka:
@@ -995,10 +1031,37 @@ channels:
             key:
               type: string
               description: thread_id. Any other key, or none, costs one forwarding.
+      thread.held:
+        name: thread.held
+        payload:
+          description: 'Internal: puts an open vote on hold, since some of the input was lost before it was read.'
+          properties:
+            type:
+              const: thread.held
+              default: thread.held
+              title: Type
+              type: string
+            thread_id:
+              maxLength: 256
+              minLength: 1
+              title: Thread Id
+              type:
+              - string
+              - integer
+          required:
+          - type
+          - thread_id
+          title: thread.held
+          type: object
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id. Any other key, or none, costs one forwarding.
       thread.ticked:
         name: thread.ticked
         payload:
-          description: 'Internal: stamped after closes_at, it ends the vote. All that is before it in the log counts.'
+          description: 'Internal: decides a vote, once all that was logged in time has reached its partition.'
           properties:
             type:
               const: thread.ticked
@@ -1039,8 +1102,10 @@ channels:
       gate.opened:
         name: gate.opened
         payload:
-          additionalProperties: true
+          additionalProperties: false
           description: Asks the executors for their reading of a plan. A term left out takes the worker's setting.
+          patternProperties:
+            ^(x_|log_time$): {}
           properties:
             gate_id:
               description: Or plan_id.
@@ -1110,8 +1175,10 @@ channels:
                   - ids
                   - ordered
                   - json
+                  type: string
+                maxProperties: 64
                 type: object
-              - description: Any other value is ignored, and named in ignored_fields.
+              - type: 'null'
               default: null
               description: How some keys are compared. The others are exact.
               title: Compare
@@ -1221,7 +1288,14 @@ channels:
               description: Why there is no reading.
               title: Error
             retry_after_seconds:
-              description: 'With an error: how many seconds the next request should wait. Ignored unless a number.'
+              anyOf:
+              - maximum: 9223372036854775807
+                minimum: 0
+                type: number
+              - type: 'null'
+              default: null
+              description: 'With an error: how long the next request should wait.'
+              title: Retry After Seconds
             plan_id:
               description: Read as gate_id.
               maxLength: 256
@@ -1466,6 +1540,11 @@ channels:
             sources:
               title: Sources
               type: integer
+            sources_truncated:
+              default: false
+              description: Whether a comment cites more than Ayes keeps of one.
+              title: Sources Truncated
+              type: boolean
             title:
               anyOf:
               - type: string
@@ -1749,6 +1828,30 @@ channels:
             awaited_truncated:
               title: Awaited Truncated
               type: boolean
+            unclear:
+              default: []
+              description: The first 100 unclear authors.
+              items:
+                type: string
+              title: Unclear
+              type: array
+            uncounted:
+              default: []
+              description: 'At most 100 who spoke and have no binding voice: the unclear, then listed voters, then
+                others whose marker was set aside.'
+              items:
+                $ref: '#/components/schemas/Uncounted'
+              title: Uncounted
+              type: array
+            uncounted_truncated:
+              default: false
+              title: Uncounted Truncated
+              type: boolean
+            erased:
+              default: 0
+              description: How many names were taken off the decision. The highest is current.
+              title: Erased
+              type: integer
           required:
           - type
           - id
@@ -1856,7 +1959,7 @@ channels:
                   $ref: '#/components/schemas/KeyProblem'
                 type: array
               default: {}
-              description: For each executor whose last echo failed.
+              description: What each executor should look at again.
               title: Problems
               type: object
             problems_truncated:
@@ -1976,7 +2079,7 @@ channels:
                   $ref: '#/components/schemas/KeyProblem'
                 type: array
               default: {}
-              description: For each executor whose echo failed.
+              description: By executor.
               title: Problems
               type: object
             problems_truncated:
@@ -1998,13 +2101,6 @@ channels:
               items:
                 type: string
               title: Contested Keys
-              type: array
-            ignored_fields:
-              default: []
-              description: The opening's unknown fields.
-              items:
-                type: string
-              title: Ignored Fields
               type: array
             traceparent:
               anyOf:
@@ -2077,12 +2173,6 @@ channels:
               - type: 'null'
               description: Of the refused opening. Null if its terms are invalid.
               title: Terms Hash
-            ignored_fields:
-              description: Its unknown fields.
-              items:
-                type: string
-              title: Ignored Fields
-              type: array
             traceparent:
               anyOf:
               - type: string
@@ -2104,7 +2194,6 @@ channels:
           - cause
           - reason
           - terms_hash
-          - ignored_fields
           title: gate.refused
           type: object
         bindings:
@@ -2180,7 +2269,9 @@ operations:
     - $ref: '#/channels/comments/messages/thread.deleted'
     - $ref: '#/channels/comments/messages/author.deleted'
     - $ref: '#/channels/comments/messages/author.erased'
+    - $ref: '#/channels/comments/messages/comment.resumed'
     - $ref: '#/channels/comments/messages/thread.refresh'
+    - $ref: '#/channels/comments/messages/thread.held'
     - $ref: '#/channels/comments/messages/thread.ticked'
   send-comments:
     action: send
@@ -2188,7 +2279,9 @@ operations:
       $ref: '#/channels/comments'
     messages:
     - $ref: '#/channels/comments/messages/author.erased'
+    - $ref: '#/channels/comments/messages/comment.resumed'
     - $ref: '#/channels/comments/messages/thread.refresh'
+    - $ref: '#/channels/comments/messages/thread.held'
     - $ref: '#/channels/comments/messages/thread.ticked'
   receive-echoes:
     action: receive
@@ -2404,13 +2497,16 @@ components:
           title: Passing
           type: boolean
         unmet:
-          description: The parts of the rule that keep it from passing.
+          description: What keeps it from passing.
           items:
             enum:
+            - voters
             - veto
             - quorum
             - min_support
             - share
+            - unclear
+            - withdrawn
             type: string
           title: Unmet
           type: array
@@ -2438,12 +2534,24 @@ components:
           description: Supporters of another draft.
           title: Stale
           type: integer
+        unclear:
+          default: 0
+          description: Authors who could bind, and whose latest word cannot be counted.
+          title: Unclear
+          type: integer
         awaited:
           anyOf:
           - type: integer
           - type: 'null'
-          description: Voters with no binding voice. Null with no list of voters.
+          description: Voters with neither a binding nor an unclear voice. Null with no list of voters.
           title: Awaited
+        everyone_binds:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          description: Whether there is no list of voters or groups.
+          title: Everyone Binds
       required:
       - passing
       - unmet
@@ -2501,6 +2609,7 @@ components:
           - advisory
           - stale
           - late
+          - unclear
           title: Standing
           type: string
         comment_id:
@@ -2562,15 +2671,48 @@ components:
           type: boolean
       title: Rule
       type: object
+    Uncounted:
+      description: An author's latest comment, which is not counted as their voice, and why.
+      properties:
+        author_id:
+          title: Author Id
+          type: string
+        comment_id:
+          title: Comment Id
+          type: string
+        reason:
+          enum:
+          - no_marker
+          - conditional
+          - mixed
+          - on_a_remark
+          - under_an_objection
+          - under_an_unclear_comment
+          - unverified
+          - outranked
+          - withdrawn
+          - late
+          - edited_late
+          - refused
+          title: Reason
+          type: string
+      required:
+      - author_id
+      - comment_id
+      - reason
+      title: Uncounted
+      type: object
     KeyProblem:
-      description: What was wrong with one key of an echo. It has no value, so that none can be copied.
+      description: Why one key kept a round from passing. It has no value, so that none can be copied.
       properties:
         key:
           title: Key
           type: string
         kind:
+          description: 'differs: from the expected value. contested: among executors, who are all told alike.'
           enum:
           - differs
+          - contested
           - absent
           - wrong_type
           title: Kind
@@ -2581,8 +2723,7 @@ components:
       title: KeyProblem
       type: object
     Diff:
-      description: Where one executor's reading departs from the right one. A json key's values are given as JSON
-        text.
+      description: One executor's value of a key that was not agreed on. A json key's values are given as JSON text.
       properties:
         executor_id:
           title: Executor Id
@@ -2593,17 +2734,31 @@ components:
         expected:
           anyOf:
           - type: string
+          - type: boolean
+          - type: integer
+          - type: number
           - items:
-              type: string
+              anyOf:
+              - type: string
+              - type: boolean
+              - type: integer
+              - type: number
             type: array
           - type: 'null'
-          description: The opening's value, or else the most common one.
+          description: The opening's value. Null if it has none.
           title: Expected
         actual:
           anyOf:
           - type: string
+          - type: boolean
+          - type: integer
+          - type: number
           - items:
-              type: string
+              anyOf:
+              - type: string
+              - type: boolean
+              - type: integer
+              - type: number
             type: array
           - type: 'null'
           description: Null if the executor gave no usable value.

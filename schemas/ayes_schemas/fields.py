@@ -17,7 +17,7 @@ from ayes_schemas import limits
 
 
 class Model(BaseModel):
-    """Base of every event. Unknown fields are ignored, so that either side can add some."""
+    """Base of every event. Unknown fields are ignored by default, so that either side can add some."""
 
     model_config = ConfigDict(extra="ignore", cache_strings="keys")
 

@@ -30,7 +30,7 @@ _VOICE_COLUMNS = {
     "Group": "group",
     ">Weight": "weight",
     "Comment": "comment_id",
-    "Read from": "inferred",
+    "Read from": "read_from",
 }
 _PASSING = {None: "", True: ", passing", False: ", not passing"}
 _STYLES = {
@@ -155,11 +155,7 @@ def voice_table(voices: Iterable[Event]) -> Table:
     }
     table = new_table("Voices", *columns)
     for voice in voices:
-        cells = {
-            **voice,
-            "weight": f"{voice['weight']:.7g}",
-            "inferred": "text" if voice["inferred"] else "stance",
-        }
+        cells = {**voice, "weight": f"{voice['weight']:.7g}"}
         add_row(table, *(cells[field] or "" for field in columns.values()))
     return table
 

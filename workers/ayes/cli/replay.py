@@ -64,6 +64,7 @@ class _Results:
             yield score
             yield from self.citations(score)
             yield from self.voices(score)
+            yield from self.uncounted(score)
         if self.with_report:
             yield self.report()
 
@@ -84,6 +85,11 @@ class _Results:
         for voice in self.simulation.threads.voices(score["thread_id"]) if self.with_voices else ():
             yield {"type": "voice", "thread_id": score["thread_id"], **voice}
 
+    def uncounted(self, score: render.Event) -> Iterator[render.Event]:
+        for _, entry in self.simulation.threads.uncounted(score["thread_id"]) if self.with_voices else ():
+            if entry:
+                yield {"type": "uncounted", "thread_id": score["thread_id"], **entry}
+
 
 def replay(
     files: FilePaths,
@@ -93,7 +99,7 @@ def replay(
     changes: Annotated[
         bool, Parameter(help="Also print each change of a status, or of whether a vote passes.")
     ] = False,
-    voices: Annotated[bool, Parameter(help="Also print who stands where.")] = False,
+    voices: Annotated[bool, Parameter(help="Also print who stands where, and who was not counted.")] = False,
     report: Annotated[bool, Parameter(help="Also print how the gates went, and who misread what.")] = False,
     options: FileFlags = None,
     terms: TermFlags | None = None,
@@ -148,6 +154,7 @@ def _show(results: _Results) -> None:
         _first_rows(render.bridging_table, (s for s in results.scores() if s["bridging"])),
         _first_rows(render.title_table, (s for s in results.scores() if s["title"] and not s["vote"])),
         _first_rows(render.voice_table, chain.from_iterable(map(results.voices, results.scores()))),
+        _first_rows(votes.uncounted_table, chain.from_iterable(map(results.uncounted, results.scores()))),
         _first_rows(render.change_table, changes),
         _first_rows(render.citation_table, chain.from_iterable(map(results.citations, results.scores()))),
         _first_rows(render.gate_table, (event for event in results.gates if event["type"] != "gate.refused")),

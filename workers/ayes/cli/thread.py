@@ -39,7 +39,7 @@ def thread(
     side: Annotated[Side | None, Parameter(help="Only what this side cites, most relied on first.")] = None,
     history: Annotated[bool, Parameter(help="Also show the score over time.")] = False,
     json: Annotated[
-        bool, Parameter(help="Print one object, with score, vote, groups, voices and citations.")
+        bool, Parameter(help="Print one object, with score, vote, groups, voices, uncounted and citations.")
     ] = False,
     url: Url = DEFAULT_URL,
     read_token: ReadToken = None,
@@ -60,6 +60,11 @@ def thread(
         "voices": rows(
             "voices", "author_id", stance=stance, standing=standing, group=group, author_id=author
         ),
+        "uncounted": [
+            entry
+            for entry in ([] if stance or standing or group else rows("uncounted", "author_id"))
+            if not author or entry["author_id"] in author
+        ],
         "citations": rows("citations", "source", side=side),
     }
     if history:
@@ -84,6 +89,8 @@ def _tables(whole: Event) -> Iterator[RenderableType]:
         yield groups
     if whole["voices"]:
         yield render.voice_table(sorted(whole["voices"], key=lambda voice: _STANCES.index(voice["stance"])))
+    if whole["uncounted"]:
+        yield votes.uncounted_table(whole["uncounted"])
     if whole["citations"]:
         table = render.new_table("Citations", *_CITATION_COLUMNS)
         for row in whole["citations"]:

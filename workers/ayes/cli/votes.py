@@ -1,6 +1,6 @@
 """A vote in words. It comes as the plain dict of a score, a VoteView or a thread.decided."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from rich.console import Group
@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ayes.cli.render import Event, add_row, plain
+from ayes.cli.render import Event, add_row, new_table, plain
 from ayes.threads.vote.rule import Rule, rule_in_words
 from ayes_schemas.votes import Reason
 
@@ -68,6 +68,14 @@ def roll_call(view: Event) -> Group:
     return Group(
         plain(view["title"] or view["thread_id"], "bold"), Padding(table, (0, 0, 1, 2), expand=False)
     )
+
+
+def uncounted_table(entries: Iterable[Event]) -> Table:
+    """Gives a row for each author whose latest comment is not counted."""
+    table = new_table("Not counted", "Author", "Latest comment", "Why")
+    for entry in entries:
+        add_row(table, entry["author_id"], entry["comment_id"], REASONS[entry["reason"]])
+    return table
 
 
 def lasting_rows(view: Event) -> Iterator[tuple[str, str]]:

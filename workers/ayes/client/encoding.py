@@ -66,6 +66,7 @@ def encode_all(events: Event | Iterable[Event]) -> list[Outgoing]:
         return records
     if is_one:
         raise InvalidEvent(faults[0], faults, notices)
+    notices += (notice for record in records for notice in notices_of(record.value))  # Nor are these sent.
     shown = "; ".join(f"event {index}: {why}" for index, why in list(faults.items())[:_FAULTS_SHOWN])
     total = len(records) + len(faults)
     raise InvalidEvent(

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from ayes.client.log import Assigned, Log, Query
-from ayes.client.outputs import Recent, parse
+from ayes.client.outputs import DECISION_EVENT, Recent, parse
 from ayes_schemas import (
     GateAsked,
     GateDecided,
@@ -17,6 +17,7 @@ from ayes_schemas import (
     ThreadChanged,
     ThreadDecided,
     ThreadScored,
+    Topic,
 )
 
 Row = TypeVar("Row", ThreadScored, SourceCited)
@@ -75,6 +76,8 @@ async def follow_events(
     if query.wants_nothing:
         return
     seen = Recent()
+    is_history = query.topic is Topic.DECISIONS and query.start == "earliest"
+    shortened = await _shortened_decisions(log, query) if is_history else {}
     async with aclosing(await log.read(query, await_topic=True)) as reader:
         while True:
             news = await reader.poll()
@@ -85,5 +88,25 @@ async def follow_events(
                 is_news = event and not isinstance(event, GateRefused) and event.id not in seen
                 if event and is_news and (query.keys is None or key_of(event) in query.keys):
                     seen.add(event.id)
-                    yield event
+                    yield kind.validate_json(shortened[event.id]) if event.id in shortened else event
                 reader.mark(news.partition, record.offset + 1)
+
+
+async def _shortened_decisions(log: Log, query: Query) -> dict[str, bytes]:
+    """Gives the last copy of each decision that an erasure has taken a name off. The first still has it."""
+    copies: dict[str, bytes] = {}
+    async with aclosing(
+        await log.read(Query(query.topic, "earliest", keys=query.keys), await_topic=True)
+    ) as reader:
+        unread = {-1}
+        while unread:
+            if isinstance(news := await reader.poll(), Assigned):
+                unread = set(news.offsets)
+                continue
+            for record in news.records:
+                event = parse(DECISION_EVENT, record) if b'"erased"' in (record.value or b"") else None
+                if isinstance(event, ThreadDecided) and event.erased:
+                    copies[event.id] = record.value or b""
+            if news.caught_up:
+                unread.discard(news.partition)
+    return copies

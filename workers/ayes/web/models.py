@@ -14,7 +14,7 @@ from ayes_schemas.decoding import Cause
 from ayes_schemas.fields import Id
 from ayes_schemas.gate_views import GateStatus, GateSummary
 from ayes_schemas.scores import Blocker, GroupScore, Status
-from ayes_schemas.votes import Stance, Standing
+from ayes_schemas.votes import ReadFrom, Stance, Standing, Uncounted
 
 MOST_ITEMS = 200
 MOST_FOLLOWED = 100
@@ -183,8 +183,15 @@ class Voice(BaseModel):
     weight: float
     group: str | None
     inferred: bool = Field(description="Whether the stance was read from the text.")
+    read_from: ReadFrom = Field(description="Where the stance was read.")
     draft: str | None = Field(None, description="The version of the proposal that the comment speaks of.")
     standing: Standing | None = Field(None, description="In the thread's vote. Null with no rule.")
+
+
+class UncountedPage(Page):
+    """The authors whose latest comment is not counted, in the order of their ids. Any page may be short."""
+
+    items: list[Uncounted]
 
 
 class VoicePage(Page):

@@ -30,7 +30,7 @@ NOTICE_SECONDS = 2  # that a refusal waits for Kafka to take its notices
 
 
 class InvalidEvents(Refused):
-    """A 422, with what tells their votes of the events at fault."""
+    """A 422, with what tells their votes of the events that were not sent."""
 
     def __init__(self, refusals: list[Refusal], notices: list[Outgoing]) -> None:
         first = refusals[0]
@@ -119,6 +119,10 @@ class Publishing:
                 await asyncio.sleep(0)
                 turn_ends = time.monotonic() + TURN_SECONDS
         if refusals:
+            for start in range(0, len(records), RECORDS_AT_ONCE):  # The valid ones are not sent either.
+                some = records[start : start + RECORDS_AT_ONCE]
+                notices += (notice for record in some for notice in notices_of(record.value))
+                await asyncio.sleep(0)
             raise InvalidEvents(refusals, notices)
         if not records and b"[" not in body:
             raise Refused(422, "The body is empty. Send one event, an array of them, or JSON Lines.")

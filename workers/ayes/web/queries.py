@@ -23,6 +23,7 @@ Kind = Literal[
     "score",
     "citations",
     "voices",
+    "uncounted",
     "groups",
     "blockers",
     "history",
@@ -157,6 +158,11 @@ def _voices(processor: ThreadProcessor, thread_id: str, query: Query) -> Json:
     return _page(((voice["author_id"], voice) for voice in voices), query.limit)
 
 
+@_of_thread
+def _uncounted(processor: ThreadProcessor, thread_id: str, query: Query) -> Json:
+    return _page(processor.queries.uncounted(thread_id, query.after), query.limit, MOST_AUTHORS)
+
+
 def _threads(processor: ThreadProcessor, query: Query) -> Json:
     places = processor.lists.places(query.sort, query.status, query.vote, query.search, query.after or "")
     scores = ((position, processor.queries.score(thread_id)) for position, thread_id in places)
@@ -198,6 +204,7 @@ _ANSWERS: dict[Kind, Callable[[Any, Query], Json | None]] = {
     "score": lambda processor, query: processor.queries.score(query.subject),
     "citations": _citations,
     "voices": _voices,
+    "uncounted": _uncounted,
     "groups": _groups,
     "blockers": _blockers,
     "history": _history,

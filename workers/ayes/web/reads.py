@@ -57,6 +57,9 @@ class Reads:
     async def voices(self, request: web.Request) -> web.Response:
         return await self._rows("voices", parameters_of(request, VoicesParameters))
 
+    async def uncounted(self, request: web.Request) -> web.Response:
+        return await self._rows("uncounted", parameters_of(request, RowsParameters))
+
     async def groups(self, request: web.Request) -> web.Response:
         return await self._rows("groups", parameters_of(request, RowsParameters))
 

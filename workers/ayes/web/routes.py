@@ -66,6 +66,12 @@ PUBLIC = {
     "voices": Operation(
         "/v1/threads/{id}/voices", "Who stands where in a thread.", models.VoicePage, models.VoicesParameters
     ),
+    "uncounted": Operation(
+        "/v1/threads/{id}/uncounted",
+        "Whose latest comment does not count, and why.",
+        models.UncountedPage,
+        models.RowsParameters,
+    ),
     "groups": Operation(
         "/v1/threads/{id}/groups", "All of a thread's groups.", models.GroupPage, models.RowsParameters
     ),

@@ -7,19 +7,20 @@ import json
 import random
 import sys
 import time
-from contextlib import suppress
 
 from ayes.extract.comment import read_comment
 from ayes.extract.sources.urls import cite_recent
-from ayes_schemas import BadEvent, limits
+from ayes_schemas import limits
 from ayes_schemas.decoding import decode_comment
 
 MAX_GROWTH = 15  # for ten times the size
-MAX_SECONDS = 0.25  # for one body
+MAX_SECONDS = 0.25  # for one body of TIMED_BYTES
+TIMED_BYTES = 256 * limits.KIB
 MAX_COST = 4  # times that of validation
 COMMENTS = 4000
 
 # Format, start and repeated part. The link at the start makes sure that the body is parsed.
+# Each repeat has its own number for {n}.
 LINK = "+1 https://example.org/a "
 AWKWARD = {
     "open brackets": ("markdown", LINK, "["),
@@ -52,6 +53,15 @@ AWKWARD = {
     "ballots": ("text", "", "[ ] +1 yes\n[x] -1 no\n"),
     "spaces after a marker": ("text", "+1", " "),
     "results": ("text", "+1\n", "vote following "),
+    "distinct markers": ("text", "", "and so, {n}, I am leaning towards a +1 (binding) to it when all, "),
+    "dense markers": ("text", "", "+1\n"),
+    "trailers": ("text", "", "With that fixed,\nAcked-by: Ann Lee{n} <ann@example.org>\n"),
+    "diff": ("text", "+1\n@@ -1 +1,999999999 @@\n", "+\n"),
+    "hunks": ("markdown", "+1\n", "@@ -1 +1 @@\n-a\n+b\n"),
+    "fences": ("text", "+1\n", "```a\n"),
+    "rules of a patch": ("text", "+1\n> ", "a | \n---\n> "),
+    "bars in a link": ("text", "https://example.org/?a=", "|"),
+    "pages of a DOI": ("text", "", "doi:10.1000/a" + "/full" * 300 + " "),
     "BBCode quotes": ("text", LINK, "[quote=a][/quote][quote="),
     "attributions": ("text", LINK, "\nOn @@@@@@@@@@@@@@@@ >\n\nwrote:\n"),
     "mail headers": ("text", LINK, "\nFrom: a"),
@@ -119,20 +129,24 @@ def best_times(jobs, runs):
 
 
 def growth(body_format, start, part):
-    """The worse of two tenfold steps that end at the body limit, and the seconds taken at the limit."""
+    """The worst growth in cost a byte, times ten, up to an event's size; and the seconds for TIMED_BYTES."""
 
-    def job(shrink):
-        body = start + part * ((limits.BODY_BYTES // shrink - len(start)) // len(part.encode()))
+    def job(size, times=1):
+        count = (size - len(start)) // len(part.encode())
+        body = start + "".join(part.replace("{n}", f"{n % 1000:03}") for n in range(count))
+        fields = {"body": body, "format": body_format, "author_id": "ann@example.org", "parent_id": "c"}
 
         def read():
-            for _ in range(shrink):
-                with suppress(BadEvent):
-                    read_comment({"body": body, "format": body_format}, True)
+            for _ in range(times):
+                read_comment(fields, True)
 
         return read
 
-    small, medium, large = best_times([job(100), job(10), job(1)], runs=3)
-    return 10 * max(medium / small, large / medium), large
+    jobs = [job(TIMED_BYTES // shrink, times=shrink) for shrink in (100, 10, 1)]
+    small, medium, large = best_times(jobs, runs=3)
+    [largest] = best_times([job(limits.EVENT_BYTES)], runs=2)
+    largest *= TIMED_BYTES / limits.EVENT_BYTES
+    return 10 * max(medium / small, large / medium, largest / large), large
 
 
 def cost():
@@ -154,7 +168,7 @@ def cost():
 
 
 def main():
-    print(f"Cost of ten times the size (at most {MAX_GROWTH}), and time at the limit ({MAX_SECONDS} s)")
+    print(f"Cost of ten times the size (at most {MAX_GROWTH}), and time for 256 KiB ({MAX_SECONDS} s)")
     missed = False
     for name, shape in AWKWARD.items():
         ratio, seconds = growth(*shape)

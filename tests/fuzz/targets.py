@@ -13,7 +13,7 @@ from ayes.ingest.check import checked_record
 from ayes.ingest.formats.options import FileOptions, read_records
 from ayes.ingest.formats.records import File, Record
 from ayes.ingest.splitter import split_json
-from ayes_schemas import BadEvent, limits
+from ayes_schemas import BadEvent
 from tests.support import deliveries
 from tests.support.files import RELEASE_VOTE
 
@@ -37,8 +37,14 @@ def bodies(name):
 
 def body_in(format_):
     def read(text):
-        with suppress(BadEvent):
-            marker, sources = read_comment({"body": text[: limits.BODY_BYTES], "format": format_}, True)
+        for parent_id in (None, "c1"):
+            fields = {
+                "body": text,
+                "format": format_,
+                "author_id": "bo.lund@example.org",
+                "parent_id": parent_id,
+            }
+            marker, sources = read_comment(fields, True)
             orjson.dumps((sources, marker and marker.draft))  # A fact must be able to hold them.
 
     return read

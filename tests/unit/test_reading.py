@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from ayes.extract.comment import read_comment
-from ayes.extract.markers import MAX_MARKERS
 from ayes.extract.prose.markdown import MAX_EVENTS
-from ayes.extract.stance import Marker
+from ayes.extract.stance import MAX_JUDGED, Marker
 from ayes_schemas import BadEvent, CommentPosted, limits
 
 
@@ -17,8 +16,8 @@ def cases(name):
     return [json.loads(line) for line in lines]
 
 
-def read(*, stance_from_text=True, **fields):
-    comment = CommentPosted(thread_id="t", comment_id="c", author_id="a", created_at=0, **fields)
+def read(*, stance_from_text=True, author_id="a", **fields):
+    comment = CommentPosted(thread_id="t", comment_id="c", author_id=author_id, created_at=0, **fields)
     return read_comment(vars(comment), stance_from_text)
 
 
@@ -30,16 +29,41 @@ def test_sources_of_a_body(case):
 
 @pytest.mark.parametrize("case", cases("stances.jsonl"), ids=lambda case: case["body"][:30])
 def test_stance_of_a_body(case):
-    marker, _ = read(body=case["body"], format=case.get("format"), parent_id=case.get("parent_id"))
-    found = (marker.stance, marker.draft, marker.binding) if marker else (None, None, None)
-    assert found == (case["stance"], case.get("draft"), case.get("binding"))
+    marker, _ = read(
+        **{name: case[name] for name in ("body", "format", "parent_id", "author_id") if name in case}
+    )
+    for name in ("stance", "reason", "draft", "binding"):
+        assert getattr(marker, name, None) == case.get(name)
+    assert marker is None or (marker.stance is None) != (marker.reason is None)
+
+
+@pytest.mark.parametrize(
+    ("author_id", "signature", "is_own"),
+    [
+        ("bo@example.org", "Bo Lund <bo@mail.example.org>", True),
+        ("bo+lists@example.org", "Bo Lund <bo@example.org>", True),
+        ("bold7@home.example", "Bo Lund <bold7@work.example>", True),
+        ("blund@home.example", "Bo Lund <bo@work.example>", True),
+        ("bo@lund.example", "Bo Lund <bo@work.example>", True),
+        ("jose.nunez@home.example", "José Núñez <jn@work.example>", True),
+        ("BoLund", "@bolund", True),
+        ("bo@home.example", "Bo Lund <bo@work.example>", False),
+        ("info@home.example", "Bo Lund <info@work.example>", False),
+        ("cy.lund@example.org", "Bo Lund <bo.lund@example.org>", False),
+        ("lund@example.org", "Bo Lund <bo.lund@example.org>", False),
+        ("bo@example.org", "", False),
+    ],
+)
+def test_a_trailer_counts_only_for_the_person_it_names(author_id, signature, is_own):
+    marker, _ = read(body=f"Acked-by: {signature}", format="text", parent_id="c0", author_id=author_id)
+    assert marker == (Marker("support") if is_own else None)
 
 
 @pytest.mark.parametrize("parent_id", [None, "c0"])
 def test_only_plain_assent_is_bare(parent_id):
-    bare = ["+1", "+1, well put", "👍", ":+1: thanks", "Good point. +1"]
+    bare = ["+1", "+1, well put", "👍", ":+1: thanks", "Good point. +1", "ACK", "++1"]
     ballots = ["+1 (binding)", "+1 non-binding", "[x] +1", "My +1", "+1 from me", "I vote +1", "+1\n\nLGTM"]
-    for body in [*bare, *ballots, "ACK", "/lgtm", "**Support**", "-1", "+0"]:
+    for body in [*bare, *ballots, "Concept ACK", "ACK 4be07d1", "/lgtm", "**Support**", "-1", "+0"]:
         assert read(body=body, parent_id=parent_id)[0].bare == (body in bare), body
 
 
@@ -57,16 +81,37 @@ def test_beside_a_stance_field_the_text_gives_only_a_draft_or_binding():
     assert read(body="ACK 4be07d1", stance="support", stance_from_text=False)[0] is None
 
 
-def test_too_many_markers_give_no_stance():
-    assert read(body="LGTM\n" * MAX_MARKERS)[0] == Marker("support")
-    assert read(body="LGTM\n" * MAX_MARKERS + "NACK")[0] is None
+def test_many_markers_keep_their_stance():
+    many = "".join(f"File {n}. LGTM\n" for n in range(3 * MAX_JUDGED))
+    assert read(body=many)[0] == Marker("support")
+    assert read(body="LGTM\n" * 3 * MAX_JUDGED + "NACK")[0] == Marker("oppose")
 
 
-def test_too_much_markup_gives_no_stance_and_only_the_sources_before_it():
-    start, end = "+1 RFC 1\n\n", "\n\nRFC 2"
-    assert read(body=start + "_a_ " * (MAX_EVENTS // 5) + end) == read(body=start + end)
-    marker, sources = read(body=start + "_a_ " * (MAX_EVENTS // 4) + end)
-    assert (marker, list(sources)) == (None, ["rfc:1"])
+def test_many_numbers_in_a_log_do_not_hide_a_vote():
+    log = "".join(f"call {n} returned -1 after a retry\n" for n in range(3 * MAX_JUDGED))
+    assert read(body=f"+1 (binding)\n\n{log}", format="text")[0] == Marker("support")
+    assert read(body=f"{log}\n-1 (binding)\n\n{log}", format="text")[0] == Marker("oppose")
+    assert read(body=log, format="text")[0] is None
+
+
+def test_markers_past_what_is_judged_that_could_differ_are_mixed():
+    many = "".join(f"File {n}. LGTM\n" for n in range(MAX_JUDGED))
+    assert read(body=f"{many}NACK\n{many.lower()}")[0] == Marker(None, reason="mixed")
+
+
+@pytest.mark.parametrize(
+    "markup", ["_a_ " * MAX_EVENTS, "|a|b|\n|-|-|\n" + "|1|-1|\n" * MAX_EVENTS], ids=["text", "table"]
+)
+def test_much_markup_loses_no_stance_and_no_source(markup):
+    for start, end in (("-1", "> +1"), ("", "-1")):
+        marker, sources = read(body=f"{start}\n\nRFC 1\n\n{markup}\n\n{end}\n\nRFC 2")
+        assert (marker, list(sources)) == (Marker("oppose"), ["rfc:1", "rfc:2"])
+
+
+def test_a_vote_that_unparsed_markup_may_hide_is_mixed():
+    markup = "<i>a</i> " * MAX_EVENTS
+    assert read(body=f"+1 (binding) {markup}")[0] == Marker("support")
+    assert read(body=f"{markup}<s>\n\n+1\n\n</s>")[0] == Marker(None, reason="mixed")
 
 
 @pytest.mark.parametrize("fields", [{"stance": "neutral"}, {"stance_from_text": False}])
@@ -129,13 +174,12 @@ def test_an_entry_that_is_no_source_is_refused_by_index(entry):
         read(cites=["rfc:1", entry])
 
 
-def test_the_limit_is_on_distinct_sources_of_body_and_cites_together():
+def test_distinct_sources_of_body_and_cites_stop_at_one_past_the_limit():
     body = " ".join(f"https://example.org/{n}" for n in range(limits.SOURCES_PER_COMMENT))
     assert len(read(body=f"{body} {body}", cites=["https://example.org/0"])[1]) == limits.SOURCES_PER_COMMENT
-    with pytest.raises(BadEvent, match=r"^body: .* 500 sources"):
-        read(body=body + " RFC 1")
-    with pytest.raises(BadEvent, match=r"^cites: .* 500 sources"):
-        read(body=body, cites=["rfc:1"])
+    marker, sources = read(body=f"+1 {body} RFC 1, RFC 2", cites=["rfc:3"])
+    assert (marker.stance, list(sources)[limits.SOURCES_PER_COMMENT :]) == ("support", ["rfc:1"])
+    assert list(read(body=body, cites=["rfc:3", "rfc:4"])[1])[limits.SOURCES_PER_COMMENT :] == ["rfc:3"]
 
 
 @pytest.mark.parametrize(

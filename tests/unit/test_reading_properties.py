@@ -7,14 +7,14 @@ from ada_url import URL
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ayes.extract.comment import read_comment
+from ayes.extract.comment import read_comment, setting_of
 from ayes.extract.prose.body import to_prose
 from ayes.extract.prose.mail import own_words
 from ayes.extract.prose.markdown import from_markdown
 from ayes.extract.prose.simple_markdown import from_simple_markdown
 from ayes.extract.sources.search import sources_in_cite, sources_in_prose
 from ayes.extract.sources.urls import ALREADY_NORMAL, parse_link
-from ayes.extract.stance import marker_in_prose
+from ayes.extract.stance import read_prose
 from ayes_schemas import CommentPosted, limits
 
 FORMATS = ("markdown", "text", "html")
@@ -30,6 +30,7 @@ PLAIN = [
         "https://example.org/ www.a.org doi: 10.1000/x arXiv: 2309.11495 RFC PMID PMC CVE-2014-0160",
         "+0 ~0 👍 :-1: /approve re t 4be07d1 (non-binding) (nb) -- From: To: [x] [quote] [/quote]",
     ),
+    *["NAK", "Vote: ", "yes", "veto", "++1", "-0.5", "(binding)", "(non-bindng)", " once "],
     *["I withdraw my ", "vote", "On 2026 Ann wrote:\n", "\n-- \n"],
     *["I ", "I agree", "ISBN 0306406152", *" " * 8, *"\n" * 6, *".,:;!?()/-+=#>]'\"&_\t\xa0\u3000"],
 ]
@@ -40,7 +41,7 @@ MARKUP = [
     ),
     *["<a href=", "- ", "> ", "    "],
 ]
-UNCLEAN = ["\r", "\r\n", "\x00", "\x01", "\x02", "\x0b", "\ufeff", "\ud800", "\udfff"]
+UNCLEAN = ["\r", "\r\n", "\x00", "\x01", "\x02", "\x0b", "\ufeff", "\ud800", "\udfff", "\n@@ -1 +1 @@\n"]
 SPANS = [
     " `x`",
     " `4be07d1`",
@@ -71,11 +72,11 @@ def links(count):
     return (LINK_STARTS[n % len(LINK_STARTS)] + end for n, end in enumerate(mixtures(LINK_PARTS, count, 6)))
 
 
-def read_in_full(prose):
+def read_in_full(prose, body=""):
     sources = {}
     for source, url in sources_in_prose(prose):
         sources.setdefault(source, url)
-    return marker_in_prose(prose, is_reply=False), sources
+    return read_prose(prose, setting_of(body, {})).marker, sources
 
 
 def assert_canonical(citations):
@@ -106,7 +107,7 @@ def test_clues_miss_nothing(body_format):
     stances = cited = 0
     for body in mixtures(ANYTHING, 10_000):
         comment = CommentPosted.model_construct(body=body, format=body_format)
-        marker, sources = read_in_full(to_prose(body, body_format))
+        marker, sources = read_in_full(to_prose(body, body_format), body)
         assert read_comment(vars(comment), True) == (marker, sources), body
         qualifies = marker and (marker.draft or marker.binding is False)
         stated = CommentPosted.model_construct(body=body, format=body_format, stance="support")

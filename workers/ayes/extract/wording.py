@@ -5,7 +5,7 @@ A pattern for what comes before a marker is applied to its clause, in lower case
 
 import re
 
-from ayes.extract.prose.marks import HIDDEN, LINK, SPACE
+from ayes.extract.prose.marks import CELL, END_LINK, HIDDEN, LINK, SPACE
 
 
 def _any_of(words: str) -> str:
@@ -18,8 +18,14 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 
 _EMOJI = r"\u2600-\u27bf\U0001f300-\U0001faff"
-_NON_BINDING = r"(?:(?:non?|not|un)[-\u2010-\u2015 ]{0,3}binding|non[- ]?pmc|(?<=\()nb(?=\)))\b"
-NON_BINDING_CLUES = ("binding", "pmc", r"\(nb\)")
+_JOIN = r"[-_\u2010-\u2015 ]{0,3}"
+_MISSPELT = r"b(?=[a-z]{4,8}\b)[bindg]*+[a-z]?[bindg]*+"  # the letters of "binding", and at most one stray
+_NON_BINDING = rf"""(?:
+    (?:not|un){_JOIN}binding | (?:n[mno]{{1,3}}e?|not(?=.{{5,10}}\))){_JOIN}(?:{_MISSPELT}|bind(?=\)))
+  | no[nt]{_JOIN}(?:(?:an?|on|in|the|yet|member|of)[ ]){{0,4}}(?:i?p?pmc|committer)
+  | (?<=\()(?:nb|advisory)(?=\))
+)\b"""
+NON_BINDING_CLUES = ("binding", "pmc", "committer", r"\((nb|advisory)\)", rf"n[mnot]{{1,3}}e?{_JOIN}b")
 _BINDING = rf"(?:binding\b|{_NON_BINDING})"
 _REVIEW = _any_of("concept approach code reviewe?d? tested untested light lightly post merge re ut cr")
 _MANNER = _any_of(
@@ -28,7 +34,8 @@ _MANNER = _any_of(
     "probably generally basically finally of_course for_now in_general fwiw very big huge strong(?:ly)? "
     "weak(?:ly)? soft hard firm mild(?:ly)? slight(?:ly)? tentative(?:ly)? cautious reluctant(?:ly)? "
     "enthusiastic belated late quick partial(?:ly)? general initial conceptual trivial obvious rebased? diff "
-    "sorry big_fat for_(?:th(?:e|is|at|ese)_)(?:above_)?reasons?(?:_above)? "
+    "sorry agreed? big_fat (?:condition|provision)al(?:ly)? "
+    "for_(?:th(?:e|is|at|ese)_)(?:above_)?reasons?(?:_above)? "
     "lgtm looks_good(?:_to_me)? (?:lean|leaning|tend|tending|inclined)(?:_to|_towards?)?(?:_a)? "
     "(?:non_?)?binding"
 )
@@ -44,6 +51,19 @@ _I_VOTE = rf"""(?:
 )[ ]"""
 
 # Before a marker.
+BLANK = _pattern(rf"(?:\n|{SPACE})*+")
+QUOTE_ABOVE = _pattern(rf"(?:^|\n){HIDDEN}\n++\Z")
+# A shell's prompt, an operator, or a call or an index that is still open.
+CODE_BEFORE = _pattern(
+    r"^\$[ ] | (?:[=!<>]=|&&|\|\||[ ]=[ ])[^.,]*,?[ ]*\Z | \w[(\[][^()\[\]]*\Z | ^//"
+)
+# Matched at a number: it is in a table's cell, or is a value or a result.
+AS_DATA = _pattern(
+    "|".join(
+        rf"(?<={lead})|(?<={lead}[ ])" for lead in (f"[|={CELL}]", "return", "returns", "returned", "code")
+    )
+)
+DISOWNS_A_TRAILER = _pattern(r"\b(?:not|never|cannot|without|drop|remove|withdraw|retract)\b | n't")
 SENTENCE_END = _pattern(rf"[.!?…](?={SPACE}) | [。\uff01{_EMOJI}]")
 CLAUSE_END = _pattern(
     r"[,;:()–—\uff0c] | [ ]-+>?[ ] | =>| \b(?:so|but|thus|hence|therefore|otherwise|(?:al)?though)\b"
@@ -74,7 +94,8 @@ CLAIMS = _pattern(
 )
 # With the number's sign: "exit code: -", "f(x) +".
 BEFORE_A_NUMBER = _pattern(
-    r"""(?:[(=<] | \w\(.*\) | (?<![\w.])[-+]?[0-9][ ]*, | [0-9][ ]- | \b(?:returns?|values?|index|offset)\b.*,
+    r"""(?:[(=<] | \w\(.*\) | (?<![\w.])[-+]?[0-9][ ]*, | [0-9][ ]-
+    | \b(?:returns?|values?|index|offset|success)\b.*,
     | (?<!vote)(?<!verdict)(?<!conclusion)(?<!\bme)(?<!\bmine)(?<!myself)(?<!\bit):)[ ]*.\Z | >[ ]*-\Z"""
 )
 BEFORE_A_NOUN = _pattern(
@@ -83,7 +104,6 @@ BEFORE_A_NOUN = _pattern(
 FIRST_PERSON = _pattern(r"\b(?:i|my|me)\b")
 KIND_OF_REVIEW = _pattern(rf"\b{_REVIEW}[ ]\Z")
 CONDITION = _pattern(r"\b(?:if|unless|once|when|until|before|after|whether)\b")
-SUPPOSITION = _pattern(r"\b(?:if|when|whether)\b")
 AWAITED = _pattern(r"\b(?:need|want|wait|expect)")
 DENIAL = _pattern(r"\b(?:not|no|never|cannot|without)\b | n't")
 FUTURE = _pattern(
@@ -111,11 +131,13 @@ _NEXT_WORD = _any_of(
     "sorry would looks looking sounds seems makes works breaks needs good great nice excellent awesome love "
     "like agree agreed yes lgtm tested verified checked built ran validated downloaded reviewed approve "
     "approved release ship go do don let lets same definitely absolutely totally really very myself without "
-    "obviously given based of_course builds? tests? signatures sigs checksums"
+    "obviously given based see cf (?:even|only)_if subject_to when [a-z]{3,}ly of_course "
+    "builds? tests? signatures sigs checksums"
 )
-_HASH = r"(?=[a-f]*+[0-9])[0-9a-f]{6,64}+(?![a-z0-9])"
+# Digits alone are a quantity if a noun follows them, as in "100000 rows".
+_HASH = rf"(?![0-9]++[ ](?!{_NEXT_WORD}\b)[a-z])(?=[a-f]*+[0-9])[0-9a-f]{{6,64}}+(?![a-z0-9])"
 _TO_A_HASH = rf"(?:{SPACE}|[{HIDDEN}{LINK}:,(@-])"
-_WITHDRAWN = rf"{SPACE}++(?:cancel{SPACE}*+$|(?:is[ ](?:hereby[ ])?)?(?:withdrawn|retracted)\b)"
+_WITHDRAWN = rf"{SPACE}++(?:cancel(?![ ]the)\b|(?:is[ ](?:hereby[ ])?)?(?:withdrawn|retracted)\b)"
 _MENTION = rf"""[-._'’](?!{_BINDING}|ish\b)[a-z] | \(\) | ["”] | {SPACE}*+(?:\(?{_BINDING}\)?{SPACE}*+)?(?:
         [?\uff1f=/]
       | (?:is|isn|are|was|were|means|stands|has|or|vs|votes|bots?|labels?|this[ ]if|on[ ](?:error|failure))\b
@@ -139,29 +161,148 @@ SEQUEL = _pattern(
     | {_COMMIT}(?P<commit>{_HASH})
     | (?P<from_me>{SPACE}++(?:from|for|by)[ ](?:me|my[ ](?:side|end))\b)
     | (?P<binding>(?:{SPACE}|[-,(\[\uff08])*+(?:i?p?pmc[ ,]*+)?{_BINDING})
-    | (?P<invitation>{SPACE}++if[ ](?:you|not)\b)
+    | (?P<invitation>{SPACE}++if[ ](?:not|you(?:'d|[ ]would)?(?:[ ](?:also|too))?
+        [ ](?:want|like|agree|think|support|approve|believe|care|need|prefer|use|are|have[ ]th|see)|you're)\b)
     | (?P<fitting>{_FOLLOWS_A_VOTE})
     | (?P<sentence>{SPACE}++(?-i:[A-Z][a-z]))
     | (?P<other>)"""
 )
-# "+1 to that" and "+1 @ann" take up a remark. "+1 for the release" is about the proposal.
-ON_A_POINT = _pattern(
-    rf"""{SPACE}*+(?:@|(?:to|for|on)[ ](?!(?:th(?:e|is)[ ])?
-        (?:me\b|merg|releas|ship|propos|pr\b|patch|change|rc|v?[0-9]|(?:this|it)[ .!]*+(?m:$))))"""
-)
-WRAPPED_NOTE = _pattern(rf"[ ]*\n[ ]*(\({_BINDING}\)|(?=[0-9a-f]{{40}}){_HASH})")
-ENDS_A_COMMAND = _pattern(rf"(?:{SPACE}++no-issue)?{SPACE}*+$")
-SUPPORT_AS_A_NOUN = _pattern(rf"{SPACE}*+(?:for|of|team|tickets?|requests?|will)\b")
-NON_BINDING = _pattern(rf"(?<![a-z]){_NON_BINDING}")
-# "I agree" with a person or on a point, or with a turn after it, says nothing of the proposal.
-QUALIFIES_AN_OPINION = _pattern(
+WRAPPED_NOTE = _pattern(rf"[ ]*\n{{1,2}}[ ]*(\({_BINDING}\)|(?<!\n\n)(?=[0-9a-f]{{40}}){_HASH})")
+ENDS_A_COMMAND = _pattern(rf"(?:{SPACE}++no-issue)?(?:{_FOLLOWS_A_VOTE}|{SPACE}++(?-i:[A-Z]))(?<!to)")
+ENDS_AN_ANSWER = _pattern(
     rf"""{SPACE}*+(?:
-        [?\uff1f] | (?:that|to|or|if|partly|partially|in[ ]part)\b
-      | with[ ](?:@|(?-i:[A-Z])|(?:you|your|him|his|her|them|their|what|nothing|none|neither)\b)
+        $ | [-.,;:!(–—{_EMOJI}](?![ ]?(?:no|veto|abstain)\b) | (?:on|to|for|from|this|it|because|if|once)\b
     )"""
 )
-TURN = "[^a-z](but|however|though|although|yet)[^a-z]"
-NOT_AFTER_ALL = "^[^.!?]*([^a-z]not|n['’]t)[^a-z]"
+SUPPORT_AS_A_NOUN = _pattern(rf"{SPACE}*+(?:for|of|team|tickets?|requests?|will)\b")
+NON_BINDING = _pattern(rf"(?<![a-z]){_NON_BINDING}")
+# A trailer's name and address, which a mailer may have wrapped.
+SIGNATURE = _pattern(r"\n?[^<\n]*+(?:\n?<[^>]*+>?)?")
+# The end of a statement, a call, a list or a choice: "-1;", "-1)) {", "-1, flags);", "-1 : 0".
+CODE_AFTER = _pattern(
+    r"""\)*+;[ ]*+(?m:$) | \)++[ ]?[{)] | ,[ ]?[\w&*,.\->]++\)[;)] | ,\n(?:\t|[ ]*+[}\]])
+    | [ ]:[ ](?:-?[0-9]|\w++(?:[;)(]|(?m:$))) | [ ](?:[=!<>]=|&&|\|\||<<)
+    | .*(?:[)\]];|\*/|\}\))[ ]*+(?m:$)"""
+)
+# "+1. Open the valve" is a line of a diff if a line beside it is one too.
+NUMBERED_ITEM = _pattern(r"[.)][ \t]++\S")
+DIFF_LINE = _pattern(r"[-+][2-9][.)] | [-+]1[.)][ ] | \+[ ]*$ | \+(?:[a-z\t]|[ ]{2}) | \+\+\+ | @@")
+
+# What a marker is about.
+_TO = rf"{SPACE}*+(?:to|for|on|re|with(?=[ ]\w++['’]s))[ ]"
+HAS_AN_OBJECT = _pattern(rf"{SPACE}*+@ | {_TO}(?!me\b|my[ ](?:side|end)|now\b|condition\b)")
+_REMARK = _any_of(
+    "concern point comment remark objection question suggestion nit feedback reply response answer "
+    "explanation observation criticism reservation doubt worry worries sentiment analysis veto nac?k"
+)
+_JOINS = _any_of(
+    "above below here that which about from by on of in re and but with despite too raised made you"
+)
+# A noun after it makes a remark into something else, as in "the point release".
+ON_A_REMARK = _pattern(
+    rf"""{_TO}(?:
+        (?:that[ ])?(?:(?!{_JOINS}\b(?<!above))[@\w'’-]++[ ]){{0,3}}?{_REMARK}s?\b(?![ ](?!{_JOINS}\b)[a-z])
+      | (?:what|everything|all)[ ](?:[@\w]++[ ]){{1,3}}?(?:said|says|wrote|raised|suggest\w*+|mentioned)\b
+    )"""
+)
+_PROPOSAL = r"""(?:
+    merg|releas|ship|land|propos|accept|adopt|approv|graduat|promot|publish|(?:mov|go)\w*+[ ](?:forward|ahead)
+  | (?:pr|patch(?:set)?|series|change|idea|plan|concept|approach|motion|vote|candidate|rest|both|all)e?s?\b
+  | rc|v?[0-9]|(?-i:[A-Z]{2,})-?[ ]?[0-9]
+)"""
+ON_THE_PROPOSAL = _pattern(
+    rf"""{_TO}(?:(?:th(?:e|is|ese)[ ](?:\w++[ ])?|an?[ ])?{_PROPOSAL}
+    | (?:this(?:[ ]one)?|it|these)\b(?![ ](?!(?:too|as|and|but|if|once|from)\b)[a-z]))"""
+)
+# These may name the proposal in other words: "+1 for the new logo", "+1 to that", "+1 to Java 17".
+MAYBE_ON_THE_PROPOSAL = _pattern(rf"{SPACE}*+(?:@|for[ ]) | {_TO}(?:that(?![ ]\w)|(?-i:[A-Z])\w*+(?!['’]))")
+# Unlike a row of a tally or of a ballot's key: "+1 to the idea".
+ON_A_PART = _pattern(rf"{_TO}(?:th(?:e|is|at)|[a-z]+ing)\b")
+# Each of these clues, after a plain assent, shows that it is not given to the proposal.
+_WILL = r"(\bwill|['’]ll|let me|going to) (\w+ )?"
+NOT_AN_APPROVAL = (
+    r"(should|must|let['’]s|do)( ?not|n['’]t) (be )?(go in|merg|land|ship|releas|appl|accept|do th)",
+    r"(should|must|let['’]s|needs to) (be )?(stop|reject|revert|abandon|withdraw|cancel|wait|hold off)",
+    r"\b(not ready|(am|['’]m) (also )?against|bad idea|dropp(ed|ing) (it|th(is|e) (patch|series)))",
+    rf"{_WILL}((take|have) a (\w+ )?look|look|review|check|fix|address|rework|respin|resend|do\b)",
+    r"^\W*(thanks\W+)?(done|fixed|addressed|updated|noted)\b",
+)
+# Likewise after a plain ACK.
+ANSWERS_A_REVIEW = (
+    r"\b(my (bad|mistake|fault)|good (catch|point)|you('re| are) right|in v[0-9]|next (version|revision))",
+    rf"{_WILL}(update|change|drop|remove|add|move|rename|send|use)\b",
+    r"\b(dropped|removed|reverted|renamed|changed)\b",
+)
+
+# Conditions. Those that are only manners, such as "if it helps", are none.
+CONDITION_CLUE = "if|once|when|unless|after|before|first|with|pending|provi|assum|long|soon|subject|con[dt]i"
+_CHECKING = _any_of(
+    "test check read review runn build verify look think try go discuss consider see download"
+)
+_FIXED = _any_of(
+    "fixed addressed resolved corrected changed removed dropped added updated applied squashed sorted amended"
+)
+_IF = rf"""(?:
+    (?<!even[ ])(?<!as[ ])if\b(?![ ](?:
+        needed | necessary | not\b | (?:it|that|this)[ ](?:still[ ])?(?:helps|matters|counts) | my[ ]vote
+      | (?:it's|it[ ]is|i'm|i[ ]am)[ ]not[ ]too[ ]late | you[ ](?:want|like|wish|prefer|ask|need)
+      | (?:there[ ]are|you[ ]have)[ ](?:any[ ])?questions | i[ ](?:understand|read|recall|remember)
+    ))
+  | once\b(?![ ](?:again|more)) | unless\b | pending\b | assuming\b | provid(?:ed|ing)\b
+  | (?:as|so)[ ](?:long|soon)[ ]as\b | subject[ ]to\b | (?:on|under)[ ](?:the[ ]|one[ ])?condition\b
+  | (?:conditional|conditioned|contingent)[ ](?:up)?on\b
+  # "After" and "when" also report what was done: "after testing it", "when built with Java 17".
+  | after[ ](?:(?!{_CHECKING}ing)[a-z]+ing|rebase|squash|ci)\b
+  | (?:after|when)[ ](?:(?:you|we|they|someone)\b(?![ ][a-z]+ed\b) | {_FIXED}\b
+        | (?:[^\s.,;]++[ ]){{0,5}}?(?:is|are|gets?|goes|has|have|pass(?:es)?|lands?|succeeds|green|ready)\b)
+  | with\s(?!or\b)(?:[^\s.,;]++\s){{1,8}}?{_FIXED}\b(?![ ](?:by|the|a)\b)
+  | with[ ](?:that|those|these|the[ ](?:above|following|below))(?:[ ](?:change|fix|tweak)(?:e?s)?\b|[,:])
+)"""
+# What may stand between a marker and its condition.
+_NOTE = rf"""(?:
+    [-\s,:–—{HIDDEN}] | \([^()]{{0,20}}\) | (?:from|for|by)[ ]me\b | {_BINDING} | {_HASH}
+  | {LINK}\S*?{END_LINK}
+)"""
+CONDITION_AFTER = _pattern(
+    rf"""(?!,[ ]if[^.!?,]*+,[ ](?:i|we|you|please)\b)  # not "+1, if it breaks, we can revert"
+    (?:(?!\n\n|\n(?-i:[A-Z])){_NOTE})*+
+    (?:(?:to|for|on|with)[ ](?:[^\s,;]*+(?<![.!?])[ \n]){{0,6}}?(?:[^\s,;]++,[ \n])??)??
+    [(]?(?:(?:but|though|and|only|just|of[ ]course|obviously),?\s){{0,3}}{_IF}
+  | (?:{_NOTE}|[.!])*+(?:
+        (?:but[ ])?only[ ](?:if|once|after|when) | provided[ ]that | as[ ]long[ ]as | assuming\b(?![^.!?]*,)
+      | (?:but|though|just|please)\b[^.!?]{{0,120}}?\b
+        (?:before[ ](?:\w++[ ]){{0,2}}?(?:merg|land|releas|commit|push|appl) | first[ ]*+(?:[.!]|(?m:$)))
+    )"""
+)
+# "If all is well then +1", where no comma parts the two.
+IF_THEN = _pattern(r"(?:if|once|when)[ ].*[ ](?:then|is[ ]\w+|pass(?:es)?)[ ]")
+# The sentence that leads up to a marker may end in a comma or a colon, and then a blank line.
+LEADS_UP = _pattern(
+    rf"""[.!?](?=\s) | (?<![,:\n])\n\n(?!\s*\Z) | {HIDDEN}\n
+    | \b(?:otherwise|anyway|regardless|either[ ]way|so(?![ ]long))\b"""
+)
+CONDITION_BEFORE = _pattern(
+    rf"""(?:^\W*|[,;:(][ \n]|\n|\b(?:and|but)[ ]){_IF} | \b(?:condition|provision)al(?:ly)?[ ]\Z
+    | \b(?:fix|address)\b[^,]*\b(?:and|then)[ ](?:you[ ]can|add|it's)"""
+)
+
+# After "I agree" or "I disagree": a question or a turn, a person or a point, and a point of the author's own.
+TURNS_AN_OPINION = _pattern(
+    rf"""\A{SPACE}*+(?:[?\uff1f]|(?:to|or|partly|partially|in[ ]part|with[ ](?:nothing|none|neither))\b)
+    | \b(?:but|however|though|although|yet)\b(?![ ]only)"""
+)
+ON_ANOTHERS_POINT = _pattern(
+    rf"{SPACE}*+(?:that\b|with[ ](?!(?:th(?:e|is|at|ese)|it|all|everything|[a-z]+ing)\b))"
+)
+_HARM = _any_of(
+    "not never no bad worse wrong terrible awful disaster mistake broken harmful dangerous risky useless "
+    "pointless stop(?:ped)? reject(?:ed)? revert(?:ed)? against"
+)
+ADDS_A_POINT = _pattern(
+    rf"""{SPACE}*+[-,:;–—]{SPACE}*+(?:the|this|that|it|we|there|these|they)\b
+        (?![^.!?]*\b(?:good|great|fine|right|better|merge|ship|worth)\b)
+    | (?s:.*?)(?:\b{_HARM}\b|n['’]t\b)"""
+)
 
 # Anywhere in a comment, each of these clues shows that it reports other people's votes.
 _NAME = r"(?-i:[A-Z][a-z]+( [A-Z][a-z]+)+)"
@@ -177,4 +318,9 @@ RESULT = (
     rf"\+1( \([a-z-]*binding\))?:\n+[-* ]*{_NAME}\n+[-* ]*{_NAME}",
     rf"(?m:^){_ROW}.*\n+{_ROW}",
     "acks for (top )?commit",
+)
+# And each of these, that it asks for votes.
+CALL_FOR_VOTES = (
+    r"please\s(\w+\s){0,3}vote|cast\syour|call(ing)?\s(for\s)?(a\s)?vote|reply\swith|your\svotes?\b",
+    r"vot(e|ing)\s(is|will\s\w+|remains|stays)\sopen|vot(e|ing)\s(will\s)?(close|end|run)s?\b",
 )

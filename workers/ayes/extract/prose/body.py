@@ -9,12 +9,13 @@ from ayes.extract.prose.html import from_html
 from ayes.extract.prose.mail import MAIL_CLUES, own_words
 from ayes.extract.prose.markdown import from_markdown
 from ayes.extract.prose.marks import HIDDEN, SPACE
+from ayes.extract.prose.patches import DIFF_CLUE, without_diffs
 from ayes.extract.prose.simple_markdown import MARKUP, from_simple_markdown
 from ayes_schemas.comments import BodyFormat
 
 _CONTROL: Final = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
-_is_unusual: Final = clue(_CONTROL, *MAIL_CLUES)
-_needs_work: Final = clue(_CONTROL, rf"(?m:^){SPACE}*>", *MARKUP, *MAIL_CLUES)
+_is_unusual: Final = clue(_CONTROL, DIFF_CLUE, *MAIL_CLUES)
+_needs_work: Final = clue(_CONTROL, DIFF_CLUE, rf"(?m:^){SPACE}*>", *MARKUP, *MAIL_CLUES)
 _may_be_mail: Final = clue(*MAIL_CLUES)
 _CONTROLS: Final = re.compile(_CONTROL)
 _QUOTED_LINE: Final = re.compile(rf"^{SPACE}*+>.*", re.MULTILINE)
@@ -47,6 +48,8 @@ def to_prose(body: str, body_format: BodyFormat | None) -> str:
         return body
     if is_unusual := _is_unusual(body):
         body = _CONTROLS.sub(HIDDEN, body)
+        if body_format != "html" and "@@ -" in body:
+            body = without_diffs(body)
     if body_format == "text":
         prose = _without_quoted_lines(body)
     elif body_format == "html":

@@ -61,6 +61,11 @@ class Page:
         self._open: dict[str, int] = {}  # the elements that hide their content, by depth
         self._struck = 0
 
+    @property
+    def is_hiding(self) -> bool:
+        """Whether what is written next would be inside a quote, code or a link's text."""
+        return bool(self._open)
+
     def prose(self) -> str:
         return "".join(self._parts)
 

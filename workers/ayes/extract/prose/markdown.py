@@ -6,6 +6,7 @@ from typing import Any
 
 from pyromark import Markdown, Options
 
+from ayes.extract.prose.clues import clue
 from ayes.extract.prose.html import Page, from_code_span
 from ayes.extract.prose.marks import BREAK, CUT, HIDDEN
 
@@ -20,6 +21,9 @@ _LEAVES = {"SoftBreak": "\n", "HardBreak": "\n", "Rule": BREAK + HIDDEN + BREAK}
 _REVIEW_BELOW_A_QUOTE = re.compile(
     r"^(>.*+(?<!:)\n)(?=(?:[A-Za-z]++[ -]){0,3}[a-z]{0,4}N?ACK\b)", re.MULTILINE
 )
+_QUOTE_OR_CODE = re.compile(r"\n(?: {0,3}>.*+(?:\n(?!\n).*+)*+|(?: {4}|\t).*+)")
+_WORD = re.compile(r"\S*+")
+_may_hide_text = clue("<[a-z!/]", "~~", "```")
 _LONGEST_WORD = 256
 MAX_EVENTS = 50_000  # each costs microseconds, and a body can hold ten times as many
 
@@ -27,19 +31,34 @@ MAX_EVENTS = 50_000  # each costs microseconds, and a body can hold ten times as
 def from_markdown(body: str) -> str:
     if "ACK" in body:
         body = _REVIEW_BELOW_A_QUOTE.sub(r"\1\n", body)
-    reader = _Reader(body.encode())
+    source = body.encode()
+    reader = _Reader(source)
     events: Any = iter(_parse(body))
     try:
         for event, span in islice(events, MAX_EVENTS):
             reader.read(event, span)
-        if next(events, None):
-            prose = reader.page.prose()
-            return prose[: max(prose.rfind("\n"), 0)] + CUT  # half a link would be a wrong source
+        for event, span in events:
+            if "End" not in event:
+                return reader.page.prose() + _unparsed(
+                    source[span["start"] :].decode(), reader.page.is_hiding
+                )
+            reader.read(event, span)
     except BaseException as error:
         # Releases of the parser have panicked on odd texts, and no text may stop the worker.
         if type(error).__name__ != "PanicException":  # PyO3 gives no way to import it
             raise
     return reader.page.prose()
+
+
+def _unparsed(rest: str, is_hidden: bool) -> str:
+    """Takes what is left after MAX_EVENTS as plain text, and marks it if that could mislead."""
+    if is_hidden:
+        rest = BREAK + rest.partition(BREAK)[2]
+    if is_hidden or _may_hide_text(rest):
+        word = _WORD.match(rest)  # half a link would be a wrong source
+        assert word
+        rest = word[0] + CUT + rest[word.end() :]
+    return _QUOTE_OR_CODE.sub("\n" + HIDDEN, rest)
 
 
 class _Reader:

@@ -9,7 +9,7 @@ STRUCK, END_STRUCK = "\x05", "\x06"
 STYLE = "\x07"  # the edge of italics, or of any other inline element
 HIDDEN = "\x08"  # where code, a quote or an image was
 CELL = "\x0e"  # the edge of a table's cell
-CUT = "\x0f"  # ends prose whose body had too much markup to be read to its end
+CUT = "\x0f"  # what follows was not parsed, for too much markup, and some of it may be quotes or code
 BULLET = "* "
 BREAK = "\n\n"
 

@@ -9,7 +9,7 @@ _ANY_LETTERS = rf"[^{_NEVER}]++"
 # Chinese or Japanese straight after a Latin letter, a digit or a stop is the sentence going on.
 _LETTERS = rf"[^{_NEVER}{_CJK}]++|(?<![a-z0-9,;.!])[{_CJK}]++"
 # A bar ends a link, as in tables and wiki templates, unless it is inside a parameter's value.
-_VALUE_WITH_BARS = r"=(?:[\w%+.-]++\|(?![\w-]*+=)(?=\w))*+"
+_VALUE_WITH_BARS = r"=(?:[\w%+.:,-]*+\|++(?![\w-]*+[ ]?=|https?:)(?=[\w%&-]))*+"
 _ASCII = rf"[a-z0-9/._~%?#&+:@!$'*^-]++|{_VALUE_WITH_BARS}|[,;](?!https?://|www\.|doi:|10\.[0-9]{{4,9}}/)"
 _SICI = r"<[0-9a-z]{0,12}:[0-9a-z:-]{1,48}>"  # part of many DOIs of the 1990s
 
@@ -23,7 +23,10 @@ def _run(letters: str) -> str:
 
 RUN = _run(_LETTERS)
 CREDENTIALS = r"(?:[\w.~%:!$&*+=-]*+@)*+"
-_HOST = rf"(?:\[[0-9a-f:.]++\]|(?:[\w.-]++|{_LETTERS})++)(?::[0-9]++)?"
+# After a dot, they belong to the host if it would have no dot without them, or if the link goes on.
+_TOP_LEVEL = rf"(?:www\.)?+(?:[\w-]++|[{_CJK}]++)\.[{_CJK}]++"
+_LABEL = rf"(?<=\.)[{_CJK}]{{1,12}}+(?=/|:[0-9]|\.[a-z]|(?<=中[国國]|香港|台[湾灣]|한국)(?![{_CJK}]))"
+_HOST = rf"(?:\[[0-9a-f:.]++\]|(?:(?<=/){_TOP_LEVEL}|[\w.-]++|{_LETTERS}|{_LABEL})++)(?::[0-9]++)?"
 # A wiki's titles mix scripts freely.
 HOST_AND_PATH = rf"{_HOST}(?:/wiki/{_run(_ANY_LETTERS)}|[/?#]{RUN})?"
 

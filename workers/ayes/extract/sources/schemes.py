@@ -23,7 +23,7 @@ class Scheme:
 
 
 _GAP = rf"{SPACE}*+\n?{SPACE}*+"
-_AFTER_LABEL = rf"{SPACE}*+[:：#=]?{_GAP}"
+_AFTER_LABEL = rf"{SPACE}*+(?:[:：#=]|\|(?=[0-9]))?{_GAP}"
 _END = r"(?![a-z0-9]|[.,][0-9]{1,3}\b)"
 _DASH = r"[-\u2010-\u2015\u2212]"
 
@@ -38,6 +38,7 @@ _DOI_AT_PUBLISHER = (
     rf"|{_DOI}(?:/|%2F){_SEGMENT})"
 )
 _PAGE = "full|fulltext|abstract|abs|e?pdf|epub|html|xml|meta|summary|references|metrics|citedby|short|long"
+_IS_PAGE = re.compile(rf"(?:{_PAGE})(?:[;?#].*)?")
 _VIEW = rf"(?:[/.](?:{_PAGE})|/(?:figures|tables)(?:/[0-9]+)?)*(?:;jsessionid=[^?#]*)?"
 _ARXIV_MONTH = r"[0-9]{2}(?:0[1-9]|1[0-2])"
 _ARXIV = (
@@ -48,6 +49,15 @@ _ISBN_GAP = rf"(?:{_DASH}|[ \xa0])?"
 _ISBN = rf"97[89](?:{_ISBN_GAP}[0-9]){{10}}|[0-9](?:{_ISBN_GAP}[0-9]){{8}}{_ISBN_GAP}[0-9x]"
 _CVE = rf"CVE{_DASH}(?:19|20)[0-9]{{2}}{_DASH}[0-9]{{4,19}}"
 _NCBI = r"ncbi\.nlm\.nih\.gov"
+
+
+def _fold_doi(identifier: str) -> str:
+    """Drops a publisher's page, such as /abstract, that was copied along with the DOI."""
+    prefix, slash, suffix = identifier.lower().partition("/")
+    name, *pages = suffix.split("/")
+    while name and pages and _IS_PAGE.fullmatch(pages[-1]):
+        pages.pop()
+    return prefix + slash + "/".join([name, *pages])
 
 
 def _fold_arxiv(identifier: str) -> str:
@@ -71,9 +81,10 @@ SCHEMES = (
     Scheme(
         "doi",
         clue=r"10\.[0-9]{4}",
-        written=rf"(?:doi\.org/|doi:?|(?<![./$€£=-]))({_DOI}/{RUN})",
+        written=rf"(?:doi\.org/|doi[:=]?|(?<![./$€£=-]))({_DOI}/{RUN})",
         valid=rf"{_DOI}/(?u:[^\s\x00-\x1f\x7f\ufffd])+",
         url="https://doi.org/{}",
+        fold=_fold_doi,
         links=(
             rf"(?:dx\.)?doi\.org/(?:doi:)?{_DOI_IN_PATH}",
             rf"[^?#]+?/[a-z-]*article[a-z-]*/doi/{_DOI_AT_PUBLISHER}/[0-9]{{5,}}(?:/[^/?#]+)?",
@@ -85,8 +96,9 @@ SCHEMES = (
     ),
     Scheme(
         "arxiv",
-        clue="arxiv",
-        written=rf"arxiv(?:\.org/(?:abs|pdf|html)/|\.|(?: id| preprint)?{_AFTER_LABEL})({_ARXIV}){_END}",
+        clue="arxiv|eprint",
+        written=rf"(?:arxiv(?:\.org/(?:abs|pdf|html)/|\.|(?: id| preprint)?{_AFTER_LABEL})|eprint ?= ?)"
+        rf"({_ARXIV}){_END}",
         valid=_ARXIV,
         url="https://arxiv.org/abs/{}",
         links=(rf"(?:[a-z0-9.]+\.)?arxiv\.org/(?:abs|pdf|html|ps|format)/({_ARXIV})(?:\.pdf)?",),

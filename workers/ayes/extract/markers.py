@@ -12,16 +12,22 @@ _ANSWER = "yes|no|veto|abstain"
 # A body with none of these has no marker.
 MARKER_CLUES = (
     r"(^|[^a-z0-9])([-+\u2212\uff0b][01]|[~±]0)([^0-9]|$)",
-    r"lgtm|/(remove-)?approve|\+ 1|👍|👎|:thumbs|ed-by|veto|abstain|binding|vote",
+    r"lgtm|/(remove-)?approve|\+ 1|👍|👎|:thumbs|(ed|k|[a-z]-and-[a-z]+)-by|veto|abstain",
+    r"0 ?\((non.?)?binding|vote([^a-z]*|\sis\s*)(yes|no|0)",
     r"(?-i:ACK)|(^|[^a-z])(re)?((n|ut|t|cr)?ack|nak)([^a-z]|$)",
     r"(\*\*|__|'''|<b[\s/>]|<strong)(?s:.*)(support|oppose)",
     r"i\s+(dis)?agree",
-    r"my\s+([a-z]+\s+)?(objection|approval)",
+    rf"my\s+([a-z]+\s+)?({_OWN_VOTE})",
 )
 may_hold_marker = clue(BOLD, *MARKER_CLUES)
 
+# How a marker can start. Testing this first makes the search several times faster.
+_START = (
+    r"(?-i:(?=[-+~±\u2212\uff0b0/:'👍👎]|[AaCcLlMmNnOoRrSsTtUuVvWw][ABCEGOPRTUYabcegoprtuy]|[Ii][ \xa0]"
+    r"|[ct]N))"
+)
 _MARKER = re.compile(
-    rf"""(?P<thumb>[👍👎][\U0001f3fb-\U0001f3ff\ufe0f]?|:(?:[-+]1|thumbs_?(?:up|down)):(?:t[1-6]:)?)
+    rf"""{_START}(?:(?P<thumb>[👍👎][\U0001f3fb-\U0001f3ff\ufe0f]?|:(?:[-+]1|thumbs_?(?:up|down)):(?:t[1-6]:)?)
   | (?<![a-z0-9])(?:
         (?P<number>
             (?:\+/?-|[~±])0 | [-+\u2212]0\.[1-9] | \+{{2,3}}1 | [-+\u2212\uff0b][01](?<![;:]-0)
@@ -40,7 +46,7 @@ _MARKER = re.compile(
       | (?P<answer>(?:(?:my[ ])?vote{SPACE}*+:|my[ ]vote[ ]is|I[ ]vote){SPACE}*+(?:{_ANSWER})
           | I[ ](?:veto|abstain) | (?m:^)(?:veto|abstain)(?=[.!]?[ ]*+(?m:$)))
       | my[ ](?:[a-z]++[ ])??(?P<noun>{_OWN_VOTE})
-    )(?:(?<![a-z0-9])|(?![a-z0-9]))""",
+    )(?:(?<![a-z0-9])|(?![a-z0-9])))""",
     re.ASCII | re.IGNORECASE | re.VERBOSE,
 )
 _AGAINST = re.compile(r"👎|[-\u2212]1|nac?k|oppose|disagree|veto|objection|down|\bno$", re.IGNORECASE)

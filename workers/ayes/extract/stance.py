@@ -1,7 +1,4 @@
-"""Reads one stance from all the markers in a body's prose. A wrong voice is worse than none.
-
-`markers` finds them, `votes` judges each by the words round it, and this module weighs them together.
-"""
+"""Reads one stance from all the markers in a body's prose. A wrong voice is worse than none."""
 
 import re
 from itertools import pairwise
@@ -15,7 +12,7 @@ from ayes.extract.votes import REACH, Setting, Vote, judge
 from ayes_schemas.fields import Stance
 from ayes_schemas.votes import Reason
 
-MAX_JUDGED = 1000  # Each marker costs tens of microseconds, and a body can hold 300,000.
+MAX_JUDGED = 500  # Each marker costs tens of microseconds, and a body can hold 300,000.
 
 _STRUCK_TEXT = re.compile(f"{STRUCK}[^{END_STRUCK}]*+{END_STRUCK}?")
 _FENCED_CODE = re.compile(r"^```[^`\n]*+\n.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)

@@ -28,13 +28,15 @@ Role = Literal[
 ]
 Quoted = Literal["patch", "review", "call", "other"]  # a patch, a review of one, or a call for votes
 
-_PLAIN = str.maketrans({BOLD: " ", END_BOLD: " ", STYLE: " ", "’": "'", "\xa0": " ", "\t": " ", "*": " "})
+_GAP = re.compile(f"[{BOLD}{END_BOLD}{STYLE}\xa0\t*]")
 _HYPHEN = re.compile(r"(?<=[a-z])-")
 _IN_A_SENTENCE = ("number", "ack", "lgtm")
 _PLAIN_REVIEWS = ("ack", "nack", "nak")
 may_be_advisory = clue(*wording.NON_BINDING_CLUES)
 _may_be_conditional = clue(wording.CONDITION_CLUE)
 _says_otherwise = clue(*wording.NOT_AN_APPROVAL)
+_turns = clue(wording.TURN)
+_blames = clue(wording.BLAME)
 _answers_a_review = clue(*wording.ANSWERS_A_REVIEW)
 
 
@@ -133,10 +135,15 @@ def _lead(marker: re.Match[str], rest: str) -> _Lead:
         line = line[bullet.end() :]
     elif wording.UNFINISHED.search(above[-12:]) or (not line.strip() and _runs_on(above, marker, rest)):
         line = f"{above} {line}"
-    line = line.translate(_PLAIN).lstrip()
+    line = _plain(line).lstrip()
     sentence = wording.SENTENCE_END.split(line)[-1].lower()
     words = _HYPHEN.sub(" ", wording.CLAUSE_END.split(sentence)[-1]).split()
     return _Lead(line, sentence, " ".join([*words, ""]), bool(bullet))
+
+
+def _plain(text: str) -> str:
+    """Puts spaces for emphasis and other gaps, and straightens apostrophes."""
+    return _GAP.sub(" ", text).replace("’", "'")
 
 
 def _runs_on(above: str, marker: re.Match[str], rest: str) -> bool:
@@ -172,12 +179,13 @@ def _role_of_opinion(vote: Vote) -> Role:
     if start > REACH or not wording.BLANK.fullmatch(prose, 0, start):
         return "talk"
     rest = prose[end : end + 1000].partition("\n\n")[0]
-    if wording.TURNS_AN_OPINION.search(rest):
+    if wording.QUALIFIES_AN_OPINION.match(rest) or _turns(rest):
         return "talk"
     vote.weak = True
     if wording.ON_ANOTHERS_POINT.match(rest):
         return "on_a_remark"
-    return "on_a_remark" if vote.side == "support" and wording.ADDS_A_POINT.match(rest) else "cast"
+    may_agree_with_a_critic = vote.side == "support" and (wording.ADDS_A_POINT.match(rest) or _blames(rest))
+    return "on_a_remark" if may_agree_with_a_critic else "cast"
 
 
 def _role_of_trailer(vote: Vote, lead: _Lead, after: str, setting: Setting) -> Role:
@@ -326,12 +334,12 @@ def _is_on_a_remark(vote: Vote, after: str, setting: Setting) -> bool:
 
 def _is_conditional(marker: re.Match[str], after: str) -> bool:
     """Whether a condition follows the marker, or opens the sentence that leads up to it."""
-    before = marker.string[max(0, marker.start() - REACH) : marker.start()]
-    if not _may_be_conditional(before + after):
-        return False
     if marker.lastgroup == "trailer":
         after = wording.SIGNATURE.sub("", after, 1)
-    if wording.CONDITION_AFTER.match(after.translate(_PLAIN)):
+    if _may_be_conditional(after) and wording.CONDITION_AFTER.match(_plain(after)):
         return True
-    sentence = wording.LEADS_UP.split(before.translate(_PLAIN))[-1]
+    before = marker.string[max(0, marker.start() - REACH) : marker.start()]
+    if not before or not _may_be_conditional(before):
+        return False
+    sentence = wording.LEADS_UP.split(_plain(before))[-1]
     return bool(wording.CONDITION_BEFORE.search(sentence))

@@ -54,9 +54,7 @@ _I_VOTE = rf"""(?:
 BLANK = _pattern(rf"(?:\n|{SPACE})*+")
 QUOTE_ABOVE = _pattern(rf"(?:^|\n){HIDDEN}\n++\Z")
 # A shell's prompt, an operator, or a call or an index that is still open.
-CODE_BEFORE = _pattern(
-    r"^\$[ ] | (?:[=!<>]=|&&|\|\||[ ]=[ ])[^.,]*,?[ ]*\Z | \w[(\[][^()\[\]]*\Z | ^//"
-)
+CODE_BEFORE = _pattern(r"^\$[ ] | (?:[=!<>]=|&&|\|\||[ ]=[ ])[^.,]*,?[ ]*\Z | \w[(\[][^()\[\]]*\Z | ^//")
 # Matched at a number: it is in a table's cell, or is a value or a result.
 AS_DATA = _pattern(
     "|".join(
@@ -235,7 +233,7 @@ ANSWERS_A_REVIEW = (
 )
 
 # Conditions. Those that are only manners, such as "if it helps", are none.
-CONDITION_CLUE = "if|once|when|unless|after|before|first|with|pending|provi|assum|long|soon|subject|con[dt]i"
+CONDITION_CLUE = "if|once|when|unless|after|with|pending|provi|assum|long|soon|subject|con[dt]i|before|first"
 _CHECKING = _any_of(
     "test check read review runn build verify look think try go discuss consider see download"
 )
@@ -282,26 +280,25 @@ LEADS_UP = _pattern(
     | \b(?:otherwise|anyway|regardless|either[ ]way|so(?![ ]long))\b"""
 )
 CONDITION_BEFORE = _pattern(
-    rf"""(?:^\W*|[,;:(][ \n]|\n|\b(?:and|but)[ ]){_IF} | \b(?:condition|provision)al(?:ly)?[ ]\Z
-    | \b(?:fix|address)\b[^,]*\b(?:and|then)[ ](?:you[ ]can|add|it's)"""
+    rf"""(?:^\W*|[,;:(][ \n]|\n|\b(?:and|but)[ ]){_IF} | \b(?:condition|provision)al(?:ly)?[ ]\Z"""
 )
 
-# After "I agree" or "I disagree": a question or a turn, a person or a point, and a point of the author's own.
-TURNS_AN_OPINION = _pattern(
-    rf"""\A{SPACE}*+(?:[?\uff1f]|(?:to|or|partly|partially|in[ ]part|with[ ](?:nothing|none|neither))\b)
-    | \b(?:but|however|though|although|yet)\b(?![ ]only)"""
+# After "I agree" or "I disagree": a question or a half, a person or a point, or a point of the author's own.
+QUALIFIES_AN_OPINION = _pattern(
+    rf"{SPACE}*+(?:[?\uff1f]|(?:to|or|if|partly|partially|in[ ]part|with[ ](?:nothing|none|neither))\b)"
 )
 ON_ANOTHERS_POINT = _pattern(
     rf"{SPACE}*+(?:that\b|with[ ](?!(?:th(?:e|is|at|ese)|it|all|everything|[a-z]+ing)\b))"
 )
-_HARM = _any_of(
-    "not never no bad worse wrong terrible awful disaster mistake broken harmful dangerous risky useless "
-    "pointless stop(?:ped)? reject(?:ed)? revert(?:ed)? against"
-)
 ADDS_A_POINT = _pattern(
     rf"""{SPACE}*+[-,:;–—]{SPACE}*+(?:the|this|that|it|we|there|these|they)\b
-        (?![^.!?]*\b(?:good|great|fine|right|better|merge|ship|worth)\b)
-    | (?s:.*?)(?:\b{_HARM}\b|n['’]t\b)"""
+    (?![^.!?]*\b(?:good|great|fine|right|better|merge|ship|worth)\b)"""
+)
+# Clues in the rest of its paragraph: a turn, and words of blame.
+TURN = "[^a-z](but|however|though|although|yet)[^a-z]"
+BLAME = (
+    "[^a-z](not|never|bad|worse|wrong|terrible|awful|disaster|mistake|broken|harmful|dangerous|risky|useless"
+    "|pointless|stop(ped)?|reject(ed)?|revert(ed)?|against)([^a-z]|$)|n['’]t[^a-z]"
 )
 
 # Anywhere in a comment, each of these clues shows that it reports other people's votes.

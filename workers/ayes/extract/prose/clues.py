@@ -11,5 +11,7 @@ def clue(*patterns: str) -> Callable[[str], bool]:
     This borrows pydantic's Rust engine, which tries all the patterns in one pass, several times faster than
     `re`. It has no lookaround, and finds nothing in a text with lone surrogates.
     """
-    schema = core_schema.str_schema(pattern=f"(?i){'|'.join(patterns)}", regex_engine="rust-regex")
+    # A word boundary that knows all of Unicode would send any text but ASCII to a far slower engine.
+    pattern = "|".join(patterns).replace(r"\b", r"(?-u:\b)")
+    schema = core_schema.str_schema(pattern=f"(?i){pattern}", regex_engine="rust-regex")
     return SchemaValidator(schema).isinstance_python

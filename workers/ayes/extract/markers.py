@@ -11,7 +11,7 @@ _ANSWER = "yes|no|veto|abstain"
 
 # A body with none of these has no marker.
 MARKER_CLUES = (
-    r"(^|[^a-z0-9])([-+\u2212\uff0b][01]|[~±]0)([^0-9]|$)",
+    r"(^|(?-i:[^a-zA-Z0-9]))([-+\u2212\uff0b][01]|[~±]0)([^0-9]|$)",
     r"lgtm|/(remove-)?approve|\+ 1|👍|👎|:thumbs|(ed|k|[a-z]-and-[a-z]+)-by|veto|abstain",
     r"0 ?\((non.?)?binding|vote([^a-z]*|\sis\s*)(yes|no|0)",
     r"(?-i:ACK)|(^|[^a-z])(re)?((n|ut|t|cr)?ack|nak)([^a-z]|$)",

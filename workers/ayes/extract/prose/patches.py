@@ -14,7 +14,9 @@ _HUNK = re.compile(
 _PATCH_LINE = r"(diff -|@@ -[0-9]|\+\+\+ |signed-off-by:|.* \| +[0-9]+ [-+]| *[0-9]+ files? changed)"
 
 # A patch is signed off, or has a rule above its list of files or its diff.
-is_a_patch = clue(r"(?m:^)[ \t]*signed-off-by:", r"(?m:^)---\n(.*\n){0,20}(diff -| *[0-9]+ files? changed)")
+is_a_patch = clue(
+    r"(?m:^)[ \t]*signed-off-by:", r"(?m:^)---\r?\n(.*\n){0,20}(diff -| *[0-9]+ files? changed)"
+)
 # A reviewer quotes the patch. Whoever answers the reviewer quotes it at second hand.
 quotes_a_patch = clue(rf"(?m:^) ?> ?({_PATCH_LINE.replace('.*', '[^>].*')}|\+(\t|  ))")
 quotes_a_review = clue(rf"(?m:^) ?>( ?>)+ ?({_PATCH_LINE}|\+(\t|  ))")

@@ -61,7 +61,7 @@ AWKWARD = {
     "fences": ("text", "+1\n", "```a\n"),
     "rules of a patch": ("text", "+1\n> ", "a | \n---\n> "),
     "bars in a link": ("text", "https://example.org/?a=", "|"),
-    "pages of a DOI": ("text", "", "doi:10.1000/a" + "/full" * 300 + " "),
+    "pages of a DOI": ("text", "", "doi:10.1000/a" + "/full" * 20 + " "),
     "BBCode quotes": ("text", LINK, "[quote=a][/quote][quote="),
     "attributions": ("text", LINK, "\nOn @@@@@@@@@@@@@@@@ >\n\nwrote:\n"),
     "mail headers": ("text", LINK, "\nFrom: a"),

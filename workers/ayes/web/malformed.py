@@ -26,7 +26,9 @@ def _answer(
     if status != 400:
         return _handle_error(self, request, status, exc, message)
     if isinstance(exc, ContentEncodingError):
-        refusal = Refused(400, "The body's Content-Encoding cannot be read. Send gzip, deflate, zstd or none.")
+        refusal = Refused(
+            400, "The body's Content-Encoding cannot be read. Send gzip, deflate, zstd or none."
+        )
     elif isinstance(exc, LineTooLong):
         refusal = Refused(400, "The URL or a header is too long.")
     else:

@@ -272,3 +272,66 @@ def test_a_date_ahead_of_the_broker_counts_as_the_brokers_however_often_it_is_se
     driver.now_ms += 60_000
     driver.feed(edit, edit | {"stance": "oppose", "updated_at": 1590})
     assert driver.voices()["e"] == "oppose"
+
+
+def logged(driver, *timed):
+    """Feeds events with the times at which they were first logged. A forwarded one may have an early time."""
+    for driver.now_ms, event in timed:
+        driver.feed(event)
+    driver.now_ms = LATE_MS
+    return driver
+
+
+def test_an_update_that_was_logged_in_time_does_not_let_a_late_delete_in():
+    driver = logged(vote_of(CODE, *THREE_FOR, VETO), (LATE_MS, deletion("d")), (OPEN_MS, terms(2, title="T")))
+    assert result_at(driver) == "failed"
+    assert driver.voices() == dict.fromkeys("abc", "support")
+
+
+def test_an_extension_that_arrives_last_lets_in_only_what_was_logged_before_its_end():
+    driver = logged(
+        vote_of(CODE, *THREE_FOR, comment("d")),
+        (DUE_MS + 1000, VETO | {"version": 1}),
+        (LATE_MS, deletion("d")),
+        (OPEN_MS, terms(2, closes_at=2002)),
+    )
+    assert result_at(driver) == "failed"
+
+
+@pytest.mark.parametrize("change", [deletion("d"), comment("d", stance=None, body="Why?", version=1)])
+def test_taking_an_unclear_comment_away_after_the_deadline_is_no_clear_vote(change):
+    driver = logged(vote_of(CODE, *THREE_FOR, comment("d", stance=None, body=MIXED)), (LATE_MS, change))
+    assert result_at(driver) is None
+
+
+def test_a_parent_that_is_logged_after_the_deadline_mutes_no_assent():
+    driver = vote_of(CODE, *THREE_FOR[:2], comment("c", stance=None, body="+1", parent_id="x"))
+    assert result_at(logged(driver, (LATE_MS, comment("x", stance="oppose", created_at=2009)))) == "passed"
+
+
+def test_a_refused_veto_that_is_dated_ahead_is_not_late():
+    veto = VETO | {"weight": "high", "created_at": "2099-01-01T00:00:00Z", "updated_at": 1000}
+    assert result_at(vote_of(CODE, *THREE_FOR, refused(veto))) is None
+
+
+def test_a_proposer_does_not_bind_while_their_erasure_is_under_way():
+    driver = vote_of(terms(rule="review", proposer="p", closes_at=2000), comment("p"))
+    driver.feed({"type": "author.deleted", "author_id": "p"})
+    while "comment_id" not in driver.appended[0]:
+        driver.feed(driver.appended.pop(0))
+    driver.now_ms = LATE_MS
+    assert result_at(driver) == "failed"
+
+
+@pytest.mark.parametrize("comment_id", ["\0deferred", "\0deferredd", "d\0refused"])
+def test_no_id_makes_a_comment_one_of_the_workers_notes(comment_id):
+    driver = vote_of(CODE, *THREE_FOR, VETO | {"comment_id": comment_id})
+    assert (result_at(driver), driver.score()["comments"]) == ("failed", 4)
+
+
+def test_a_refusal_that_is_read_again_after_a_crash_stays_behind_its_mended_edit():
+    log = [comment("d"), refused(VETO | {"type": "comment.edited"}), comment("d", version=1)]
+    driver = vote_of(*log)
+    driver.offset = 0
+    driver.feed(*log, CODE, *THREE_FOR)
+    assert result_at(driver) == "passed"

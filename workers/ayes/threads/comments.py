@@ -20,6 +20,7 @@ from ayes.threads.layout import (
     REFUSED,
     Comment,
     microseconds,
+    stored_id,
 )
 from ayes_schemas import CommentDeleted, limits
 from ayes_schemas.refusals import CommentRefused
@@ -61,7 +62,7 @@ def fact_of_comment(fields: dict[str, Any], stance_from_text: bool) -> Fact:
         draft, binding = draft or marker.draft, marker.binding if binding is None else binding
         if stance is None:
             stance, basis, reason = marker.stance, OPINION if marker.opinion else MARKER, marker.reason
-            seconds = parent if marker.bare and stance == "support" else None
+            seconds = stored_id(parent) if parent and marker.bare and stance == "support" else None
     if is_cut := len(sources) > limits.SOURCES_PER_COMMENT:
         sources = dict(list(sources.items())[: limits.SOURCES_PER_COMMENT])
     edited = updated if stance and updated > created else None
@@ -69,14 +70,14 @@ def fact_of_comment(fields: dict[str, Any], stance_from_text: bool) -> Fact:
         author, created, stance, weight, group, basis, sources,
         draft, binding is False, seconds, edited, ignore_case, unverified, reason, is_cut,
     )  # fmt: skip
-    fact = Fact(fields["thread_id"], fields["comment_id"], rank, comment)
+    fact = Fact(fields["thread_id"], stored_id(fields["comment_id"]), rank, comment)
     fact.dated_us = max(created, updated)
     return fact
 
 
 def fact_of_delete(event: CommentDeleted) -> Fact:
     version = _FINAL_VERSION if event.version is None else event.version
-    return Fact(event.thread_id, event.comment_id, _pack_rank(version, True, 0, 0, b""), None)
+    return Fact(event.thread_id, stored_id(event.comment_id), _pack_rank(version, True, 0, 0, b""), None)
 
 
 def fact_of_refusal(event: CommentRefused, author_id: str, created_us: int, stored: bytes) -> Fact:
@@ -102,8 +103,8 @@ def fact_of_refusal(event: CommentRefused, author_id: str, created_us: int, stor
         ignore_case=bool(event.ignore_case),
         reason="refused",
     )
-    fact = Fact(event.thread_id, event.comment_id + REFUSED, rank, comment)
-    fact.dated_us = microseconds(stamp) if stamp else 0
+    fact = Fact(event.thread_id, stored_id(event.comment_id) + REFUSED, rank, comment)
+    fact.dated_us = max(microseconds(time) if time else 0 for time in (event.created_at, event.updated_at))
     return fact
 
 

@@ -35,7 +35,7 @@ from ayes.threads.layout import (
 from ayes.threads.store import linked_threads
 from ayes.threads.thread import Thread
 from ayes.threads.vote import decision, terms, timers, transitions
-from ayes.threads.vote.terms import ERASED_NAME, Update
+from ayes.threads.vote.terms import Update
 from ayes_schemas import BadEvent
 from ayes_schemas.comments import AuthorDeleted, AuthorErased
 from ayes_schemas.decoding import decode_comment
@@ -138,7 +138,7 @@ def with_stand_ins(fields: dict[str, Any], is_erased: Callable[[str], bool]) -> 
     """Replaces erased authors' names in an update's fields, and keeps the number of voters as it is."""
 
     def shown(name: str) -> str:
-        return ERASED_NAME + hash_of(name).hex() if is_erased(name) else name
+        return terms.stand_in_for(name) if is_erased(name) else name
 
     named: dict[str, Any] = {}
     if fields.get("voters"):

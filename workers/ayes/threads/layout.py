@@ -85,7 +85,7 @@ _STORED_KINDS: Final = {ranked: stored for stored, ranked in _KINDS_OF_FORMAT_1.
 
 # Two kinds of note are stored as comments, under ids made from the comment's own. Neither is in the score.
 REFUSED: Final = "\0refused"  # after the id: a version that could not be read
-DEFERRED: Final = "\0deferred"  # before the id: a version that waits for the vote to be decided
+DEFERRED: Final = "\0deferred"  # before its time and the id: a version that waits for the decision
 
 # How a stance was given, from the firmest on. Format 1 has false and true for the first two.
 FIELD: Final = 0
@@ -505,6 +505,16 @@ def hash_of(author_id: str) -> bytes:
 
 def is_note(comment_id: str) -> bool:
     return "\0" in comment_id and (comment_id.endswith(REFUSED) or comment_id.startswith(DEFERRED))
+
+
+def deferred_id(comment_id: str, logged_ms: int) -> str:
+    """Gives the id of a deferred version. It keeps its time, since the vote's end may yet move past that."""
+    return f"{DEFERRED}{logged_ms}:{comment_id}"
+
+
+def stored_id(comment_id: str) -> str:
+    """Gives the id under which a sender's comment is stored, which is never that of a note."""
+    return comment_id.replace("\0", "\ufffd") if is_note(comment_id) else comment_id
 
 
 def comment_row(space: Workspace, comment_id: str) -> bytes:

@@ -10,7 +10,7 @@ from ayes.state.rows import Record, Rows
 from ayes.threads import comments, erasure, layout, purge, recovery, voices
 from ayes.threads.comments import Fact
 from ayes.threads.effects import Effects
-from ayes.threads.layout import DEFERRED, RANK_BYTES, Author
+from ayes.threads.layout import RANK_BYTES, Author
 from ayes.threads.prefetch import prefetch_keys
 from ayes.threads.reads.lists import ThreadLists
 from ayes.threads.reads.queries import ThreadQueries
@@ -84,6 +84,8 @@ class ThreadProcessor:
                 transitions.on_held(effects, thread, offset, log_time_ms)
             case ThreadClosed():
                 return transitions.on_close(effects, thread, event, offset, log_time_ms)
+            case CommentRefused() if offset < thread.head.revision:
+                pass  # It is being read again, and would take its rank and time from later comments.
             case CommentRefused() if fact := _note_of_refusal(thread, event):
                 return self._on_fact(thread, fact, offset, log_time_ms)
             case CommentResumed():
@@ -109,7 +111,7 @@ class ThreadProcessor:
             fact = erasure.unless_erased(effects, thread, fact, offset, now_ms)
         vote = thread.vote
         if vote and may_be_late and transitions.must_wait(thread, fact, stored, now_ms):
-            fact = Fact(thread.id, DEFERRED + fact.comment_id, fact.rank, fact.comment)
+            fact = Fact(thread.id, layout.deferred_id(fact.comment_id, now_ms), fact.rank, fact.comment)
             stored = thread.stored(fact.comment_id)
         if thread.loses(fact, stored):
             if vote:  # A crash may have stored this fact, and not the state that it led to.
@@ -143,13 +145,13 @@ class ThreadProcessor:
 
     def _resume(self, thread: Thread, event: CommentResumed, offset: int, now_ms: int) -> Steps:
         """Takes a deferred version of a comment, unless it must wait on."""
-        name = event.comment_id
-        if row := thread.stored(DEFERRED + name):
+        name, note = event.comment_id, layout.deferred_id(event.comment_id, event.logged_at_ms)
+        if row := thread.stored(note):
             fact = Fact(thread.id, name, row[:RANK_BYTES], layout.comment_in(row))
             if transitions.must_wait(thread, fact, thread.stored(name), event.logged_at_ms):
                 return
             yield from self._on_fact(thread, fact, offset, now_ms, may_be_late=False) or ()
-            self._effects.delete_fact(*thread.remove(DEFERRED + name, row))
+            self._effects.delete_fact(*thread.remove(note, row))
             self._effects.save(thread)
         elif thread.vote:
             transitions.settle(self._effects, thread, thread.terms, offset, now_ms)
@@ -188,7 +190,7 @@ def _is_done_with(thread: Thread, offset: int) -> bool:
 
 def _note_of_refusal(thread: Thread, event: CommentRefused) -> Fact | None:
     """Makes the note of a refused event, filling in its gaps from the thread. It needs an author."""
-    stored = thread.stored(event.comment_id)
+    stored = thread.stored(layout.stored_id(event.comment_id))
     earlier = layout.comment_in(stored)
     if not (author_id := event.author_id or (earlier.author_id if earlier else None)):
         return None

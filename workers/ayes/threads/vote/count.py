@@ -10,7 +10,7 @@ from ayes.threads import layout, voices
 from ayes.threads.layout import END, OPINION, Author, Ballot, Count, Terms, iso_time, sort_key_of
 from ayes.threads.voices import Muting, VoiceChange
 from ayes.threads.vote.rule import A_LIST_OF_VOTERS, Rule, has_share, shortfall_in_words, shortfalls
-from ayes.threads.vote.terms import is_same_draft, owner_of, spellings_of
+from ayes.threads.vote.terms import ERASED_NAME, is_same_draft, owner_of, spellings_of, stand_in_for
 from ayes_schemas.scores import Requirement
 from ayes_schemas.votes import Reason, Standing
 
@@ -113,9 +113,7 @@ class Vote:
             binds = is_listed or word.group in (terms.binding_groups or ())
         else:
             binds = not (word.advisory or word.unverified or self.lacks_list)
-        if (excluded := self.excluded) is not None and (
-            author_id.lower() == excluded.lower() if word.ignore_case else author_id == excluded
-        ):
+        if self.excluded is not None and _is_named(self.excluded, author_id, word.ignore_case):
             binds = False
         if word.doubt:
             return "unclear" if binds else None
@@ -248,6 +246,12 @@ class Vote:
         return clear_votes_in_words(
             ordered.lowest(self.space, self.count.unclear_ids, NAMES_IN_NEEDS), number
         )
+
+
+def _is_named(name: str, author_id: str, ignore_case: bool) -> bool:
+    if name.startswith(ERASED_NAME):  # An erasure takes the name off the terms before it takes the comments.
+        return name == stand_in_for(author_id)
+    return name.lower() == author_id.lower() if ignore_case else name == author_id
 
 
 def clear_votes_in_words(names: list[str], total: int) -> str:

@@ -15,6 +15,7 @@ from ayes.threads.layout import (
     TERMS_RANK,
     VOTER,
     Terms,
+    hash_of,
     iso_time,
     microseconds,
     next_rank,
@@ -75,6 +76,10 @@ def overriding(terms: Terms, thread_id: str, name: str, value: Any) -> Update:
 def _ranked(thread_id: str, version: int, updated_us: int, fields: dict[str, Any]) -> Update:
     rank = TERMS_RANK.pack(version, updated_us + BEFORE_ALL_TIME, xxh3_64_digest(orjson.dumps(fields)))
     return Update(thread_id, rank.hex(), fields)
+
+
+def stand_in_for(author_id: str) -> str:
+    return ERASED_NAME + hash_of(author_id).hex()
 
 
 def stamp_in(rank: str) -> tuple[int, int]:

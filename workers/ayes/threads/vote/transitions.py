@@ -23,7 +23,9 @@ from ayes.threads.layout import (
     DEFERRED,
     NAMED_IN_DECISION,
     NAMED_IN_TERMS,
+    REFUSED,
     TERMS_ROW,
+    Assents,
     Author,
     Count,
     Terms,
@@ -88,7 +90,7 @@ def _take_update(
         set_own_terms(effects, thread, offset, refused=None)
     if thread.terms is not before:
         effects.announce(thread, quietly=is_repeat)
-        resume_deferred(effects, thread, now_ms)
+        resume_deferred(effects, thread)
     settle(effects, thread, before, offset, now_ms)
 
 
@@ -121,7 +123,7 @@ def on_held(effects: Effects, thread: Thread, offset: int, now_ms: int) -> None:
         log_update(effects, thread, update.rank, before)
     if before.closed:
         set_own_terms(effects, thread, offset, closed=None)
-    resume_deferred(effects, thread, now_ms)
+    resume_deferred(effects, thread)
     settle(effects, thread, before, offset, now_ms)
 
 
@@ -169,7 +171,7 @@ def settle(effects: Effects, thread: Thread, before: Terms, offset: int, now_ms:
     if not thread.head.decided and state != (thread.terms.state or ["open"])[0]:
         set_own_terms(effects, thread, offset, state=None if state == "open" else [state, now_ms])
         if state == "waiting":
-            resume_deferred(effects, thread, now_ms)
+            resume_deferred(effects, thread)
     if not thread.head.decided and (thread.terms is not before or thread.terms.offset == offset):
         old, new = (effects.timers.key_of(thread.id, each) for each in (before, thread.terms))
         effects.timers.replace(old, new, effects.changes)
@@ -181,17 +183,24 @@ def must_wait(thread: Thread, fact: Fact, stored: bytes, logged_ms: int) -> bool
     if not vote or not timers.is_late(thread.terms, logged_ms) or thread.loses(fact, stored):
         return False
     versions = [version for version in (fact.comment, layout.comment_in(stored)) if version]
-    if len({version.author_id for version in versions}) == 1:
+    is_mended = bool(thread.stored(fact.comment_id + REFUSED))
+    is_clear = fact.comment and fact.comment.stance and not fact.comment.is_doubtful
+    if (is_clear or is_mended) and len({version.author_id for version in versions}) == 1:
         author = thread.space.view(layout.author_key(versions[0].author_id), Author)
         if (word := vote.cast_by(author, thread.muting)) and word.doubt:
             return vote.state() != "waiting" or vote.standing_of(versions[0].author_id, word) != "unclear"
+    if thread.space.view(layout.assents_key(fact.comment_id.removesuffix(REFUSED)), Assents).replies:
+        return True
     return bool(stored) or not versions or layout.sort_key_of(versions[0].created_us, "") < vote.before
 
 
-def resume_deferred(effects: Effects, thread: Thread, now_ms: int) -> None:
+def resume_deferred(effects: Effects, thread: Thread) -> None:
     """Appends a record for each deferred fact and erasure, so that it is judged again at its own offset."""
     for name, _ in thread.space.each(COMMENT + DEFERRED.encode()) if thread.head.deferred else ():
-        effects.append(CommentResumed(thread_id=thread.id, comment_id=name.decode(), logged_at_ms=now_ms))
+        logged_ms, _, comment_id = name.decode().partition(":")
+        effects.append(
+            CommentResumed(thread_id=thread.id, comment_id=comment_id, logged_at_ms=int(logged_ms))
+        )
     for author_hash in thread.terms.erasing or ():
         effects.append_erasure(bytes.fromhex(author_hash), thread_id=thread.id)
 
@@ -288,7 +297,7 @@ def _decide(effects: Effects, thread: Thread, offset: int, cause: Ending, cancel
     store_decision(effects, thread, decision.without(decided, erased), offset)
     effects.timers.replace(timer, None, effects.changes)
     effects.changes.counts["decisions", decided["result"], cause] += 1
-    resume_deferred(effects, thread, 0)
+    resume_deferred(effects, thread)
 
 
 def store_decision(effects: Effects, thread: Thread, decided: dict[str, Any], offset: int) -> None:

@@ -89,8 +89,10 @@ class Discussions:
     def bad(self):
         draw = self._random
         post = self._numbered(self._post(Thread(draw.choice(self._live).id, 4)))
+        post["comment_id"] = draw.choice(["c0", "c1", f"bad{post['x_serial']}"])
+        post["created_at"] = time_at(draw.randrange(8) + post["x_serial"] / 10**6)  # so that no two tie
         good = message_of(post)
-        update = {"type": "thread.updated", "thread_id": post["thread_id"], "serial": post["serial"]}
+        update = {"type": "thread.updated", "thread_id": post["thread_id"], "x_serial": post["x_serial"]}
         spoiled = [
             update | {"rule": "lazy"},
             *(update | {"version": 10**9} | terms for terms in draw.sample(SPOILED, 3)),
@@ -100,16 +102,16 @@ class Discussions:
             post | {"type": "author.deleted"},
             post | {"type": "comment.edited"},
             post | {"thread_id": "x" * 257},
-            {"thread_id": post["thread_id"], "serial": post["serial"]},
-            {"gate_id": f"bad-{post['serial']}"},
-            {"type": "gate.opened", "gate_id": f"bad-{post['serial']}", "executors": []},
+            {"thread_id": post["thread_id"], "x_serial": post["x_serial"]},
+            {"gate_id": f"bad-{post['x_serial']}"},
+            {"type": "gate.opened", "gate_id": f"bad-{post['x_serial']}", "executors": []},
         ]
-        values = (good.value[:-1], b"\xff" + good.value, b"[%d]" % post["serial"])
+        values = (good.value[:-1], b"\xff" + good.value, b"[%d]" % post["x_serial"])
         return draw.choice([*map(message_of, spoiled), *(good._replace(value=value) for value in values)])
 
     def _numbered(self, event):
         """The unknown field makes each event's bytes its own, so that the checker can follow it."""
-        return event | {"serial": next(self._serials)}
+        return event | {"x_serial": next(self._serials)}
 
     def _new_thread(self):
         name = self._random.choice(["t", "fil/é ", '"線"'])
@@ -150,7 +152,7 @@ class Discussions:
 
     def _content(self, thread):
         draw = self._random
-        marker = draw.choice([*MARKERS, "+1", "+1", "", "", ""])
+        marker = draw.choice([*MARKERS, "+1", "+1", "+1", "-1", "", "", "", ""])
         links = [draw.choice(LINKS).format(n) for n in draw.sample(range(4), draw.choice([0, 0, 1, 2]))]
         content = {
             "body": f"{marker}\n\n{_FILLER}{' and '.join(links)}",

@@ -11,9 +11,9 @@ from ayes.runtime.writer import PROBE
 from tests.chaos.brokers import WideStage
 from tests.chaos.checker import check
 from tests.chaos.checker.gates import replay_gates
-from tests.chaos.checker.history import hash_of
 from tests.chaos.checker.inputs import Inputs
 from tests.chaos.checker.log import Violation, read_log
+from tests.chaos.checker.votes import hash_of
 from tests.chaos.load import Load
 from tests.chaos.stage import Stage, Stuck
 from tests.chaos.terms import LAST_VOTE
@@ -90,7 +90,7 @@ def _count_after_erasure(history):
     erased, count = set(), 0
     for _, event in history:
         erased.add(event.get("author_hash"))
-        count += hash_of(event.get("author_id", "")) in erased
+        count += hash_of(event.get("author_id") or "") in erased
     return count
 
 
@@ -100,7 +100,10 @@ def _count(stage, log):
     gates, refused = replay_gates(inputs.at_home["echoes"])
     routes = Counter(gate.verdict and gate.verdict["route"] for gate in gates.values())
     facts = stage.read("gates-changelog")
-    events = {event["id"]: event for event in (json.loads(r.value) for r in log.topics["decisions"])}.values()
+    copies = [json.loads(value) for value in {record.value for record in log.topics["decisions"]}]
+    events = {event["id"]: event for event in copies}.values()
+    scores = (json.loads(record.value) for record in log.topics["scores"] if record.value)
+    last_votes = {score["thread_id"]: score["vote"] for score in scores if score["vote"]}
     decisions = [e for e in events if "cause" in e and not e["thread_id"].startswith(LAST_VOTE)]
     return {
         "input records": len(log.topics["comments"]) + len(log.topics["echoes"]),
@@ -112,6 +115,12 @@ def _count(stage, log):
         "erased authors": len(inputs.erased),
         "comments taken back by an erasure": sum("comment_id" in step for _, step in inputs.erasure_steps),
         "comments after an erasure": sum(map(_count_after_erasure, inputs.at_home["comments"].values())),
+        "decisions published again": sum(e.get("erased", 0) > 0 for e in copies),
+        "unclear voices": sum(vote["unclear"] for vote in last_votes.values()),
+        "waiting votes": sum("unclear" in vote["unmet"] for vote in last_votes.values()),
+        "deferred events": len(
+            {r.value for r in log.topics["comments"] if b"comment.resumed" in (r.value or b"")}
+        ),
         "citation rows": len(log.topics["citations"]),
         "tombstones": sum(record.value is None for record in log.topics["citations"]),
         "changes of outlook": sum(event["type"] == "thread.changed" for event in events),

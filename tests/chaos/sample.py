@@ -2,17 +2,17 @@
 
 import json
 
-from tests.chaos.checker.history import hash_of
 from tests.chaos.checker.inputs import home_of
 from tests.chaos.checker.log import CHANGELOG, INPUTS, OUTPUTS, Log, Record
 from tests.chaos.checker.rounds import ROSTER
-from tests.chaos.checker.votes import DEFAULTS
+from tests.chaos.checker.votes import DEFAULTS, hash_of
 from tests.chaos.events import READING
 
 SOURCE = "arxiv:2309.11495"
 ROW_KEY = json.dumps(["t", SOURCE]).encode()
 THREAD_HOME, GATE_HOME = home_of("t", 2), home_of("g", 2)
 CLOSES_AT, CLOSES_AT_MS = "2026-03-02T00:00:00Z", 1_772_409_600_000
+DUE_MS = CLOSES_AT_MS + 2000
 NOBODY = {"support": 0, "oppose": 0, "block": 0, "neutral": 0}
 ANN = NOBODY | {"support": 1}
 NO_TITLE = {"title": None, "url": None}
@@ -24,7 +24,9 @@ OPEN_VOTE = {
     "binding": ANN,
     "advisory": NOBODY,
     "stale": 0,
+    "unclear": 0,
     "awaited": 1,
+    "everyone_binds": False,
 }
 
 
@@ -32,6 +34,10 @@ def append(log, topic, partition, key, value, time_ms=0, headers=None):
     offset = sum(record.partition == partition for record in log.topics[topic])
     value = value if isinstance(value, bytes | None) else json.dumps(value).encode()
     log.topics[topic].append(Record(topic, partition, offset, time_ms, key, value, headers or {}))
+
+
+def first_logged(time_ms):
+    return {"ayes-logged-at": b"%d" % time_ms}
 
 
 def comment(author, stance="support"):
@@ -95,7 +101,7 @@ def _add_thread(log):
     """Ann supports, Bob opposes by way of the wrong partition, one record is bad, and Cy's is aborted."""
     append(log, "comments", THREAD_HOME, b"t", comment("ann", "support"))
     append(log, "comments", 1 - THREAD_HOME, None, comment("bob", "oppose"))
-    append(log, "comments", THREAD_HOME, b"t", comment("bob", "oppose"))
+    append(log, "comments", THREAD_HOME, b"t", comment("bob", "oppose"), 5, first_logged(0))
     append(log, "comments", THREAD_HOME, b"t", b"{not JSON")
     cy = json.dumps(comment("cy", "block")).encode()
     log.aborted.append(Record("comments", 1 - THREAD_HOME, 1, 0, None, cy, {}))
@@ -112,11 +118,11 @@ def vote_log():
     """Ann supports, the terms follow, one tick is too soon and the next decides. The decision is repeated."""
     log = empty_log()
     terms = {"version": 1, "rule": "majority", "voters": ["ann", "bob"], "closes_at": CLOSES_AT}
-    tick = {"type": "thread.ticked", "thread_id": "t", "timer": "0" * 32}
+    tick = {"type": "thread.ticked", "thread_id": "t", "timer": f"{1:032x}"}
     append(log, "comments", THREAD_HOME, b"t", comment("ann"))
     append(log, "comments", THREAD_HOME, b"t", {"type": "thread.updated", "thread_id": "t", **terms})
-    append(log, "comments", THREAD_HOME, b"t", tick, CLOSES_AT_MS)
-    append(log, "comments", THREAD_HOME, b"t", tick, CLOSES_AT_MS + 1)
+    append(log, "comments", THREAD_HOME, b"t", tick, DUE_MS - 1)
+    append(log, "comments", THREAD_HOME, b"t", tick, DUE_MS)
 
     passed = OPEN_VOTE | {"result": "passed"}
     append(log, "citations", THREAD_HOME, ROW_KEY, row(0, opposing=0))
@@ -134,6 +140,9 @@ def vote_log():
         "draft": None,
         "voices": [{"author_id": "ann", "stance": "support", "standing": "binding", "comment_id": "by-ann"}],
         "awaited": ["bob"],
+        "unclear": [],
+        "uncounted": [],
+        "erased": 0,
         **NO_TITLE,
     }
     for _ in range(2):
@@ -142,7 +151,7 @@ def vote_log():
 
 
 def erasure_log():
-    """Ann supports and Bob opposes. Bob is erased and writes again, and only terms still name him."""
+    """Ann supports and Bob opposes. Bob is erased, and writes again."""
     log = empty_log()
     step = {"type": "author.erased", "author_hash": hash_of("bob")}
     append(log, "comments", 1 - THREAD_HOME, None, {"type": "author.deleted", "author_id": "bob"})
@@ -157,13 +166,8 @@ def erasure_log():
     append(log, "scores", THREAD_HOME, b"t", score(1, 0.0, 0.5, opposing=1))
     append(log, "scores", THREAD_HOME, b"t", score(4, 0.333333, 1.0, opposing=0))
     append(log, "citations", THREAD_HOME, ROW_KEY, row(3, opposing=0))
-    for key, content in (
-        (b"c2", b'["bob"]'),
-        (b"c2", None),
-        (b"T", b'{"voters": ["bob"]}'),
-        (b"D", b'{"voices": [], "awaited": ["bob"]}'),
-    ):
-        append(log, CHANGELOG, THREAD_HOME, b"\0\1t" + key, content and bytes(9) + content)
+    for value in (bytes(9) + b'["bob"]', None):
+        append(log, CHANGELOG, THREAD_HOME, b"\0\1tc2", value)
     return log
 
 

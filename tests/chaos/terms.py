@@ -22,6 +22,7 @@ SPOILED = (
     {"rule": {"quorom": 3}},
     {"rule": {"share": "3/2"}},
     {"closes_at": "soon"},
+    {"close_at": "2026-03-02T00:00:00Z"},
     {"url": "ftp://example.org/"},
 )
 _START = datetime(2026, 3, 1, tzinfo=UTC)
@@ -47,16 +48,18 @@ class Chair:
             "binding_groups": (0.15, draw.sample(["human", "team0", "team1"], 2)),
             "proposer": (0.3, draw.choice(authors[:4])),
             "draft": (0.3, draw.choice(DRAFTS)),
+            "draft_since": (0.15, time_at(draw.randrange(thread.size))),
             "title": (0.3, f"Proposal {serial}"),
             "url": (0.2, f"https://example.org/{serial}"),
         }
         terms = {
-            name: draw.choice(["", []]) if draw.random() < 0.1 else value
+            name: draw.choice(["everyone" if name == "voters" else "", []]) if draw.random() < 0.1 else value
             for name, (chance, value) in fields.items()
             if draw.random() < chance
         }
-        if draw.random() < 0.15:
-            terms["hold"] = draw.random() < 0.5
+        for flag, chance in (("hold", 0.15), ("work_in_progress", 0.05), ("withdrawn", 0.05)):
+            if draw.random() < chance:
+                terms[flag] = draw.random() < 0.5
         at = {"updated_at": time_at(serial)}
         (order,) = draw.choices([at, at | {"version": draw.randrange(3)}, {"version": 3 + serial}], (4, 3, 1))
         return {"type": "thread.updated", "thread_id": thread.id, **order, **terms}

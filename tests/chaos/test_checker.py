@@ -10,7 +10,7 @@ from tests.chaos.checker import check
 from tests.chaos.checker.inputs import home_of
 from tests.chaos.checker.log import CHANGELOG, Growth
 from tests.chaos.sample import (
-    CLOSES_AT_MS,
+    DUE_MS,
     GATE_HOME,
     OPEN_VOTE,
     ROW_KEY,
@@ -19,6 +19,7 @@ from tests.chaos.sample import (
     change,
     comment,
     erasure_log,
+    first_logged,
     sample_log,
     vote_log,
 )
@@ -72,6 +73,10 @@ def misplace_another(log):
     append(log, "comments", 1 - THREAD_HOME, None, comment("dee", "support"))
 
 
+def misplace_a_bad_vote(log):
+    append(log, "comments", 1 - THREAD_HOME, None, comment("dee", "maybe"))
+
+
 def refuse_a_good_event(log):
     letter, good = log.topics["dead-letters"][0], log.topics["comments"][0]
     append(log, "dead-letters", THREAD_HOME, good.key, good.value, headers=letter.headers | {"offset": b"0"})
@@ -103,7 +108,28 @@ def lose_the_timer(log):
     """Nothing has happened since the terms, but that time has passed."""
     for doctor in (drop("comments", 3, 2), drop("scores", 1), drop("decisions", 2, 1)):
         doctor(log)
-    append(log, "comments", THREAD_HOME, b"t", {"type": "thread.refresh", "thread_id": "t"}, CLOSES_AT_MS + 1)
+    append(log, "comments", THREAD_HOME, b"t", {"type": "thread.refresh", "thread_id": "t"}, DUE_MS)
+
+
+def forward_after_the_decision(log):
+    append(log, "comments", THREAD_HOME, b"t", comment("bob", "block"), DUE_MS + 1, first_logged(DUE_MS))
+
+
+def delete_late(log):
+    alter("comments", 2, type="comment.deleted", comment_id="by-ann")(log)
+    for index in (2, 3):
+        replace("comments", index, time_ms=DUE_MS + 1)(log)
+
+
+def change_terms_late(log):
+    delete_late(log)
+    replace("comments", 2, value=b'{"type": "thread.updated", "thread_id": "t", "version": 2, "hold": true}')(
+        log
+    )
+
+
+def refuse_a_voter(log):
+    alter("comments", 2, **comment("bob"), type="comment.refused", edited=False)(log)
 
 
 def bury_before_the_deletion(log):
@@ -185,6 +211,8 @@ DOCTORED = {
     "a trace is lost": (replace("echoes", 0, headers={"traceparent": b"0" * 55}), {"request", "verdict"}),
     "a request does not wait": (ask_again_at_once, {"wait", *NO_PASS}),
     "a misplaced event is not forwarded": (misplace_another, {"forwarding"}),
+    "a forwarded event loses its time": (replace("comments", 2, headers={}), {"forwarding"}),
+    "a misplaced bad vote sends no notice": (misplace_a_bad_vote, {"forwarding", "dead letter"}),
     "an aborted event counts": (count_the_aborted, {"payload", *FINAL}),
     "an aborted event is forwarded": (forward_the_aborted, {"aborted", "change", *FINAL}),
     "a live thread gets a tombstone": (add("citations", ROW_KEY, None), {"tombstone"}),
@@ -206,11 +234,24 @@ DOCTORED_VOTES = {
     "the result is wrong": (alter("decisions", 1, 2, result="failed"), {"decision"}),
     "the cause is wrong": (alter("decisions", 1, 2, cause="closed"), {"decision"}),
     "the roll call is wrong": (alter("decisions", 1, 2, awaited=[]), {"decision"}),
-    "a tick on the deadline decides": (replace("comments", 3, time_ms=CLOSES_AT_MS), OTHER_END),
-    "a tick after the deadline does not": (replace("comments", 2, time_ms=CLOSES_AT_MS + 1), OTHER_END),
+    "a tick within the grace decides": (replace("comments", 3, time_ms=DUE_MS - 1), OTHER_END),
+    "a tick after the deadline does not": (replace("comments", 2, time_ms=DUE_MS), OTHER_END),
+    "the tick of other terms decides": (alter("comments", 3, timer="0" * 32), {"deadline", *OTHER_END}),
+    "a vote in time comes home too late": (forward_after_the_decision, {"recount", "change", *FINAL}),
+    "a late delete is never taken": (delete_late, {"deferred"}),
+    "a late change of terms is not refused": (change_terms_late, {"dead letter"}),
+    "an unclear voter is not waited for": (refuse_a_voter, {"change", *OTHER_END}),
+    "a refused update is not waited for": (
+        alter("comments", 2, type="terms.refused", fields=["closes_at"]),
+        {"change", *OTHER_END},
+    ),
+    "an erased voter is still awaited": (
+        add("comments", b"u", {"type": "author.deleted", "author_id": "bob"}),
+        {"erasure"},
+    ),
     "a held vote is decided": (alter("comments", 1, hold=True), OTHER_END),
-    "a closing is passed over": (alter("comments", 2, type="thread.closed"), OTHER_END),
-    "an early rule waits": (alter("comments", 1, rule={"preset": "majority", "early": True}), OTHER_END),
+    "a closing is passed over": (alter("comments", 2, type="thread.closed"), {"deadline", *OTHER_END}),
+    "an early rule waits": (alter("comments", 1, rule={"share": 0, "early": True}), OTHER_END),
     "a late vote counts": (alter("comments", 1, closes_at="2026-03-01T09:00:00Z"), {"change", *OTHER_END}),
     "a deadline passes unnoticed": (lose_the_timer, {"deadline"}),
     "a change is lost": (drop("decisions", 0), {"change"}),
@@ -231,6 +272,10 @@ DOCTORED_ERASURES = {
     "a key names the author": (add(CHANGELOG, b"\0\0ebob", bytes(9)), {"erased id"}),
     "a decision names the author": (
         add(CHANGELOG, b"\0\1tD", bytes(9) + b'{"voices": ["bob"]}'),
+        {"erased id"},
+    ),
+    "the terms name the author": (
+        add(CHANGELOG, b"\0\1tT", bytes(9) + b'{"voters": ["bob"]}'),
         {"erased id"},
     ),
     "an erasure in one thread is not refused": (

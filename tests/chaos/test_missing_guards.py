@@ -27,6 +27,13 @@ def broken_rules(cluster):
     return {violation.rule for violation in check(read_log(cluster.address, cluster.prefix, 1))}
 
 
+async def until_decided(cluster, thread_id):
+    await (await cluster.tail("decisions")).until(
+        lambda tail: any(event["id"] == f"{thread_id}/decided" for event in tail.events)
+    )
+    await cluster.caught_up()
+
+
 @pytest.mark.parametrize(
     ("orders", "broken"),
     [([], set()), ([("without", "commit-order")], {"highest revision", "last record"})],
@@ -76,12 +83,7 @@ async def test_a_deadline_whose_folder_is_wiped(cluster, workers, orders, broken
 
     workers[1].spawn()
     await cluster.send(terms(thread_id="due later", rule="lazy", closes_at=CLOSES_AT))
-    await (await cluster.tail("scores")).until(
-        lambda tail: any(
-            score["thread_id"] == "due later" and score["vote"]["result"] for score in tail.events
-        )
-    )
-    await cluster.caught_up()
+    await until_decided(cluster, "due later")
 
     assert broken_rules(cluster) == broken
 
@@ -100,12 +102,13 @@ async def test_a_deadline_whose_folder_is_wiped(cluster, workers, orders, broken
 async def test_a_decided_vote_that_moves_to_another_worker(cluster, workers, orders, broken):
     await cluster.send(comment("ann"), terms(rule="majority"), closing())
     workers[0].spawn(*orders)
-    await cluster.caught_up()
+    await until_decided(cluster, "t")
     await workers[0].stop()
 
-    await cluster.send(comment("bob", "oppose"), closing())
+    later = terms(thread_id="due later", rule="lazy", closes_at=CLOSES_AT)
+    await cluster.send(comment("bob", "oppose"), closing(), later)
     workers[1].spawn()
-    await cluster.caught_up()
+    await until_decided(cluster, "due later")
 
     assert broken_rules(cluster) == broken
 

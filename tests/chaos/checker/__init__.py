@@ -12,13 +12,13 @@ def check(log):
     """Every violation in a Log."""
     inputs = Inputs(log)
     gates, refused = replay_gates(inputs.at_home["echoes"])
-    threads, closings = replay_threads(inputs.at_home["comments"])
+    threads, untimely = replay_threads(inputs.at_home["comments"])
     return [
         *check_forwarding(inputs),
-        *check_dead_letters(log, inputs.bad + refused + closings),
+        *check_dead_letters(log, inputs.bad + refused + untimely),
         *check_aborted(log),
         *check_threads(log, inputs.at_home["comments"]),
-        *check_decisions(log, threads),
+        *check_decisions(log, inputs.at_home["comments"], threads),
         *check_erasures(log, inputs, threads),
         *check_gates(log, gates, refused),
     ]

@@ -2,21 +2,26 @@
 
 import json
 
+from tests.chaos.checker.comments import Comments
+from tests.chaos.checker.history import COMMENT_EVENTS
 from tests.chaos.checker.log import Violation, compare
+from tests.chaos.checker.votes import Vote
 
 
-def check_decisions(log, threads):
-    decided, changed = {}, {}  # the first record of each thread, and of each id
+def check_decisions(log, histories, threads):
+    decided, changed = {}, {}  # the first record of each copy of a decision, and of each id
     for record in log.topics["decisions"]:
         event = json.loads(record.value)
         if event["type"] == "thread.decided":
-            rule, first = "one decision", decided.setdefault(record.key.decode(), record)
+            rule, first = "one decision", decided.setdefault((record.key.decode(), event["erased"]), record)
         else:
             rule, first = "change", changed.setdefault(event["id"], record)
         if (first.key, first.value) != (record.key, record.value):
             yield Violation(rule, f"{event['thread_id']}: {record.place} is no repeat of {first.place}")
 
-    decisions = {thread.id: thread.decision for thread in threads.values() if thread.decision}
+    decisions = {
+        (thread.id, copy["erased"]): copy for thread in threads.values() for copy in thread.decisions
+    }
     changes = {change["id"]: change for thread in threads.values() for change in thread.changes}
     yield from _match("decision", decided, decisions)
     yield from _match("change", changed, changes)
@@ -24,7 +29,32 @@ def check_decisions(log, threads):
     ended_ms = max((record.time_ms for record in log.topics["comments"]), default=0)
     for thread in threads.values():
         if thread.is_due(ended_ms):
-            yield Violation("deadline", f"{thread.id} is past its deadline, and no tick has ended it")
+            yield Violation("deadline", f"{thread.id} is past its end, and no tick has decided it")
+        if thread.decisions and thread.deferred():
+            yield Violation("deferred", f"{thread.id} is decided, and never took {thread.deferred()}")
+        if thread.end:
+            yield from _recount(thread, histories[thread.id])
+
+
+def _recount(thread, history):
+    """Goes by the times at which events were first logged, and not by the order in which they came home."""
+    decision, comments, arrived = thread.decisions[0], Comments(), set()
+    for record, event in history:
+        if event["type"] in COMMENT_EVENTS and (record.logged_ms, record.revision) < thread.end:
+            if record.revision < decision["revision"]:
+                arrived.add(record.value)
+            elif record.value not in arrived and record.logged_ms < record.time_ms:
+                yield Violation(
+                    "recount", f"{thread.id} was decided before {record.place}, which was in time"
+                )
+            comments.take(*comments.version_in(event))
+    if decision["cause"] == "early" or thread.took_late_events:
+        return
+    for version in thread.emptied:
+        comments.take(*version)
+    counted, right = decision["vote"], Vote(thread.terms_then, comments.words(), False).summary()
+    if any(counted[part] != right[part] for part in ("binding", "advisory", "stale", "unclear", "awaited")):
+        yield Violation("recount", f"{thread.id} counted {counted}, and the events in time give {right}")
 
 
 def _match(rule, published, owed):

@@ -1,13 +1,16 @@
 """Plays a thread's records through the rules, one by one."""
 
 import math
-from datetime import datetime
-from hashlib import blake2s
+from datetime import UTC, datetime, timedelta
 
-from tests.chaos.checker.scoring import comment_of, row_of, score_of, tally_of, voices_of
-from tests.chaos.checker.votes import TERMS, Vote, closing_time
+from tests.chaos.checker.comments import DEFERRED, REFUSED, Comments, above
+from tests.chaos.checker.scoring import row_of, score_of, tally_of, voices_of
+from tests.chaos.checker.votes import LABELS, NAMELESS, Vote, hash_of, is_same_draft, terms_in
 
-EPOCH = "1970-01-01T00:00:00Z"
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+GRACE_MS = 2000
+COMMENT_EVENTS = ("comment.posted", "comment.edited", "comment.deleted", "comment.refused")
+_LISTS = ("voices", "awaited", "unclear", "uncounted")
 
 
 class Thread:
@@ -15,152 +18,288 @@ class Thread:
         self.id = thread_id
         self.revision = None
         self.deleted = False
-        self.decision = None
+        self.decisions = []  # the first, and then its copy after each erasure
         self.changes = []  # each thread.changed
-        self.refused = []  # the records that closed it while it had no rule
+        self.refused = []  # the records that closed it while it had no rule, or changed its terms too late
+        self.state, self._since_ms = "open", 0
+        # For a recount, as they were at the decision. The end is a time, and an offset for a tie.
+        self.terms_then, self.end, self.emptied = None, None, []
+        self.took_late_events = False  # because it waited, or because its end was itself forwarded
+        self._latest_ms = 0  # of the comments' events that it has taken
         self._outlook = {"status": "insufficient", "passing": None}
-        self._ranks, self._live = {}, {}  # by comment
-        self._term_ranks, self._terms = {}, {}  # by field
-        self._erased = set()  # the hashes of the authors whose comments no longer count when they arrive
+        self._comments = Comments()
+        self._stamps, self._terms = {}, {}  # by field
+        self._unread_terms = None  # the fields of a refused update
+        self._timed_ms = 0  # when the deadline was set, or its hold lifted
+        self._closed = None  # when, at which offset, and whether that cancelled it
+        self._timer = None  # the offset of the last change of its terms or state, which a tick must name
+        self._erased = {}  # when this partition heard of it, by the author's hash
+        self._erasing = set()  # the hashes of the authors whose erasure waits for the decision
 
     def take(self, event, record):
         if self.deleted:
             return
+        self._record, now = record, record.logged_ms
         match event["type"]:
             case "thread.deleted":
-                self.deleted, self._live, self._terms = True, {}, {}
-                self._change(record.revision)
+                self.deleted, self._comments, self._terms = True, Comments(), {}
+                self._change()
             case "thread.updated":
-                self._update(event, record.revision)
-            case "thread.ticked" if self.is_due(record.time_ms):
-                self._decide("deadline", record.revision)
-            case "thread.closed" if self._is_open():
-                self._decide("closed", record.revision, event.get("cancelled"))
-            case "thread.closed" if not self.decision:
-                self.refused.append(record)
-            case "comment.posted" | "comment.edited" | "comment.deleted":
-                self._comment(event, record.revision)
+                self._update(event, now)
+            case "terms.refused" if self._is_open() and not self._has_ended(now):
+                if not (fields := {*event["fields"]}) or fields - LABELS:
+                    self._unread_terms = (self._unread_terms or set()) | fields - LABELS
+                    self._change(of_terms=True)
+            case "thread.ticked" if self.is_due(now) and int(event["timer"][16:], 16) == self._timer:
+                self._tick()
+            case "thread.closed" if not self.decisions:
+                self._close(bool(event.get("cancelled")), now)
+            case kind if kind in COMMENT_EVENTS:
+                self._comment(*self._comments.version_in(event), now)
+            case "comment.resumed":
+                self._resume(event["comment_id"], event["logged_at_ms"])
             case "author.erased":
-                self._erase(event, record.revision)
+                self._erase(event, now)
 
     def is_due(self, time_ms):
-        closes_at = closing_time(self._terms)
-        is_running = self._is_open() and closes_at and not self._terms.get("hold")
-        return is_running and time_ms > 1000 * closes_at.timestamp()
+        due_ms = {"open": self._deadline_ms(), "waiting": math.inf}.get(self.state, self._since_ms)
+        return self._is_open() and time_ms >= due_ms
+
+    def is_known(self):
+        """A thread that has had only refused events has no score."""
+        return self.deleted or self._stamps or any(not name.endswith(REFUSED) for name in self._comments.held)
 
     def sources(self):
-        return {source for comment in self._comments() for source in comment.sources}
+        return {source for comment in self._comments.live() for source in comment.sources}
 
-    def authors(self):
-        return {comment.author_id for comment in self._comments()}
+    def names(self):
+        """Of the authors that it holds anything of, in its comments, terms or decision."""
+        authors = {comment.author_id for _, comment in self._comments.held.values() if comment}
+        in_decision = _names_in(self.decisions[-1]) if self.decisions and not self.deleted else ()
+        return {*authors, *in_decision, *(self._terms.get("voters") or ()), self._terms.get("proposer")}
+
+    def deferred(self):
+        return [name for name in self._comments.held if name.startswith(DEFERRED)]
 
     def output(self, source):
         """That source's row or, given None, the score."""
+        comments = self._comments.live()
         if source is not None:
-            return row_of(self._comments(), source) | {"thread_id": self.id, "revision": self.revision}
-        return score_of(self._comments(), self.deleted) | self._heading() | {"vote": self._vote()}
+            return row_of(comments, source) | {"thread_id": self.id, "revision": self.revision}
+        return score_of(comments, self.deleted) | self._heading() | {"vote": self._summary(self._count())}
 
-    def _comment(self, event, offset):
-        rank, comment = _rank(event), None if event["type"] == "comment.deleted" else comment_of(event)
-        if comment and hash_of(comment.author_id) in self._erased:
-            rank, comment = _just_above(rank), None
-        self._offer(event["comment_id"], rank, comment, offset)
+    def _comment(self, name, rank, comment, now):
+        rank, comment = self._unless_erased(rank, comment, now)
+        if self._must_wait(name, rank, comment, now):
+            self._offer(f"{DEFERRED}{now}:{name}", rank, comment, 0)
+        else:
+            self._offer(name, rank, comment, now)
 
-    def _erase(self, step, offset):
+    def _resume(self, name, logged_ms):
+        held = self._comments.held.get(note := f"{DEFERRED}{logged_ms}:{name}")
+        if held and not self._must_wait(name, *held, logged_ms):
+            del self._comments.held[note]
+            self._offer(name, *self._unless_erased(*held, self._record.logged_ms), logged_ms)
+
+    def _unless_erased(self, rank, comment, now):
+        """An open vote still counts what was first logged before the erasure."""
+        erased_ms = self._erased.get(hash_of(comment.author_id)) if comment else None
+        if erased_ms is None or (self._is_open() and 0 < now < erased_ms):
+            return rank, comment
+        return above(rank), None
+
+    def _must_wait(self, name, rank, comment, logged_ms):
+        """A waiting vote takes a clear or mended word of an unclear author, and what cannot count."""
+        comments = self._comments
+        if not (self._is_open() and self._has_ended(logged_ms) and comments.would_take(name, rank)):
+            return False
+        if self.state != "waiting":
+            return True
+        authors = {each.author_id for each in (comment, comments.get(name)) if each}
+        is_clear = name + REFUSED in comments.held or (comment and comment.stance and not comment.doubt)
+        if is_clear and [self._count().standings.get(author) for author in authors] == ["unclear"]:
+            return False
+        is_parent = any(word.seconds == name.removesuffix(REFUSED) for word in comments.words())
+        closes_at = self._terms.get("closes_at")
+        return (
+            name in comments.held
+            or is_parent
+            or not (comment and closes_at and comment.created_at > closes_at)
+        )
+
+    def _offer(self, name, rank, comment, logged_ms):
+        if self._comments.take(name, rank, comment):
+            if not self.decisions:
+                self._latest_ms = max(self._latest_ms, logged_ms)
+                self.took_late_events |= self.state == "waiting" and self._has_ended(logged_ms)
+                self.emptied += [(name, rank, None)] if rank[-1] and not comment else []
+            self._change()
+
+    def _erase(self, step, now):
+        theirs = step["author_hash"]
         if "thread_id" not in step:
-            self._erased.add(step["author_hash"])
-        elif (held := self._live.get(step.get("comment_id"))) and hash_of(held.author_id) == step[
-            "author_hash"
-        ]:
-            self._offer(held.comment_id, _just_above(self._ranks[held.comment_id]), None, offset)
+            self._erased.setdefault(theirs, now)
+        elif self._is_open() and self._has_ended(now) and self.state != "waiting":
+            self._erasing.add(theirs)
+            self._change(of_terms=True)
+        elif "comment_id" not in step:
+            self._forget(theirs, now)
+        elif (held := self._comments.get(name := step["comment_id"])) and hash_of(held.author_id) == theirs:
+            self._offer(name, above(self._comments.rank_of(name)), None, 0)
 
-    def _offer(self, comment_id, rank, comment, offset):
-        if rank > self._ranks.get(comment_id, ()):
-            self._ranks[comment_id], self._live[comment_id] = rank, comment
-            self._change(offset)
+    def _forget(self, theirs, now):
+        """Takes an author's name off the terms and the decision."""
+        standings = self._count().standings.items() if self._is_open() and self._has_ended(now) else ()
+        if counts := any(hash_of(a) == theirs and each in ("binding", "unclear") for a, each in standings):
+            self._unread_terms = self._unread_terms or set()
+        if (nameless := _nameless(self._terms, {theirs})) != self._terms or counts:
+            self._terms = nameless
+            self._change(of_terms=True)
+        if self.decisions and (copy := _without(self.decisions[-1], {theirs})) != self.decisions[-1]:
+            self.decisions.append(copy)
+            self._change()
 
-    def _update(self, event, offset):
-        rank = event.get("version", 0), datetime.fromisoformat(event.get("updated_at", EPOCH))
-        won = {name: event[name] for name in TERMS if name in event and rank > self._term_ranks.get(name, ())}
-        if won:
-            self._term_ranks |= dict.fromkeys(won, rank)
-            self._terms = {
-                name: value for name, value in (self._terms | won).items() if value not in ("", [])
-            }
-            self._change(offset)
+    def _update(self, event, now):
+        updated_at = datetime.fromisoformat(event["updated_at"]) if "updated_at" in event else EPOCH
+        if (stamp := (event.get("version", 0), updated_at)) in self._stamps.values():
+            return
+        fields = _nameless(terms_in(event), self._erased)
+        fields |= self._draft_since(fields, stamp, now)
+        won = {name: value for name, value in fields.items() if stamp > self._stamps.get(name, ())}
+        changed = {name for name, value in won.items() if value != self._terms.get(name)} - LABELS
+        if changed and self._is_open() and self._has_ended(now):
+            if self._closed or (self._unread_terms is None and "voters" not in self._count().unmet):
+                self.refused.append(self._record)
+                return
+            self.took_late_events = True
+        if not won:
+            return
+        if not self._is_open() or changed & {"closes_at", "hold"}:
+            self._timed_ms = now
+        self._stamps |= dict.fromkeys(won, stamp)
+        self._terms |= won
+        if stamp[0] or fields.keys() & (
+            self._unread_terms or {"rule", "voters", "binding_groups", "closes_at"}
+        ):
+            self._unread_terms = None
+        self._change(of_terms=True)
 
-    def _change(self, offset):
-        self.revision, vote = offset, self._vote()
-        status = "deleted" if self.deleted else tally_of(voices_of(self._comments()))["status"]
-        outlook = {"status": status, "passing": vote and vote["passing"]}
+    def _draft_since(self, fields, stamp, now):
+        """When the newer of two drafts was made, in whichever order they have come."""
+        if "draft" not in fields.keys() & self._terms.keys():
+            return {}
+        drafts = {stamp: fields["draft"], self._stamps["draft"]: self._terms["draft"]}
+        newer = max(drafts)
+        is_given = newer == stamp and "draft_since" in fields
+        if is_given or not drafts[newer] or is_same_draft(*(draft or "" for draft in drafts.values())):
+            return {}
+        if newer[1] > EPOCH:
+            return {"draft_since": newer[1]}
+        if not self._terms.get("hold"):
+            return {"draft_since": EPOCH + timedelta(milliseconds=now)}
+        times = [comment.created_at + timedelta(microseconds=1) for comment in self._comments.live()]
+        return {"draft_since": max(times, default=EPOCH)}
+
+    def _close(self, cancelled, now):
+        if not self._is_open():
+            self.refused.append(self._record)
+        elif cancelled and not self._has_ended(now):
+            self._decide("closed", cancelled)
+        elif not self._closed:
+            self._closed = now, self._record.revision, cancelled
+            self._change(of_terms=True)
+
+    def _tick(self):
+        self.end = self._end()
+        is_deadline_first = self.state == "open" or self._since_ms > self._deadline_ms()
+        if is_deadline_first and not self._count().waits():
+            self._decide("deadline")
+        elif self._closed:
+            self._decide("closed", self._closed[2])
+        else:
+            self.end = self._since_ms, 0
+            self._decide("early")
+
+    def _change(self, of_terms=False):
+        self.revision, vote = self._record.revision, self._count()
+        status = "deleted" if self.deleted else tally_of(voices_of(self._comments.live()))["status"]
+        outlook = {"status": status, "passing": (self._summary(vote) or {}).get("passing")}
         if outlook != self._outlook:
-            names = {"type": "thread.changed", "id": f"{self.id}/changed/{offset}"}
+            names = {"type": "thread.changed", "id": f"{self.id}/changed/{self.revision}"}
             self.changes.append(names | self._heading() | {"from": self._outlook, "to": outlook})
             self._outlook = outlook
-        if self._is_open() and vote["passing"] and self._count().rule["early"]:
-            self._decide("early", offset)
+        states = (
+            {"closing": self._closed, "waiting": vote.waits(), "ready": vote.passes_early()} if vote else {}
+        )
+        if (state := next(filter(states.get, states), "open")) != self.state:
+            self.state, self._since_ms, self._timer = state, self._record.logged_ms, self.revision
+        if of_terms:
+            self._timer = self.revision
+            self.took_late_events |= bool(vote and self._record.headers and self._has_ended(self._latest_ms))
 
-    def _decide(self, cause, offset, cancelled=False):
-        self.revision, vote = offset, self._count()
-        summary = vote.summary()
-        result = "cancelled" if cancelled else "passed" if summary["passing"] else "failed"
-        self.decision = self._heading() | {
+    def _decide(self, cause, cancelled=False):
+        self.revision, vote, self.terms_then = self._record.revision, self._count(), dict(self._terms)
+        is_cancelled = cancelled or self._terms.get("withdrawn")
+        result = "cancelled" if is_cancelled else "failed" if vote.unmet else "passed"
+        decision = self._heading() | {
             "result": result,
             "cause": cause,
-            "vote": summary | {"result": result},
+            "vote": vote.summary() | {"result": result},
             "rule": vote.rule,
             "draft": self._terms.get("draft"),
-            "voices": _roll_call(vote),
-            "awaited": vote.awaited,
+            "erased": 0,
         }
+        self.decisions.append(_without(decision | vote.roll_call(), self._erasing))
+
+    def _deadline_ms(self):
+        if not self._terms.get("closes_at") or self._terms.get("hold"):
+            return math.inf
+        return max(round(1000 * self._terms["closes_at"].timestamp()), self._timed_ms) + GRACE_MS
+
+    def _end(self):
+        return min((self._deadline_ms() + 1, 0), self._closed[:2] if self._closed else (math.inf, 0))
+
+    def _has_ended(self, time_ms):
+        return time_ms >= self._end()[0]
 
     def _is_open(self):
-        return "rule" in self._terms and not self.decision
+        return bool(self._terms.get("rule")) and not self.decisions
 
-    def _vote(self):
-        if self.decision and not self.deleted:
-            return self.decision["vote"]
-        return self._count().summary() if self._is_open() else None
+    def _summary(self, vote):
+        return self.decisions[0]["vote"] if self.decisions and not self.deleted else vote and vote.summary()
 
     def _count(self):
-        return Vote(self._terms, self._comments())
-
-    def _comments(self):
-        return sorted(filter(None, self._live.values()))
+        is_open = self._is_open()
+        return Vote(self._terms, self._comments.words(), self._unread_terms is not None) if is_open else None
 
     def _heading(self):
-        names = {name: self._terms.get(name) for name in ("title", "url")}
-        return {"thread_id": self.id, "revision": self.revision} | names
+        return {"thread_id": self.id, "revision": self.revision} | {n: self._terms.get(n) for n in LABELS}
 
 
-def _rank(event):
-    if event["type"] == "comment.deleted":
-        return event.get("version", math.inf), True
-    changed_at = datetime.fromisoformat(event.get("updated_at", event["created_at"]))
-    return event.get("version", 0), False, changed_at, event["type"] == "comment.edited"
+def _nameless(terms, hashes):
+    def shown(name):
+        return NAMELESS + hash_of(name) if hash_of(name) in hashes else name
+
+    voters = {"voters": {*map(shown, terms["voters"])}} if terms.get("voters") else {}
+    return terms | voters | ({"proposer": shown(terms["proposer"])} if terms.get("proposer") else {})
 
 
-def _just_above(rank):
-    return *rank, "erased"
+def _name_in(entry):
+    return entry if isinstance(entry, str) else entry["author_id"]
 
 
-def hash_of(author_id):
-    return blake2s(author_id.encode(), digest_size=16).hexdigest()
+def _names_in(decision):
+    return {_name_in(entry) for part in _LISTS for entry in decision[part]}
 
 
-def _roll_call(vote):
-    """The load's threads are too small for this list to be cut."""
-    return [
-        {"author_id": voice.author_id, "stance": stance, "standing": standing, "comment_id": voice.comment_id}
-        for standing in ("binding", "stale", "advisory")
-        for stance in ("block", "oppose", "support", "neutral")
-        for voice in sorted(vote.voices[standing], key=lambda voice: voice.author_id)
-        if voice.stance == stance
-    ]
+def _without(decision, hashes):
+    gone = {name for name in _names_in(decision) if hash_of(name) in hashes}
+    lists = {part: [entry for entry in decision[part] if _name_in(entry) not in gone] for part in _LISTS}
+    return decision | lists | {"erased": decision["erased"] + len(gone)}
 
 
 def replay_threads(histories):
-    """Each thread as its records leave it, and the closings that must be refused."""
+    """Each thread as its records leave it, and the records that must be refused."""
     threads = {thread_id: Thread(thread_id) for thread_id in histories}
     for thread_id, history in histories.items():
         for record, event in history:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from aiokafka.partitioner import murmur2
 
 from tests.chaos.checker.log import INPUTS, Violation
-from tests.chaos.checker.votes import are_good_terms
+from tests.chaos.checker.votes import TERMS, are_good_terms
 
 _COMMENT = {"thread_id", "comment_id", "author_id", "created_at"}
 # By topic, the fields that each type needs. The first type is the default.
@@ -15,6 +15,9 @@ REQUIRED = {
         "comment.posted": _COMMENT,
         "comment.edited": _COMMENT,
         "comment.deleted": {"thread_id", "comment_id"},
+        "comment.refused": _COMMENT,
+        "comment.resumed": {"thread_id", "comment_id", "logged_at_ms"},
+        "terms.refused": {"thread_id", "fields"},
         "thread.updated": {"thread_id"},
         "thread.closed": {"thread_id"},
         "thread.ticked": {"thread_id", "timer"},
@@ -34,12 +37,13 @@ REQUIRED = {
 SUBJECT = {"comments": "thread_id", "echoes": "gate_id"}
 STANCES = (None, "support", "oppose", "neutral", "block", "withdraw")
 ID_BYTES = 256
+_NOTICED = ("thread_id", "comment_id", "author_id", "stance", "weight", "group", "binding")
 
 
 class Inputs:
     def __init__(self, log):
         self.at_home = {topic: defaultdict(list) for topic in INPUTS}  # by subject: (record, event)
-        self.misplaced = []
+        self.misplaced = []  # (record, event)
         self.bad = []
         self.erased = set()  # the authors who asked for it
         self.erasure_steps = []  # the records that workers appended for that: (record, event)
@@ -58,7 +62,8 @@ class Inputs:
     def _sort(self, record, event, partitions):
         if event is None:
             self.bad.append(record)
-            return
+            if (event := notice_of(record)) is None:
+                return
         if event["type"] == "author.deleted":
             self.erased.add(event["author_id"])
         elif event["type"] == "author.erased":
@@ -68,7 +73,7 @@ class Inputs:
         if record.partition == home_of(subject, partitions):
             self.at_home[record.topic][subject].append((record, event))
         else:
-            self.misplaced.append(record)
+            self.misplaced.append((record, event))
 
 
 def home_of(subject, partitions):
@@ -91,23 +96,54 @@ def parse(record):
         and len(event.get(SUBJECT[record.topic], "").encode()) <= ID_BYTES
         and (kind != "author.deleted" or "thread_id" not in event)
         and event.get("stance") in STANCES
-        and 0 <= event.get("weight", 1) <= 1000
+        and 0 <= (event.get("weight") or 0) <= 1000
         and (kind not in ("comment.edited", "thread.updated") or "version" in event or "updated_at" in event)
         and (kind != "thread.updated" or are_good_terms(event))
     )
     return event if is_good else None
 
 
+def notice_of(record):
+    """What a bad event tells its thread's vote, if anything. Knows only the faults that the load makes."""
+    try:
+        text = (record.value or b"").decode()
+        event = json.loads(text if text.endswith("}") else text + "}")
+    except ValueError:
+        return None
+    if record.topic != "comments" or not 0 < len(event.get("thread_id", "").encode()) <= ID_BYTES:
+        return None
+    if event.get("type") == "thread.updated":
+        fields = TERMS & {name.replace("close_at", "closes_at") for name in event}
+        return {"type": "terms.refused", "thread_id": event["thread_id"], "fields": sorted(fields)}
+    if "body" not in event:
+        return None
+    event["stance"] = event.get("stance") if event.get("stance") in STANCES else "block"
+    event["weight"] = event.get("weight") if event.get("weight", 1) >= 0 else None
+    notice = {"type": "comment.refused", "edited": event.get("type") == "comment.edited"}
+    return notice | {name: event.get(name) for name in _NOTICED} | {"created_at": event["created_at"]}
+
+
+def _gist(record, event):
+    """What forwarding must keep. A worker has its own way of writing a notice."""
+    if record.topic != "comments":
+        return record.value
+    if event["type"].endswith(".refused"):
+        return record.logged_ms, *(
+            str(event.get(name)) for name in ("edited", "fields", "comment_id", "author_id")
+        )
+    return record.logged_ms, record.value
+
+
 def check_forwarding(inputs):
     arrived = Counter(
-        record.value
+        _gist(record, event)
         for subjects in inputs.at_home.values()
         for history in subjects.values()
-        for record, _ in history
+        for record, event in history
     )
-    for record in inputs.misplaced:
-        arrived[record.value] -= 1
-        if arrived[record.value] < 0:
+    for record, event in inputs.misplaced:
+        arrived[gist := _gist(record, event)] -= 1
+        if arrived[gist] < 0:
             yield Violation("forwarding", f"{record.place} never reached its own partition")
 
 

@@ -32,6 +32,11 @@ class Record(NamedTuple):
         return self.base + self.offset
 
     @property
+    def logged_ms(self):
+        """When Kafka first had it, on whichever partition."""
+        return int(self.headers.get("ayes-logged-at", self.time_ms))
+
+    @property
     def place(self):
         return f"{self.topic}/{self.partition}@{self.offset}"
 

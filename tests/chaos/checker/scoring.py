@@ -14,6 +14,8 @@ MARKERS = {
     "+0": {"stance": "neutral"},
     "+1 (non-binding)": {"stance": "support", "binding": False},
     "ACK 9f3c2e1": {"stance": "support", "draft": "9f3c2e1"},
+    "+1 to the idea, -1 to this patch": {"doubt": "mixed"},
+    "LGTM once the tests pass": {"doubt": "conditional"},
 }
 AGAINST = ("oppose", "block")
 
@@ -32,15 +34,19 @@ class Comment(NamedTuple):
     draft: str | None
     binding: bool
     seconds: str | None  # the parent, if its stance is a bare assent
+    doubt: str | None
+    edited_at: datetime
+    muted: str | None = None  # why that assent does not count
 
 
 def comment_of(event):
     body = event.get("body", "")
+    created_at = datetime.fromisoformat(event["created_at"])
     marker = MARKERS.get(first_line := body.partition("\n")[0], {})
     inferred = bool(marker) and "stance" not in event
     said = marker | event if inferred or marker.get("stance") == event.get("stance") else event
     return Comment(
-        datetime.fromisoformat(event["created_at"]),
+        created_at,
         event["comment_id"],
         event["author_id"],
         said.get("stance"),
@@ -51,6 +57,8 @@ def comment_of(event):
         said.get("draft"),
         said.get("binding", True),
         event.get("parent_id") if inferred and first_line == "+1" else None,
+        said.get("doubt"),
+        datetime.fromisoformat(event["updated_at"]) if "updated_at" in event else created_at,
     )
 
 
@@ -64,16 +72,22 @@ def _sources_in(body):
         yield f"url:https://{page}", link
 
 
-def voices_of(comments, until=None):
-    """Each author's latest stance that counts. `comments` are the live ones, sorted."""
-    objections = {comment.comment_id for comment in comments if comment.stance in AGAINST}
+def replaces(earlier, later):
+    """Text never lifts opposition that was given as a field."""
+    return not (earlier and later.inferred and not earlier.inferred and earlier.stance in AGAINST)
+
+
+def last_stances(comments):
+    """Each author's stance that prevails, which may be a withdrawal. `comments` are sorted."""
     latest = {}
     for comment in comments:
-        if not comment.stance or comment.seconds in objections or (until and comment.created_at > until):
-            continue
-        held = latest.get(comment.author_id)
-        if not (comment.inferred and held and held.stance == "block"):
+        if comment.stance and not comment.doubt and replaces(latest.get(comment.author_id), comment):
             latest[comment.author_id] = comment
+    return latest
+
+
+def voices_of(comments):
+    latest = last_stances(comment for comment in comments if not comment.muted)
     return sorted(comment for comment in latest.values() if comment.stance != "withdraw")
 
 

@@ -54,7 +54,7 @@ def _check_thread(thread, history, published, last):
         for output in outputs.values():
             yield Violation("payload", f"{output.place}: nothing changed {thread.id} at offset {revision}")
 
-    if thread.revision is not None:
+    if thread.is_known():
         for source in {None, *thread.sources(), *published}:
             yield from _check_final(thread, source, newest.get(source), [*last[source].values()])
 

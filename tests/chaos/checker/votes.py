@@ -1,12 +1,25 @@
 """A vote, worked out afresh from a thread's terms and live comments every time."""
 
 import re
+from collections import defaultdict
 from datetime import datetime
 from fractions import Fraction
+from hashlib import blake2s
 
-from tests.chaos.checker.scoring import count_stances, voices_of, weights_of, written
+from tests.chaos.checker.scoring import (
+    AGAINST,
+    count_stances,
+    last_stances,
+    replaces,
+    voices_of,
+    weights_of,
+    written,
+)
 
-TERMS = ("title", "url", "proposer", "draft", "voters", "binding_groups", "closes_at", "rule", "hold")
+LABELS = {"title", "url"}
+TERMS = LABELS | {"proposer", "draft", "draft_since", "voters", "binding_groups", "closes_at", "rule"}
+TERMS |= {"hold", "work_in_progress", "withdrawn"}
+NAMELESS = "\0"  # starts what stands for an erased author in the terms
 DEFAULTS = {
     "veto": "block",
     "quorum": 0,
@@ -30,75 +43,207 @@ VETOES = {"block": ("block",), "oppose": ("block", "oppose"), "none": ()}
 def are_good_terms(event):
     """Knows only the faults that the load makes."""
     try:
-        closing_time(event)
-        rule = whole_rule(event.get("rule") or {})
+        rule, _ = terms_in(event).get("rule") or (DEFAULTS, False)
     except (KeyError, ValueError):
         return False
     is_web_link = (event.get("url") or "http").startswith("http")
-    return is_web_link and rule.keys() == DEFAULTS.keys() and _fraction(rule["share"]) <= 1
+    are_known = event.keys() <= {*TERMS, "type", "thread_id", "version", "updated_at", "x_serial"}
+    return are_known and is_web_link and rule.keys() == DEFAULTS.keys() and _fraction(rule["share"]) <= 1
 
 
-def closing_time(terms):
-    return datetime.fromisoformat(terms["closes_at"]) if terms.get("closes_at") else None
+def terms_in(event):
+    """The fields that an update sets. One that it clears is None."""
+    readers = {"closes_at": datetime.fromisoformat, "draft_since": datetime.fromisoformat}
+    readers |= {"rule": _rule_of, "binding_groups": set}
+    terms = {
+        name: readers.get(name, lambda value: value)(event[name]) if event[name] else None
+        for name in TERMS & event.keys()
+    }
+    if "voters" in event:
+        terms["voters"] = None if event["voters"] == "everyone" else set(event["voters"])
+    return terms
 
 
-def whole_rule(rule):
+def _rule_of(rule):
+    """All its parts, and whether it needs a list of voters."""
     parts = {"preset": rule} if isinstance(rule, str) else dict(rule)
-    preset = PRESETS[parts.pop("preset")] if "preset" in parts else {}
-    return DEFAULTS | preset | parts
+    name = parts.pop("preset", None)
+    return DEFAULTS | (PRESETS[name] if name else {}) | parts, name in ("apache-release", "apache-code")
+
+
+def hash_of(author_id):
+    return blake2s(author_id.encode(), digest_size=16).hexdigest()
 
 
 class Vote:
-    """`terms` have no cleared field, and `comments` are the live ones, sorted."""
+    """`words` are the live comments and the refused ones, sorted."""
 
-    def __init__(self, terms, comments):
-        self.rule = whole_rule(terms["rule"])
-        self._terms = terms
+    def __init__(self, terms, words, awaits_update):
+        (self.rule, needs_list), self._terms, self._awaits_update = terms["rule"], terms, awaits_update
+        self._voters, self._groups = terms.get("voters"), terms.get("binding_groups") or ()
+        self._has_list = self._voters is not None or bool(self._groups)
+        self._lacks_list = needs_list and not self._has_list and "voters" not in terms
         self._barred = None if self.rule["proposer_counts"] else terms.get("proposer")
-        self._electorate = set(terms.get("voters", ())) - {self._barred}
-        self.voices = {"binding": [], "advisory": [], "stale": []}
-        for voice in voices_of(comments, closing_time(terms)):
-            self.voices[self._standing(voice)].append(voice)
-        self.awaited = sorted(self._electorate - {voice.author_id for voice in self.voices["binding"]})
+        self._electorate = (self._voters or set()) - {self._barred}
+        self._said = defaultdict(list)
+        for word in words:
+            self._said[word.author_id].append(word)
+        cast = {author: self._cast(said) for author, said in sorted(self._said.items())}
+        self._cast_by = {author: word for author, word in cast.items() if word and word.stance != "withdraw"}
+        self.standings = {author: self._standing(word) for author, word in self._cast_by.items()}
+        self._binding, self._unclear = self._with_standing("binding"), self._with_standing("unclear")
+        self._awaited = self._electorate - {voice.author_id for voice in self._binding + self._unclear}
+        self.unmet = self._unmet()
+
+    def waits(self):
+        return bool({"unclear", "voters"} & {*self.unmet}) and "withdrawn" not in self.unmet
+
+    def passes_early(self):
+        is_held = self._terms.get("hold") or self._terms.get("work_in_progress")
+        if self.unmet or is_held or not self.rule["early"] or not _backers(self._binding):
+            return False
+        return self._has_share(self._binding + self._unclear, 1000 * len(self._awaited))
 
     def summary(self):
-        unmet, closes_at = self._unmet(), closing_time(self._terms)
+        closes_at = self._terms.get("closes_at")
         return {
-            "passing": not unmet,
-            "unmet": unmet,
+            "passing": not self.unmet,
+            "unmet": self.unmet,
             "result": None,
             "closes_at": closes_at and written(closes_at),
-            "binding": count_stances(self.voices["binding"]),
-            "advisory": count_stances(self.voices["advisory"]),
-            "stale": len(self.voices["stale"]),
-            "awaited": len(self.awaited) if "voters" in self._terms else None,
+            "binding": count_stances(self._binding),
+            "advisory": count_stances(self._with_standing("advisory")),
+            "stale": len(self._with_standing("stale")),
+            "unclear": len(self._unclear),
+            "awaited": None if self._voters is None else len(self._awaited),
+            "everyone_binds": not (self._has_list or self._lacks_list),
         }
 
-    def _standing(self, voice):
-        draft, voters, groups = (self._terms.get(name, ()) for name in ("draft", "voters", "binding_groups"))
-        if voice.stance == "support" and voice.draft and draft and not _is_same_draft(voice.draft, draft):
+    def roll_call(self):
+        """The load's threads are too small for these lists to be cut."""
+        voices = [
+            {"author_id": v.author_id, "stance": stance, "standing": standing, "comment_id": v.comment_id}
+            for standing in ("binding", "stale", "advisory")
+            for stance in ("block", "oppose", "support", "neutral")
+            for v in self._with_standing(standing)
+            if v.stance == stance
+        ]
+        unclear, voters = [voice.author_id for voice in self._unclear], self._voters or ()
+        in_order = sorted(
+            self._said, key=lambda name: (name not in unclear, name not in [*unclear, *voters], name)
+        )
+        return {
+            "voices": voices,
+            "awaited": sorted(name for name in self._awaited if not name.startswith(NAMELESS)),
+            "unclear": unclear,
+            "uncounted": [*filter(None, map(self._uncounted, in_order))],
+        }
+
+    def _uncounted(self, author):
+        word, last, standing = self._cast_by.get(author), self._said[author][-1], self.standings.get(author)
+        if standing == "binding" or (word == last and not word.doubt):
+            return None
+        if word and word.doubt:
+            last, reason = word, word.doubt
+        elif last.doubt or not last.stance:
+            reason = last.doubt or "no_marker"
+        elif self._is_late(last):
+            reason = "late"
+        else:
+            reason = last.muted or ("withdrawn" if last.stance == "withdraw" and not word else "outranked")
+        if reason == "no_marker" and (standing or author not in (self._voters or ())):
+            return None
+        return {"author_id": author, "comment_id": last.comment_id, "reason": reason}
+
+    def _with_standing(self, standing):
+        return [word for author, word in self._cast_by.items() if self.standings[author] == standing]
+
+    def _is_late(self, word):
+        return bool(closes_at := self._terms.get("closes_at")) and word.created_at > closes_at
+
+    def _cast(self, said):
+        """A clear vote ends an author's doubt even after the deadline."""
+        word = self._latest([word for word in said if not self._is_late(word)])
+        later = self._latest(said) if word and word.doubt else None
+        return later if later and not later.doubt and self._is_late(later) else word
+
+    def _latest(self, said):
+        [word] = last_stances(w for w in said if w.muted != "under_an_objection").values() or [None]
+        doubtful = max((w for w in said if w.doubt), default=None)
+        if doubtful and (not word or (doubtful > word and replaces(word, doubtful))):
+            return self._at_worst(doubtful, doubtful.doubt, word)
+        if word and word.muted:
+            return self._at_worst(word, word.muted, *voices_of(said))
+        if word and word.stance not in AGAINST and not self._is_late(word):
+            is_edited_late = self._is_late(word._replace(created_at=word.edited_at))
+            return self._at_worst(word, "edited_late") if is_edited_late else word
+        return word
+
+    def _at_worst(self, word, doubt, earlier=None):
+        """It binds, weighs and blocks if either it or the voice before it does."""
+        earlier = earlier or word
+        return word._replace(
+            doubt=doubt,
+            stance="block" if "block" in (word.stance, earlier.stance) else "oppose",
+            thousandths=max(word.thousandths, earlier.thousandths),
+            group=word.group if word.group in self._groups else earlier.group,
+            binding=word.binding or earlier.binding,
+        )
+
+    def _standing(self, word):
+        draft, since = self._terms.get("draft"), self._terms.get("draft_since")
+        is_old = (
+            draft and not is_same_draft(word.draft, draft)
+            if word.draft
+            else since and word.created_at < since
+        )
+        if word.stance == "support" and is_old:
             return "stale"
-        binds = voice.author_id in voters or voice.group in groups if voters or groups else voice.binding
-        return "binding" if binds and voice.author_id != self._barred else "advisory"
+        is_listed = word.author_id in (self._voters or ()) or word.group in self._groups
+        binds = is_listed if self._has_list else word.binding and not self._lacks_list
+        if binds and self._barred not in (word.author_id, NAMELESS + hash_of(word.author_id)):
+            return "unclear" if word.doubt else "binding"
+        return None if word.doubt else "advisory"
 
     def _unmet(self):
-        rule, binding = self.rule, self.voices["binding"]
-        supporters = [voice for voice in binding if voice.stance == "support"]
-        support, opposition = weights_of(binding)
-        cast, voters = (support, support + opposition), (len(supporters), len(self._electorate))
+        unmet = self._shortfalls(self._binding)
+        passes_anyway = not unmet and not self._shortfalls(self._binding + self._unclear)
+        could_pass = not self._shortfalls(
+            self._binding + [v._replace(stance="support") for v in self._unclear]
+        )
+        return [
+            *["voters"] * self._lacks_list,
+            *unmet,
+            *["unclear"] * (self._awaits_update or (could_pass and not passes_anyway)),
+            *["withdrawn"] * bool(self._terms.get("withdrawn")),
+        ]
+
+    def _shortfalls(self, binding):
         met = {
-            "veto": not any(voice.stance in VETOES[rule["veto"]] for voice in binding),
-            "quorum": len(binding) >= rule["quorum"],
-            "min_support": sum(voice.thousandths > 0 for voice in supporters) >= rule["min_support"],
-            "share": _reaches(rule["share"], *(cast if rule["of"] == "cast" else voters)),
+            "veto": not any(voice.stance in VETOES[self.rule["veto"]] for voice in binding),
+            "quorum": len(binding) >= self.rule["quorum"],
+            "min_support": len(_backers(binding)) >= self.rule["min_support"],
+            "share": self._has_share(binding),
         }
         return [name for name, is_met in met.items() if not is_met]
 
+    def _has_share(self, binding, more_opposition=0):
+        if self.rule["of"] == "voters":
+            return _reaches(
+                self.rule["share"], len(_backers(binding) & self._electorate), len(self._electorate)
+            )
+        support, opposition = weights_of(binding)
+        return _reaches(self.rule["share"], support, support + opposition + more_opposition)
 
-def _is_same_draft(*drafts):
+
+def _backers(voices):
+    return {voice.author_id for voice in voices if voice.stance == "support" and voice.thousandths}
+
+
+def is_same_draft(*drafts):
     short, long = sorted((draft.lower() for draft in drafts), key=len)
-    are_hashes = all(re.fullmatch("[0-9a-f]{6,}", draft) for draft in (short, long))
-    return long.startswith(short) if are_hashes else drafts[0] == drafts[1]
+    is_hash = re.fullmatch("[0-9a-f]+", long) and (not long.isdigit() or len(long) >= 40)
+    return long.startswith(short) if is_hash and len(short) >= 6 else drafts[0] == drafts[1]
 
 
 def _fraction(share):

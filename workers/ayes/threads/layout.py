@@ -142,6 +142,10 @@ class Comment:
         return self.stance in ("oppose", "block")
 
     @property
+    def is_clear(self) -> bool:
+        return self.stance is not None and not self.is_doubtful
+
+    @property
     def is_doubtful(self) -> bool:
         """Whether it speaks of the vote, but cannot be counted for either side."""
         return self.reason is not None and self.reason in ("conditional", "mixed", "refused")

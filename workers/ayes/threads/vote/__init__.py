@@ -24,7 +24,7 @@ The tick decides the vote if that timer is still the vote's own. So no event tha
 is missed, wherever it was sent.
 
 The broker's clock ends the vote, however late Ayes reads the log. From then until the decision, a change of
-terms is refused, and a comment that could change the count is deferred. A waiting vote still takes what it
+terms is refused, and a comment is deferred. A waiting vote still takes what it
 waits for.
 
     terms.py         merges the updates of the terms

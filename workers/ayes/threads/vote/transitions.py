@@ -178,20 +178,22 @@ def settle(effects: Effects, thread: Thread, before: Terms, offset: int, now_ms:
 
 
 def must_wait(thread: Thread, fact: Fact, stored: bytes, logged_ms: int) -> bool:
-    """Says whether a comment's fact came after the vote ended, and could still change its count."""
-    vote = thread.vote
+    """Says whether a comment's fact came after the vote ended, and is to be kept out of its count."""
+    vote, name, comment = thread.vote, fact.comment_id, fact.comment
     if not vote or not timers.is_late(thread.terms, logged_ms) or thread.loses(fact, stored):
         return False
-    versions = [version for version in (fact.comment, layout.comment_in(stored)) if version]
-    is_mended = bool(thread.stored(fact.comment_id + REFUSED))
-    is_clear = fact.comment and fact.comment.stance and not fact.comment.is_doubtful
-    if (is_clear or is_mended) and len({version.author_id for version in versions}) == 1:
-        author = thread.space.view(layout.author_key(versions[0].author_id), Author)
-        if (word := vote.cast_by(author, thread.muting)) and word.doubt:
-            return vote.state() != "waiting" or vote.standing_of(versions[0].author_id, word) != "unclear"
-    if thread.space.view(layout.assents_key(fact.comment_id.removesuffix(REFUSED)), Assents).replies:
+    if vote.state() != "waiting":
         return True
-    return bool(stored) or not versions or layout.sort_key_of(versions[0].created_us, "") < vote.before
+    # This may last for days, so the score takes what the vote waits for, and what cannot change its count.
+    authors = {version.author_id for version in (comment, layout.comment_in(stored)) if version}
+    if len(authors) == 1 and (thread.stored(name + REFUSED) or (comment and comment.is_clear)):
+        author = thread.space.view(layout.author_key(author_id := authors.pop()), Author)
+        if vote.standing_of(author_id, vote.cast_by(author, thread.muting)) == "unclear":
+            return False
+    has_assents = thread.space.view(layout.assents_key(name.removesuffix(REFUSED)), Assents).replies
+    return (
+        bool(stored or has_assents) or not comment or layout.sort_key_of(comment.created_us, "") < vote.before
+    )
 
 
 def resume_deferred(effects: Effects, thread: Thread) -> None:

@@ -23,7 +23,7 @@ from mypyc.build import mypycify
 from setuptools import setup
 
 flags = ["--follow-imports=silent", "--ignore-missing-imports"]
-modules = mypycify([*flags, *sys.argv[1:]], debug_level="0", group_name="ayes.core")
+modules = mypycify([*flags, *sys.argv[1:]], debug_level="0", group_name="ayes.compiled")
 setup(name="ayes", packages=[], ext_modules=modules, script_args=["-q", "build_ext", "--build-lib=built"])
 """
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import uvloop
 
+from ayes.core.threads import thread
 from ayes.local.broker import LocalBroker
-from ayes.threads import thread
 from benchmarks import (
     dashboard,
     deadlines,

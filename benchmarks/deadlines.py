@@ -5,7 +5,7 @@ from statistics import median
 
 import orjson
 
-from ayes.threads.vote.timers import GRACE_MS
+from ayes.core.threads.vote.timers import GRACE_MS
 from benchmarks.contender import running
 from benchmarks.latency import p99, paced
 

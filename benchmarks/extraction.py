@@ -8,8 +8,8 @@ import random
 import sys
 import time
 
-from ayes.extract.comment import read_comment
-from ayes.extract.sources.urls import cite_recent
+from ayes.core.text.comment import read_comment
+from ayes.core.text.sources.urls import cite_recent
 from ayes_schemas import limits
 from ayes_schemas.decoding import decode_comment
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from itertools import count, islice
 from statistics import median
 
-from ayes.state.encoding import to_json
+from ayes.core.state.encoding import to_json
 from ayes_schemas import limits
 from benchmarks.contender import WARM_UP_EVENTS, Effort, running
 from benchmarks.latency import p99, paced

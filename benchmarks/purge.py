@@ -4,7 +4,7 @@ import time
 
 from aiokafka import AIOKafkaConsumer
 
-from ayes.state.encoding import to_json
+from ayes.core.state.encoding import to_json
 from ayes_schemas import limits
 from benchmarks.contender import running
 from benchmarks.stalls import HUGE, comment

@@ -8,7 +8,7 @@ from statistics import quantiles
 
 import aiohttp
 
-from ayes.state.encoding import to_json
+from ayes.core.state.encoding import to_json
 from benchmarks.contender import running
 from benchmarks.workload import terms
 

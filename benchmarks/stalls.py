@@ -4,8 +4,8 @@ import asyncio
 import time
 from itertools import count
 
+from ayes.core.state.encoding import to_json
 from ayes.kafka.partitioning import partition_of
-from ayes.state.encoding import to_json
 from ayes_schemas import limits
 from benchmarks.contender import PARTITIONS, running
 from benchmarks.workload import terms

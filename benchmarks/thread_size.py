@@ -4,10 +4,10 @@ import time
 from itertools import islice
 from statistics import median
 
-from ayes.rules import Rules
+from ayes.core.rules import Rules
+from ayes.core.threads.processor import THREADS, ThreadProcessor
 from ayes.runtime.pacing import Pace
 from ayes.runtime.shard import Shard, open_database
-from ayes.threads.processor import THREADS, ThreadProcessor
 from benchmarks.workload import Workload
 
 HUGE, SMALL = 200_000, 100

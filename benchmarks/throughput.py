@@ -6,8 +6,8 @@ from statistics import median
 import orjson
 from aiokafka import AIOKafkaConsumer
 
-from ayes.rules import Rules
-from ayes.simulation import Simulation
+from ayes.core.rules import Rules
+from ayes.core.simulation import Simulation
 from ayes_schemas.decoding import decode_comment
 from benchmarks.contender import WARM_UP, running
 from benchmarks.workload import Workload

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import accumulate
 from uuid import UUID
 
-from ayes.state.encoding import to_json
+from ayes.core.state.encoding import to_json
 
 THREADS = 10_000
 AUTHORS = 100_000

@@ -3,9 +3,9 @@
 import os
 from functools import cached_property
 
-from ayes.rules import Rules
-from ayes.threads.layout import DETAIL, HEAD
-from ayes.threads.processor import THREADS, ThreadProcessor
+from ayes.core.rules import Rules
+from ayes.core.threads.layout import DETAIL, HEAD
+from ayes.core.threads.processor import THREADS, ThreadProcessor
 
 BROKER, PREFIX, DATA_DIR = (os.environ[f"AYES_{name}"] for name in ("BROKER", "PREFIX", "DATA_DIR"))
 PARTITIONS = int(os.environ["AYES_PARTITIONS"])

@@ -11,6 +11,7 @@ from contextlib import suppress
 import structlog
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 
+from ayes.core.threads.processor import ThreadProcessor
 from ayes.runtime import partition, scheduler
 from ayes.runtime.faust import lane
 from ayes.runtime.faust.consumer import Consumer
@@ -20,7 +21,6 @@ from ayes.runtime.faust.store import Store
 from ayes.runtime.pacing import Pace
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
-from ayes.threads.processor import ThreadProcessor
 from ayes.worker import run_worker
 from tests.support.faulty_worker import GUARDS, die_after
 

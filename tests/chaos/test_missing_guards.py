@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from ayes.admin.repair import repair
 from ayes.kafka.topics import TopicSettings
-from ayes.repair import repair
 from tests.chaos.checker import check
 from tests.chaos.checker.log import read_log
 from tests.chaos.checker.rounds import ROSTER

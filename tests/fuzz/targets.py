@@ -6,13 +6,14 @@ from pathlib import Path
 
 import orjson
 
+from ayes.client.check import checked_record
+from ayes.connectors import discourse
+from ayes.connectors.files.options import FileOptions, read_records
+from ayes.connectors.files.records import File, Record
+from ayes.connectors.files.splitter import split_json
+from ayes.connectors.github import webhooks as github_hooks
+from ayes.core.text.comment import read_comment
 from ayes.errors import AyesError
-from ayes.extract.comment import read_comment
-from ayes.ingest import discourse, github_hooks
-from ayes.ingest.check import checked_record
-from ayes.ingest.formats.options import FileOptions, read_records
-from ayes.ingest.formats.records import File, Record
-from ayes.ingest.splitter import split_json
 from ayes_schemas import BadEvent
 from tests.support import deliveries
 from tests.support.files import RELEASE_VOTE

@@ -10,8 +10,8 @@ import pytest
 
 from ayes.client import Client, Connection
 from ayes.client.remote import Session
-from ayes.mcp.server import Server
-from ayes.mcp.tools import Tools
+from ayes.connectors.mcp.server import Server
+from ayes.connectors.mcp.tools import Tools
 from tests.support.broker import free_port
 from tests.support.clients import soon
 from tests.support.cluster import until

@@ -10,12 +10,12 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from ayes.client import Client
+from ayes.core.rules import Rules
+from ayes.core.simulation import Simulation
 from ayes.kafka.connection import Connection
 from ayes.kafka.consumer import scan
 from ayes.local.demo.topics import read_all
-from ayes.rules import Rules
 from ayes.settings import Settings
-from ayes.simulation import Simulation
 from ayes.web.stream.feed import _updates
 from ayes_schemas import GateAsked, Topic, decode_event
 from tests.support.clients import repeat_the_plan, soon, stop

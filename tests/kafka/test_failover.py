@@ -8,11 +8,11 @@ from aiokafka import TopicPartition
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import NotEnoughReplicasError
 
+from ayes.admin.doctor import examine
 from ayes.kafka.consumer import consuming, scan
 from ayes.kafka.producer import Producer, ProducerBatch
 from ayes.kafka.shutdown import take_steps
 from ayes.kafka.topics import ensure_topics
-from ayes.runtime.doctor import examine
 from ayes.settings import Settings
 from tests.support import accidents
 from tests.support.cluster import WAIT_SECONDS, Cluster, until

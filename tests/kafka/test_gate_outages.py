@@ -2,7 +2,7 @@
 
 import pytest
 
-from ayes.state.encoding import UNFOLDED
+from ayes.core.state.encoding import UNFOLDED
 from tests.support.gate_topics import clock_starts, decided, history, logged_at, now_ms, past
 from tests.support.gates import ROSTER, echoes, opening, story
 

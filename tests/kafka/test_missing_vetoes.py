@@ -5,11 +5,11 @@ import time
 import orjson
 from aiokafka.admin import NewTopic, RecordsToDelete
 
+from ayes.admin.repair import repair
 from ayes.client import Client, Connection
+from ayes.core.threads.vote.timers import GRACE_MS
 from ayes.kafka.partitioning import partition_of
 from ayes.kafka.topics import TopicSettings
-from ayes.repair import repair
-from ayes.threads.vote.timers import GRACE_MS
 from ayes_schemas import limits
 from tests.support.accidents import refusal, why_stopped
 from tests.support.cluster import until

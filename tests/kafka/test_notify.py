@@ -17,8 +17,8 @@ from aiohttp import web
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from ayes.cli import main
+from ayes.connectors.github.status_comment import NO_VOTE
 from ayes.kafka.retry import retrying
-from ayes.notify.status_comment import NO_VOTE
 from tests.support.broker import free_port
 from tests.support.cluster import until
 from tests.support.commands import AYES, alive, environment

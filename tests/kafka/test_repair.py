@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import pytest
 
+from ayes.admin.repair import repair as run_repair
+from ayes.admin.repair.survey import survey
 from ayes.errors import SetupError
 from ayes.kafka.producer import Producer
 from ayes.kafka.topics import TopicSettings
-from ayes.repair import repair as run_repair
-from ayes.repair.survey import survey
 from tests.support import accidents
 from tests.support.accidents import CHANGELOGS, TOPICS, refusal, why_stopped
 from tests.support.commands import shell

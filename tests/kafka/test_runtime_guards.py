@@ -8,12 +8,12 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
+from ayes.core.state.encoding import UNFOLDED
 from ayes.errors import SetupError
 from ayes.kafka.partitioning import partition_of
 from ayes.kafka.retry import retrying
 from ayes.kafka.topics import ensure_topics
 from ayes.settings import Settings
-from ayes.state.encoding import UNFOLDED
 from tests.support.cluster import until
 from tests.support.gates import echoes, opening, story
 from tests.support.threads import comment

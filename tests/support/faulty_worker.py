@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from ayes.core.state.encoding import UNFOLDED
 from ayes.runtime.errors import Damaged
 from ayes.runtime.faust import assignor
 from ayes.runtime.identity import IDENTITY, POSITION, Voucher
@@ -23,7 +24,6 @@ from ayes.runtime.vetting import Vetting
 from ayes.runtime.watch import TopicWatch
 from ayes.runtime.writer import PROBE, Writer
 from ayes.settings import Settings
-from ayes.state.encoding import UNFOLDED
 from ayes.worker import run_worker
 
 STEPS = ("outputs", "appends", "first-fact", "changelog", "store")

@@ -9,7 +9,7 @@ import pytest
 
 from ayes.cli.app import main
 from ayes.cli.files import EventFiles
-from ayes.ingest.formats.options import FileOptions
+from ayes.connectors.files.options import FileOptions
 from ayes_schemas import BadEvent, decode_event
 from ayes_schemas.refusals import CommentRefused, TermsRefused
 

@@ -2,8 +2,8 @@
 
 import json
 
-from ayes.rules import Rules
-from ayes.simulation import Simulation
+from ayes.core.rules import Rules
+from ayes.core.simulation import Simulation
 from tests.support.gates import decoded
 
 

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from ayes.admin.tokens import TokenTable
 from ayes.client import Connection
-from ayes.client.kafka.tokens import TokenTable
 from tests.support.cluster import WAIT_SECONDS
 from tests.support.commands import run_ayes
 from tests.support.http import bearer

@@ -4,11 +4,11 @@ from itertools import groupby
 
 import orjson
 
-from ayes.rules import Rules
-from ayes.state.encoding import UNFOLDED, split_prefixed
-from ayes.state.job import NotReady, PartlyRefused
-from ayes.state.rows import MemoryRows
-from ayes.threads.processor import THREADS, ThreadProcessor
+from ayes.core.rules import Rules
+from ayes.core.state.encoding import UNFOLDED, split_prefixed
+from ayes.core.state.job import NotReady, PartlyRefused
+from ayes.core.state.rows import MemoryRows
+from ayes.core.threads.processor import THREADS, ThreadProcessor
 from ayes_schemas import Topic
 
 

@@ -6,13 +6,13 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
+from ayes.admin.letters import Letter
 from ayes.cli.app import main
 from ayes.client import InvalidEvent
 from ayes.client.encoding import encode_all
-from ayes.ingest.letters import Letter
-from ayes.rules import Rules
+from ayes.core.rules import Rules
+from ayes.core.simulation import Simulation
 from ayes.settings import Settings
-from ayes.simulation import Simulation
 from ayes.web.access import Access
 from ayes.web.publishing import Publishing
 from ayes.web.replies import Refused

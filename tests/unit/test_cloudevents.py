@@ -5,8 +5,8 @@ from base64 import b64encode
 import orjson
 import pytest
 
-from ayes.ingest.cloudevents import structured
 from ayes_schemas import BadEvent, decode_event
+from ayes_schemas.cloudevents import structured
 from ayes_schemas.decoding import decode_comment, decode_echo
 from tests.support.threads import comment
 

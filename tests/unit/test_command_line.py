@@ -7,8 +7,8 @@ import pytest
 from ayes.cli import main
 from ayes.cli.app import COMMANDS
 from ayes.cli.faults import as_fault
+from ayes.core.threads import thread
 from ayes.errors import AyesError
-from ayes.threads import thread
 from tests.support.broker import free_port
 from tests.support.commands import run_ayes
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import pytest
 
-from ayes.rules import Rules
-from ayes.simulation import Simulation
-from ayes.state.rows import MemoryRows
-from ayes.threads import erasure
+from ayes.core.rules import Rules
+from ayes.core.simulation import Simulation
+from ayes.core.state.rows import MemoryRows
+from ayes.core.threads import erasure
 from ayes_schemas import BadEvent, decode_event
 from tests.support.thread_driver import Crash, Mortal, ThreadDriver
 from tests.support.threads import comment, deletion, final_results, random_events, recompute

@@ -9,7 +9,7 @@ import pytest
 
 from ayes.cli import explain
 from ayes.cli.app import main
-from ayes.extract.votes import Role
+from ayes.core.text.votes import Role
 from ayes_schemas import limits
 
 TRAILER = "Acked-by: Bo Lund <bo@example.org>"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ayes.ingest.github import STATUS_HEADING, Mapper, item_of
+from ayes.connectors.github.events import STATUS_HEADING, Mapper, item_of
 from tests.support.files import read_events, replayed
 
 API = "https://api.github.com/repos/acme/site"

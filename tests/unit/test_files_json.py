@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from ayes.ingest.formats.options import FileOptions, read_records
-from ayes.ingest.formats.records import File
+from ayes.connectors.files.options import FileOptions, read_records
+from ayes.connectors.files.records import File
 from tests.support.files import read_events
 
 EVENTS = [

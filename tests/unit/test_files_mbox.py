@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from ayes.connectors.files.options import FileOptions, read_records
+from ayes.connectors.files.records import File, Opening
+from ayes.connectors.mail import threads as threading
+from ayes.connectors.mail.subjects import read_subject
 from ayes.errors import AyesError
-from ayes.ingest.formats.options import FileOptions, read_records
-from ayes.ingest.formats.records import File, Opening
-from ayes.ingest.mail import threads as threading
-from ayes.ingest.mail.subjects import read_subject
 from ayes_schemas import limits
 from tests.support.files import RELEASE_VOTE, events_in, read_events
 from tests.support.mails import VOTE, mail, piped

@@ -1,7 +1,7 @@
 import pytest
 
+from ayes.connectors.files.options import FileOptions
 from ayes.errors import AyesError
-from ayes.ingest.formats.options import FileOptions
 from tests.support.files import events_in, read_events
 from tests.support.thread_driver import ThreadDriver
 

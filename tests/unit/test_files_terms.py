@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ayes.cli.app import main
-from ayes.ingest.terms import Holds, parse_term
+from ayes.connectors.terms import Holds, parse_term
 from ayes_schemas import ThreadUpdated
 from tests.support.files import RELEASE_VOTE
 
@@ -107,7 +107,7 @@ def test_only_a_vote_that_could_be_decided_during_the_import_is_held_and_once(is
 def test_a_deadline_that_draws_near_during_a_long_import_is_held(monkeypatch):
     holds = Holds()
     assert list(holds.before([closing("t", 3600)], is_finite=True)) == []
-    monkeypatch.setattr("ayes.ingest.terms._HOLD_MARGIN", timedelta(hours=1))
+    monkeypatch.setattr("ayes.connectors.terms._HOLD_MARGIN", timedelta(hours=1))
     assert [hold.thread_id for hold in holds.before([], is_finite=True)] == ["t"]
 
 

@@ -8,12 +8,12 @@ from random import Random
 
 import pytest
 
-from ayes.gate import lists, store
-from ayes.gate.processor import GateProcessor
-from ayes.rules import Rules
-from ayes.state import timers
-from ayes.state.encoding import length_prefixed, split_prefixed
-from ayes.state.rows import MemoryRows
+from ayes.core.gate import lists, store
+from ayes.core.gate.processor import GateProcessor
+from ayes.core.rules import Rules
+from ayes.core.state import timers
+from ayes.core.state.encoding import length_prefixed, split_prefixed
+from ayes.core.state.rows import MemoryRows
 from ayes_schemas import BadEvent, Topic
 from ayes_schemas.decoding import decode_echo
 from tests.support.gates import messy_event

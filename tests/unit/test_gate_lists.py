@@ -7,10 +7,10 @@ from itertools import product
 
 import pytest
 
-from ayes.gate import lists
-from ayes.gate.processor import GateProcessor
-from ayes.rules import Rules
-from ayes.state.rows import MemoryRows
+from ayes.core.gate import lists
+from ayes.core.gate.processor import GateProcessor
+from ayes.core.rules import Rules
+from ayes.core.state.rows import MemoryRows
 from ayes.web.queries import Query
 from tests.support.gates import cancel, decoded, opening, reply
 from tests.support.lists import pages_across

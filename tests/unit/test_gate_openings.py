@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ayes.gate import openings
+from ayes.core.gate import openings
 from ayes_schemas import BadEvent, GateRefused, terms_hash, tracing
 from tests.support.gate_driver import Driver
 from tests.support.gates import NEGATIVE, ROSTER, TRACEPARENT, decoded, echoes, opening, story

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from ayes.gate import store
-from ayes.gate.processor import GateProcessor
-from ayes.rules import Rules
-from ayes.state import timers
-from ayes.state.encoding import FORMAT, UnknownFormat, length_prefixed
-from ayes.state.recent import by_id
-from ayes.state.rows import MemoryRows
-from ayes.state.timers import TICKS_AT_ONCE
+from ayes.core.gate import store
+from ayes.core.gate.processor import GateProcessor
+from ayes.core.rules import Rules
+from ayes.core.state import timers
+from ayes.core.state.encoding import FORMAT, UnknownFormat, length_prefixed
+from ayes.core.state.recent import by_id
+from ayes.core.state.rows import MemoryRows
+from ayes.core.state.timers import TICKS_AT_ONCE
 from ayes_schemas import BadEvent, Topic
 from tests.support.gates import ROSTER, cancel, decoded, echo, echoes, opening, story
 

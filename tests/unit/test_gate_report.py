@@ -7,11 +7,11 @@ import pytest
 from prometheus_client import REGISTRY, generate_latest
 
 from ayes.cli.app import main
-from ayes.gate import tally
-from ayes.gate.processor import GateProcessor
-from ayes.rules import Rules
+from ayes.core.gate import tally
+from ayes.core.gate.processor import GateProcessor
+from ayes.core.rules import Rules
+from ayes.core.state.rows import MemoryRows
 from ayes.runtime import metrics
-from ayes.state.rows import MemoryRows
 from tests.support.gate_driver import Driver
 from tests.support.gates import cancel, decoded, opening, reply
 

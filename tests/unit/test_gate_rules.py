@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ayes.gate.machine import EARLY_ECHOES, IGNORED_ECHOES
+from ayes.core.gate.machine import EARLY_ECHOES, IGNORED_ECHOES
 from ayes_schemas import BadEvent
 from tests.support.gate_driver import Driver
 from tests.support.gates import CRITERIA, NEGATIVE, ROSTER, cancel, echo, echoes, opening, story

@@ -9,10 +9,10 @@ from random import Random
 
 import pytest
 
-from ayes.gate.processor import GateProcessor
-from ayes.rules import Rules
-from ayes.state.encoding import split_prefixed
-from ayes.state.rows import MemoryRows
+from ayes.core.gate.processor import GateProcessor
+from ayes.core.rules import Rules
+from ayes.core.state.encoding import split_prefixed
+from ayes.core.state.rows import MemoryRows
 from ayes_schemas import BadEvent, Topic
 from tests.support.commands import environment
 from tests.support.deployment import output_of
@@ -26,12 +26,12 @@ RULES = {"gate_timeout_seconds": 1, "gate_retention_seconds": 1}
 RELEASED_PROGRAM = f"""
 import contextlib, json, sys
 try:
-    from ayes.gate.book import GateBook
-    from ayes.state import MemoryRows
+    from ayes.core.gate.book import GateBook
+    from ayes.core.state import MemoryRows
 except ImportError:
-    from ayes.gate.processor import GateProcessor as GateBook
-    from ayes.state.rows import MemoryRows
-from ayes.rules import Rules
+    from ayes.core.gate.processor import GateProcessor as GateBook
+    from ayes.core.state.rows import MemoryRows
+from ayes.core.rules import Rules
 from ayes_schemas import BadEvent, Topic
 from ayes_schemas.decoding import decode_echo
 

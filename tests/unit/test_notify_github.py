@@ -7,12 +7,12 @@ from aiohttp import web
 from markdown_it import MarkdownIt
 
 from ayes.cli.votes import lasting_rows
-from ayes.ingest.github import STATUS_HEADING
-from ayes.notify import github_api
-from ayes.notify.calls import new_session
-from ayes.notify.receiver import Failure, Refusal
-from ayes.notify.status_comment import NO_VOTE, StatusComments, comment_text
-from ayes.notify.targets import GitHubTarget
+from ayes.connectors.github import api as github_api
+from ayes.connectors.github.events import STATUS_HEADING
+from ayes.connectors.github.status_comment import NO_VOTE, StatusComments, comment_text
+from ayes.connectors.notify.calls import new_session
+from ayes.connectors.notify.receiver import Failure, Refusal
+from ayes.connectors.notify.targets import GitHubTarget
 from ayes_schemas import Topic
 from ayes_schemas.vote_rules import RuleParts
 from tests.support.pages import CHECKOUT

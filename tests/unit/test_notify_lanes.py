@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from ayes.client.log import Assigned, Batch
-from ayes.notify import lanes
-from ayes.notify.receiver import Notice
+from ayes.connectors.notify import lanes
+from ayes.connectors.notify.receiver import Notice
 
 
 class Rig:

@@ -11,10 +11,10 @@ from aiohttp import web
 from standardwebhooks import Webhook as Verifier
 
 from ayes.cli import main
-from ayes.notify import webhook
-from ayes.notify.calls import new_session, retry_after
-from ayes.notify.receiver import Failure, Refusal
-from ayes.notify.targets import read_targets
+from ayes.connectors.notify import webhook
+from ayes.connectors.notify.calls import new_session, retry_after
+from ayes.connectors.notify.receiver import Failure, Refusal
+from ayes.connectors.notify.targets import read_targets
 from ayes_schemas import Topic
 from tests.support.receivers import SECRET, Hook, serving
 

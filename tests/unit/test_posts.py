@@ -5,7 +5,7 @@ import random
 import orjson
 import pytest
 
-from ayes.threads.comments import fact_of_comment
+from ayes.core.threads.comments import fact_of_comment
 from ayes_schemas import BadEvent
 from ayes_schemas.decoding import decode_comment, decode_comment_fields
 

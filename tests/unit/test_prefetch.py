@@ -6,12 +6,12 @@ from unittest.mock import Mock
 import orjson
 import pytest
 
+from ayes.core.threads import store
+from ayes.core.threads.processor import THREADS
 from ayes.kafka.partitioning import partition_of
 from ayes.runtime import intake, pacing
 from ayes.runtime.pacing import Pace
 from ayes.runtime.shard import KEYS_PER_READ, PREFETCH_BYTES, Shard, open_database
-from ayes.threads import store
-from ayes.threads.processor import THREADS
 from ayes_schemas.decoding import decode_comment
 from tests.support.partitions import PartitionDriver
 from tests.support.thread_driver import ThreadDriver

@@ -1,6 +1,6 @@
 from contextlib import closing
 
-from ayes.runtime.doctor import _latest_outline
+from ayes.admin.doctor import _latest_outline
 from ayes.runtime.folders import delete_retired_stores, locked
 from ayes.runtime.shard import Shard, open_database
 from ayes.runtime.sibling import folder_of

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from ayes.extract.comment import read_comment
-from ayes.extract.prose.markdown import MAX_EVENTS
-from ayes.extract.stance import MAX_JUDGED, Marker
+from ayes.core.text.comment import read_comment
+from ayes.core.text.prose.markdown import MAX_EVENTS
+from ayes.core.text.stance import MAX_JUDGED, Marker
 from ayes_schemas import BadEvent, CommentPosted, limits
 
 

@@ -7,14 +7,14 @@ from ada_url import URL
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ayes.extract.comment import read_comment, setting_of
-from ayes.extract.prose.body import to_prose
-from ayes.extract.prose.mail import own_words
-from ayes.extract.prose.markdown import from_markdown
-from ayes.extract.prose.simple_markdown import from_simple_markdown
-from ayes.extract.sources.search import sources_in_cite, sources_in_prose
-from ayes.extract.sources.urls import ALREADY_NORMAL, parse_link
-from ayes.extract.stance import read_prose
+from ayes.core.text.comment import read_comment, setting_of
+from ayes.core.text.prose.body import to_prose
+from ayes.core.text.prose.mail import own_words
+from ayes.core.text.prose.markdown import from_markdown
+from ayes.core.text.prose.simple_markdown import from_simple_markdown
+from ayes.core.text.sources.search import sources_in_cite, sources_in_prose
+from ayes.core.text.sources.urls import ALREADY_NORMAL, parse_link
+from ayes.core.text.stance import read_prose
 from ayes_schemas import CommentPosted, limits
 
 FORMATS = ("markdown", "text", "html")
@@ -141,5 +141,5 @@ def test_a_panic_of_the_markdown_parser_keeps_what_came_before(monkeypatch):
         yield {"Text": "RFC 1"}, {"start": 0, "end": 5}
         raise PanicException
 
-    monkeypatch.setattr("ayes.extract.prose.markdown._parse", parse)
+    monkeypatch.setattr("ayes.core.text.prose.markdown._parse", parse)
     assert from_markdown("RFC 1 and more") == "RFC 1"

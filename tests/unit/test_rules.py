@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from ayes.cli.app import app
-from ayes.rules import Rules
+from ayes.core.rules import Rules
 
 NUMBERS = [name for name, field in Rules.model_fields.items() if field.annotation in (int, float)]
 

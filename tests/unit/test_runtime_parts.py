@@ -10,7 +10,9 @@ import pytest
 from faust.tables.recovery import RebalanceAgain
 from faust.types import TP
 
-from ayes.gate.processor import GATES
+from ayes.core.gate.processor import GATES
+from ayes.core.state.encoding import length_prefixed
+from ayes.core.threads.processor import THREADS
 from ayes.runtime.errors import Unavailable
 from ayes.runtime.faust import health, node
 from ayes.runtime.faust.app import App
@@ -20,8 +22,6 @@ from ayes.runtime.pacing import PASSES_BETWEEN_TURNS, Pace
 from ayes.runtime.shard import BLOCK_CACHE_BYTES, INBOX, Shard, open_database
 from ayes.runtime.slices import Slice
 from ayes.settings import Settings
-from ayes.state.encoding import length_prefixed
-from ayes.threads.processor import THREADS
 from tests.support.broker import free_port
 from tests.support.cluster import until
 from tests.support.commands import environment

@@ -7,10 +7,10 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from ayes.core.threads.processor import THREADS
 from ayes.runtime import pacing, scheduler
 from ayes.runtime.inbox import row_key
 from ayes.runtime.shard import Shard, open_database
-from ayes.threads.processor import THREADS
 from ayes_schemas import Topic
 from tests.support.partitions import PartitionDriver
 from tests.support.thread_driver import ThreadDriver, in_slices
@@ -68,7 +68,7 @@ async def test_deleting_a_thread_holds_few_of_its_rows_at_a_time(shard, monkeypa
     driver = PartitionDriver(THREADS, shard)
     await driver.process(*CROWD)
     monkeypatch.setattr(pacing, "monotonic", lambda: 0)  # No turn ends, however much it gathers.
-    monkeypatch.setattr("ayes.threads.processor.EXTRA_ROWS_PER_COMMIT", 20)
+    monkeypatch.setattr("ayes.core.threads.processor.EXTRA_ROWS_PER_COMMIT", 20)
     monkeypatch.setattr(
         driver.partition.writer, "commit", commit := AsyncMock(wraps=driver.partition.writer.commit)
     )

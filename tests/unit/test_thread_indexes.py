@@ -6,8 +6,8 @@ from itertools import product
 
 import pytest
 
-from ayes.state.job import NotReady
-from ayes.threads.reads import history
+from ayes.core.state.job import NotReady
+from ayes.core.threads.reads import history
 from ayes.web.models import History
 from ayes.web.queries import Query
 from tests.support.thread_driver import ThreadDriver, in_slices

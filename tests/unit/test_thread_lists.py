@@ -7,8 +7,8 @@ from itertools import product
 
 import pytest
 
-from ayes.rules import Rules
-from ayes.state import catalog
+from ayes.core.rules import Rules
+from ayes.core.state import catalog
 from ayes.web.paging import to_cursor
 from ayes.web.queries import Query
 from ayes.web.replies import Refused

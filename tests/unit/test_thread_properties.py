@@ -3,10 +3,10 @@ import random
 import orjson
 import pytest
 
-from ayes.state import ordered, tree
-from ayes.state.rows import MemoryRows
-from ayes.state.workspace import Workspace
-from ayes.threads import store
+from ayes.core.state import ordered, tree
+from ayes.core.state.rows import MemoryRows
+from ayes.core.state.workspace import Workspace
+from ayes.core.threads import store
 from ayes_schemas import SourceCited, ThreadScored
 from tests.support.thread_driver import ThreadDriver, in_slices
 from tests.support.threads import comment, deletion, final_results, random_events, recompute

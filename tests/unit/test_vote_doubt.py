@@ -3,7 +3,7 @@
 import orjson
 import pytest
 
-from ayes.threads.vote.timers import GRACE_MS
+from ayes.core.threads.vote.timers import GRACE_MS
 from ayes_schemas import BadEvent, limits
 from ayes_schemas.refusals import notice_of
 from tests.support.thread_driver import ThreadDriver

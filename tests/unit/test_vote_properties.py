@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ayes.state import rows
-from ayes.threads import store
-from ayes.threads.layout import TIMER
+from ayes.core.state import rows
+from ayes.core.threads import store
+from ayes.core.threads.layout import TIMER
 from ayes_schemas import BadEvent, ThreadChanged, ThreadDecided, ThreadScored
 from ayes_schemas.votes import VoteView
 from tests.support.thread_driver import Crash, Mortal, ThreadDriver, in_slices

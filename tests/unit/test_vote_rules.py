@@ -1,7 +1,7 @@
 import orjson
 import pytest
 
-from ayes.threads.vote.timers import GRACE_MS
+from ayes.core.threads.vote.timers import GRACE_MS
 from ayes_schemas import BadEvent, decode_event, limits
 from tests.support.thread_driver import ThreadDriver
 from tests.support.threads import comment, deletion

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ayes.cli.votes import outlook
-from ayes.threads.vote.rule import Rule, rule_in_words
+from ayes.core.threads.vote.rule import Rule, rule_in_words
 from ayes_schemas.vote_rules import RuleParts
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)

@@ -7,13 +7,14 @@ from urllib.parse import urlencode
 import orjson
 import pytest
 
+from ayes.connectors import discourse
+from ayes.connectors.github import webhooks as github_hooks
+from ayes.connectors.github.events import STATUS_HEADING
+from ayes.connectors.terms import DefaultRule, parse_term
+from ayes.core.rules import Rules
+from ayes.core.simulation import Simulation
 from ayes.errors import SetupError
-from ayes.ingest import discourse, github_hooks
-from ayes.ingest.github import STATUS_HEADING
-from ayes.ingest.terms import DefaultRule, parse_term
-from ayes.rules import Rules
 from ayes.settings import Settings
-from ayes.simulation import Simulation
 from ayes.web.webhooks import hooks_of
 from ayes_schemas import decode_event, limits
 from tests.support.deliveries import PULL, TOPIC, at, forum_post, forum_topic, github, remark, review

@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import Field, SecretStr, model_validator
 
+from ayes.core.rules import Rules
 from ayes.errors import SetupError
 from ayes.kafka.topics import TopicSettings
-from ayes.rules import Rules
 
 
 class Settings(TopicSettings, Rules):

@@ -9,15 +9,15 @@ from contextlib import suppress
 
 import uvloop
 
+from ayes.core.gate.processor import GATES
+from ayes.core.threads.processor import THREADS
 from ayes.errors import SetupError
-from ayes.gate.processor import GATES
 from ayes.runtime.faust.node import Node
 from ayes.runtime.folders import locked
 from ayes.runtime.halting import halt, refuse, send_refusals_to
 from ayes.runtime.logs import configure_logs
 from ayes.runtime.sibling import Sibling
 from ayes.settings import Settings
-from ayes.threads.processor import THREADS
 from ayes.web import install_routes
 
 EXIT_DEADLINE_SECONDS = 10

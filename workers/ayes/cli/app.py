@@ -45,7 +45,7 @@ app = App(
     help="Tells a platform, live, whether its participants agree.",
     help_epilogue="A setting comes from its flag, or else its variable: AYES_DATA_DIR for --data-dir.",
     help_formatter=GroupedHelp(),
-    version=lambda: f"{version('ayes')} ({'compiled' if find_spec('ayes.core__mypyc') else 'source'})",
+    version=lambda: f"{version('ayes')} ({'compiled' if find_spec('ayes.compiled__mypyc') else 'source'})",
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     suppress_keyboard_interrupt=False,
 )

@@ -12,11 +12,11 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from ayes.admin.dead_letters import read_letters, resend_letters
+from ayes.admin.letters import Letter, read_export
 from ayes.cli import render
 from ayes.cli.flags import Timeout
-from ayes.client.kafka.dead_letters import read_letters, resend_letters
 from ayes.errors import AyesError, SetupError
-from ayes.ingest.letters import Letter, read_export
 from ayes.kafka.connection import Connection
 from ayes_schemas import BadEvent
 from ayes_schemas.decoding import Cause

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ayes.admin.doctor import examine
 from ayes.cli import render
 from ayes.cli.flags import Timeout
 from ayes.errors import SetupError
-from ayes.runtime.doctor import examine
 from ayes.settings import Settings
 
 _STYLES = {"fault": "bold red", "warning": "yellow", "note": ""}

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from ayes.cli import render
+from ayes.core.text.comment import read_comment, setting_of
+from ayes.core.text.markers import markers_in
+from ayes.core.text.prose.body import searchable, to_prose, well_formed
+from ayes.core.text.stance import Reading, read_prose
+from ayes.core.text.votes import Role, Vote
 from ayes.errors import SetupError
-from ayes.extract.comment import read_comment, setting_of
-from ayes.extract.markers import markers_in
-from ayes.extract.prose.body import searchable, to_prose, well_formed
-from ayes.extract.stance import Reading, read_prose
-from ayes.extract.votes import Role, Vote
 from ayes_schemas import limits
 from ayes_schemas.comments import BodyFormat
 

@@ -14,11 +14,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from ayes.cli.render import plain
+from ayes.client.check import notices_of
+from ayes.connectors.files.options import FileOptions, read_records
+from ayes.connectors.files.records import File, Found, Note, Opening, Place, Problem, Record
+from ayes.connectors.mail.threads import Published
 from ayes.errors import AyesError, SetupError
-from ayes.ingest.check import notices_of
-from ayes.ingest.formats.options import FileOptions, read_records
-from ayes.ingest.formats.records import File, Found, Note, Opening, Place, Problem, Record
-from ayes.ingest.mail.threads import Published
 
 _STANDARD_INPUT = Path("-")
 _LINES_PER_UPDATE = 250

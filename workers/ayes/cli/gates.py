@@ -9,8 +9,8 @@ from ayes.cli import render
 from ayes.cli.flags import Limit, ReadToken, Url
 from ayes.cli.gate_report import print_report
 from ayes.client.http import DEFAULT_URL, Api
+from ayes.core.gate.lists import GateSort
 from ayes.errors import SetupError
-from ayes.gate.lists import GateSort
 from ayes_schemas.gate_views import GateStatus
 
 _HEADERS = ("Gate", "Status", ">Round", "Opened", "Thread", "Awaiting")

@@ -27,8 +27,8 @@ class GroupedHelp(DefaultFormatter):
 
 
 def _groups() -> dict[str, set[str]]:
+    from ayes.core.rules import Rules
     from ayes.kafka.connection import Connection  # The list of commands has no need of these.
-    from ayes.rules import Rules
 
     return {
         "Kafka": {*Connection.model_fields, "partitions", "replication", "session_timeout_seconds"},

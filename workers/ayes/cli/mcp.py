@@ -10,9 +10,9 @@ from ayes.cli.flags import Url
 from ayes.client.client import checked_id
 from ayes.client.http import DEFAULT_URL, worker_url
 from ayes.client.remote import Session
+from ayes.connectors.mcp.tools import Tools
 from ayes.errors import SetupError
 from ayes.kafka.connection import Connection
-from ayes.mcp.tools import Tools
 
 
 def mcp(
@@ -26,7 +26,7 @@ def mcp(
 ) -> None:
     if not find_spec("mcp"):
         raise SetupError("This needs the `mcp` extra. Run pip install '.[mcp]' in a clone of Ayes.")
-    from ayes.mcp.server import serve
+    from ayes.connectors.mcp.server import serve
 
     try:
         name, group = checked_id("--name", name), group and checked_id("--group", group)

@@ -14,12 +14,12 @@ from cyclopts import Parameter, validators
 from ayes.cli import render, votes
 from ayes.cli.flags import ReadToken, Replication, Timeout, Url
 from ayes.client.http import DEFAULT_URL, Api
+from ayes.connectors.notify import metrics
+from ayes.connectors.notify.notifier import Notifier
+from ayes.connectors.notify.targets import PREFIX, read_targets
+from ayes.connectors.notify.undelivered import GivenUp, Undelivered
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
-from ayes.notify import metrics
-from ayes.notify.notifier import Notifier
-from ayes.notify.targets import PREFIX, read_targets
-from ayes.notify.undelivered import GivenUp, Undelivered
 
 WORKER_TIMEOUT_SECONDS = 5  # A read cannot be interrupted, and the notifier tries again anyway.
 ROWS_SHOWN = 50

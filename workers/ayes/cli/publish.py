@@ -9,9 +9,9 @@ from cyclopts import Parameter
 from ayes.cli.files import EventFiles, FileFlags, FilePaths
 from ayes.cli.flags import Timeout
 from ayes.cli.terms import TermFlags
-from ayes.client.importer import Importer
-from ayes.client.published import PublishedThreads
-from ayes.ingest.formats.options import FileOptions
+from ayes.connectors.files.importer import Importer
+from ayes.connectors.files.options import FileOptions
+from ayes.connectors.mail.published import PublishedThreads
 from ayes.kafka.connection import Connection
 from ayes_schemas import BadEvent
 

@@ -35,7 +35,7 @@ def repair(
     maven_mirror: MavenMirror = None,
     topics: Annotated[TopicSettings | None, Parameter(name="*")] = None,
 ) -> None:
-    from ayes.repair import repair as run  # --help has no need of RocksDB.
+    from ayes.admin.repair import repair as run  # --help has no need of RocksDB.
 
     def say(line: str) -> None:
         render.output_console().print(render.plain(line), soft_wrap=True)

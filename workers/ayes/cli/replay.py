@@ -16,13 +16,13 @@ from ayes.cli import render, votes
 from ayes.cli.files import EventFiles, FileFlags, FilePaths
 from ayes.cli.gate_report import print_report
 from ayes.cli.terms import TermFlags
-from ayes.ingest.check import check
-from ayes.ingest.defaults import DefaultTerms
-from ayes.ingest.formats.options import FileOptions
-from ayes.ingest.log_time import log_time_ms
+from ayes.client.check import check
+from ayes.connectors.defaults import DefaultTerms
+from ayes.connectors.files.log_time import log_time_ms
+from ayes.connectors.files.options import FileOptions
+from ayes.core.rules import Rules
+from ayes.core.simulation import Outputs, Simulation
 from ayes.kafka.connection import Connection
-from ayes.rules import Rules
-from ayes.simulation import Outputs, Simulation
 from ayes_schemas import BadEvent, Topic, decode_event
 from ayes_schemas.comments import CommentEvent
 

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ayes.admin.audit import faults_of
+from ayes.admin.status import Row, survey
 from ayes.cli import render
 from ayes.cli.flags import Timeout
-from ayes.client.kafka.status import Row, survey
 from ayes.kafka.connection import Connection
-from ayes.runtime.audit import faults_of
 
 
 def status(

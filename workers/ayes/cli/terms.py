@@ -8,9 +8,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ayes.cli.files import EventFiles
+from ayes.connectors.defaults import CALLS_AND_PATCHES, DefaultTerms
+from ayes.connectors.terms import parse_term
 from ayes.errors import SetupError
-from ayes.ingest.defaults import CALLS_AND_PATCHES, DefaultTerms
-from ayes.ingest.terms import parse_term
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 

@@ -11,7 +11,7 @@ from ayes.cli import render, votes
 from ayes.cli.flags import ReadToken, Url
 from ayes.cli.render import Event
 from ayes.client.http import DEFAULT_URL, Api
-from ayes.threads.citations import Side
+from ayes.core.threads.citations import Side
 from ayes_schemas.votes import Stance, Standing
 
 _STANCES = ("block", "oppose", "support", "neutral")

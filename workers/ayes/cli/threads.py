@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from ayes.cli import render
 from ayes.cli.flags import Limit, ReadToken, Url
 from ayes.client.http import DEFAULT_URL, Api
-from ayes.threads.reads.listing import Sort, VoteState
+from ayes.core.threads.reads.listing import Sort, VoteState
 from ayes_schemas.scores import Status
 
 _HEADERS = ("Thread", "Status", ">For", ">Against", ">Comments", "Last comment", "Vote", "Title")

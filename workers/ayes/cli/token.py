@@ -5,10 +5,10 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from ayes.admin.tokens import ID_DIGITS, Issued, TokenTable, hash_of
 from ayes.cli import render
 from ayes.cli.flags import Replication, Timeout
 from ayes.client.client import checked_id
-from ayes.client.kafka.tokens import ID_DIGITS, Issued, TokenTable, hash_of
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
 

@@ -6,9 +6,9 @@ from cyclopts import Parameter, validators
 
 from ayes.cli.flags import MavenMirror
 from ayes.cli.render import plain
+from ayes.connectors.notify.targets import read_targets
 from ayes.local.stack import KAFKA_PORT, Stack
 from ayes.local.supervisor import until_stopped
-from ayes.notify.targets import read_targets
 from ayes.settings import Settings
 
 KafkaPort = Annotated[

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ayes.cli.render import Event, add_row, new_table, plain
-from ayes.threads.vote.rule import Rule, rule_in_words
+from ayes.core.threads.vote.rule import Rule, rule_in_words
 from ayes_schemas.votes import Reason
 
 NAMES_SHOWN = 20

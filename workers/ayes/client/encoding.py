@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json
 
+from ayes.client.check import check, checked_record, notices_of
 from ayes.client.errors import InvalidEvent
-from ayes.ingest.check import check, checked_record, notices_of
 from ayes.kafka.records import Outgoing
 from ayes_schemas import (
     AuthorDeleted,

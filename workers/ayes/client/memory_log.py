@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import orjson
 
 from ayes.client.log import Assigned, Batch, Query, Reader
+from ayes.core.rules import Rules
+from ayes.core.simulation import Outputs, Simulation
 from ayes.errors import AyesError
 from ayes.kafka.records import Outgoing, Position
-from ayes.rules import Rules
-from ayes.simulation import Outputs, Simulation
 from ayes_schemas import BadEvent, Topic
 from ayes_schemas.decoding import decode_comment, decode_echo
 

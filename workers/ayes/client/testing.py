@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from ayes.client.client import Client
 from ayes.client.memory_log import MemoryLog
 from ayes.client.transport import LogTransport
-from ayes.rules import Rules
+from ayes.core.rules import Rules
 
 __all__ = ["MemoryClient", "Rules"]
 

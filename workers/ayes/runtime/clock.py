@@ -5,9 +5,9 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from ayes.core.state.job import Ticks
 from ayes.runtime.barrier import Barrier
 from ayes.runtime.writer import Writer
-from ayes.state.job import Ticks
 
 LONGEST_SLEEP_SECONDS = 1.0  # the wall clock may be set while a timer sleeps
 

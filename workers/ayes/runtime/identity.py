@@ -13,10 +13,10 @@ from typing import NamedTuple, Self
 
 import orjson
 
+from ayes.core.state.changes import Changes
+from ayes.core.state.encoding import FORMAT, UNFOLDED, to_json, unwrap
+from ayes.core.state.rows import Rows
 from ayes.kafka.topics import REPAIR, Cluster, TopicSettings, bound_topics
-from ayes.state.changes import Changes
-from ayes.state.encoding import FORMAT, UNFOLDED, to_json, unwrap
-from ayes.state.rows import Rows
 from ayes_schemas import Topic
 
 IDENTITY = UNFOLDED + b"i"

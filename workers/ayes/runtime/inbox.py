@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from ayes.core.state.encoding import UNFOLDED, length_prefixed, split_prefixed
+from ayes.core.state.rows import Record, scan_in_pages
 from ayes.runtime.shard import INBOX, Shard
-from ayes.state.encoding import UNFOLDED, length_prefixed, split_prefixed
-from ayes.state.rows import Record, scan_in_pages
 
 _PAST_ITS_FACTS = b"\xff" * 16
 

@@ -4,7 +4,8 @@ from collections import defaultdict, deque
 from types import SimpleNamespace
 from typing import Generic
 
-from ayes.ingest.cloudevents import structured
+from ayes.core.state.job import NO_KEY, E, Job, P, Processor
+from ayes.core.state.rows import Write
 from ayes.kafka.partitioning import partition_of
 from ayes.kafka.producer import ProducerBatch
 from ayes.kafka.records import Headers, Record
@@ -12,9 +13,8 @@ from ayes.runtime import metrics
 from ayes.runtime.dead_letters import dead_letters
 from ayes.runtime.pacing import Pace
 from ayes.settings import Settings
-from ayes.state.job import NO_KEY, E, Job, P, Processor
-from ayes.state.rows import Write
 from ayes_schemas import BadEvent, Topic, limits, tracing
+from ayes_schemas.cloudevents import structured
 
 _ENVELOPE_BYTES = limits.KIB  # more than a key, a trace and a batch's header add to a value
 LOGGED_AT = "ayes-logged-at"  # the header in which a forwarded comment keeps its time

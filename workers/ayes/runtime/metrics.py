@@ -6,7 +6,7 @@ from typing import get_args
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
-from ayes.rules import Rules
+from ayes.core.rules import Rules
 from ayes_schemas import Topic
 from ayes_schemas.decoding import Cause
 from ayes_schemas.gate_reports import Outcome

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+from ayes.core.state.job import E, Job, NotReady, P, Ticks
 from ayes.runtime import metrics
 from ayes.runtime.barrier import Barrier
 from ayes.runtime.clock import Clock
@@ -21,7 +22,6 @@ from ayes.runtime.scheduler import Scheduler
 from ayes.runtime.slices import Slice
 from ayes.runtime.writer import LateWriter, Writer
 from ayes.settings import Settings
-from ayes.state.job import E, Job, NotReady, P, Ticks
 
 T = TypeVar("T")
 

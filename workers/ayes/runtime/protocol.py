@@ -3,8 +3,8 @@
 import orjson
 from xxhash import xxh3_64_hexdigest
 
-from ayes.rules import Rules
-from ayes.state.encoding import FORMAT
+from ayes.core.rules import Rules
+from ayes.core.state.encoding import FORMAT
 
 _FAMILY = f"ayes/{FORMAT[0]}"
 _LONGEST_VALUE = 200

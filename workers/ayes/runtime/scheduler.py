@@ -9,10 +9,10 @@ from collections.abc import Awaitable, Callable
 from itertools import chain
 from typing import Any, Generic
 
+from ayes.core.state.job import P, PartlyRefused, Processor, Steps
 from ayes.kafka.records import Record
 from ayes.runtime.intake import Arrival, first_logged_ms
 from ayes.runtime.pacing import Pace
-from ayes.state.job import P, PartlyRefused, Processor, Steps
 from ayes_schemas import BadEvent, limits
 
 QUEUED_BYTES = 16 * limits.MIB  # Past this, the partition waits for its tasks.

@@ -10,9 +10,9 @@ from typing import Any
 
 import rocksdict
 
+from ayes.core.state.rows import Record
 from ayes.runtime.errors import Damaged
 from ayes.runtime.pacing import Pace
-from ayes.state.rows import Record
 from ayes_schemas.limits import MIB
 
 CHECKPOINT = b"\x00checkpoint"  # the changelog offset up to which every row is in this store

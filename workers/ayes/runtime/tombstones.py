@@ -11,12 +11,12 @@ from typing import Any
 
 import orjson
 
+from ayes.core.state.rows import Write
+from ayes.core.threads.processor import ThreadProcessor
 from ayes.kafka.consumer import scan
 from ayes.kafka.producer import Producer, ProducerBatch
 from ayes.runtime.partition import Partition
 from ayes.settings import Settings
-from ayes.state.rows import Write
-from ayes.threads.processor import ThreadProcessor
 from ayes_schemas import Topic, limits
 
 MOST_KEYS_IN_HAND = 200_000

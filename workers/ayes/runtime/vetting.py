@@ -4,10 +4,10 @@ from typing import NamedTuple, Protocol
 
 import structlog
 
+from ayes.core.state.rows import Rows
 from ayes.kafka.topics import Cluster, TopicSettings, bound_topics
 from ayes.runtime import metrics
 from ayes.runtime.identity import REPAIRING, Identity, Stopped, Voucher, marked_position
-from ayes.state.rows import Rows
 from ayes_schemas import Topic
 
 log = structlog.get_logger()

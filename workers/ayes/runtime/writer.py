@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ayes.core.state.changes import Changes
+from ayes.core.state.encoding import UNFOLDED
+from ayes.core.state.job import Job
+from ayes.core.state.rows import Record, Write
 from ayes.kafka.producer import Producer, ProducerBatch
 from ayes.kafka.topics import changelog_of
 from ayes.runtime.pacing import Pace
 from ayes.runtime.shard import Shard
 from ayes.settings import Settings
-from ayes.state.changes import Changes
-from ayes.state.encoding import UNFOLDED
-from ayes.state.job import Job
-from ayes.state.rows import Record, Write
 
 # A tombstone for a key that no fact has. It shows where the changelog ends.
 PROBE: Write = (UNFOLDED, None)

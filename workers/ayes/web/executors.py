@@ -5,7 +5,7 @@ import asyncio
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
-from ayes.client.kafka.tokens import PREFIX, TokenTable, hash_of
+from ayes.admin.tokens import PREFIX, TokenTable, hash_of
 from ayes.errors import AyesError
 from ayes.kafka.consumer import Consumer
 from ayes.kafka.retry import retrying

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ayes.gate.lists import GateSort
-from ayes.threads.citations import Side
-from ayes.threads.reads.history import POINTS
-from ayes.threads.reads.listing import Sort, VoteState
+from ayes.core.gate.lists import GateSort
+from ayes.core.threads.citations import Side
+from ayes.core.threads.reads.history import POINTS
+from ayes.core.threads.reads.listing import Sort, VoteState
 from ayes_schemas import SourceCited, ThreadScored, limits
 from ayes_schemas.decoding import Cause
 from ayes_schemas.fields import Id

@@ -8,8 +8,8 @@ from typing import Any
 
 import orjson
 
-from ayes.state.catalog import id_at
-from ayes.state.recent import by_id
+from ayes.core.state.catalog import id_at
+from ayes.core.state.recent import by_id
 from ayes.web.queries import Json, Query
 from ayes.web.replies import Refused
 

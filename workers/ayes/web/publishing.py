@@ -8,9 +8,8 @@ from urllib.parse import unquote
 from aiohttp import web
 from aiokafka.errors import KafkaError
 
-from ayes.ingest.check import checked_record, notices_of
-from ayes.ingest.cloudevents import structured
-from ayes.ingest.splitter import split_json
+from ayes.client.check import checked_record, notices_of
+from ayes.connectors.files.splitter import split_json
 from ayes.kafka.producer import EVENT_BATCH_BYTES, Producer
 from ayes.kafka.records import Outgoing
 from ayes.kafka.retry import is_transient, retrying
@@ -22,6 +21,7 @@ from ayes.web.models import MOST_FAULTS, Accepted, Refusal
 from ayes.web.openings import traced
 from ayes.web.replies import Refused, reply
 from ayes_schemas import BadEvent, Topic, limits
+from ayes_schemas.cloudevents import structured
 
 TURN_SECONDS = 0.005  # of checking, before the agents get the loop again
 RECORDS_AT_ONCE = 500

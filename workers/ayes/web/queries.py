@@ -8,11 +8,11 @@ from typing import Any, Literal
 import orjson
 from pydantic import BaseModel, Field
 
-from ayes.gate.processor import GateProcessor
-from ayes.state.catalog import MOST_SORTED, TooMany, id_at
-from ayes.threads.citations import Rank, Side
-from ayes.threads.processor import ThreadProcessor
-from ayes.threads.reads.listing import VoteState
+from ayes.core.gate.processor import GateProcessor
+from ayes.core.state.catalog import MOST_SORTED, TooMany, id_at
+from ayes.core.threads.citations import Rank, Side
+from ayes.core.threads.processor import ThreadProcessor
+from ayes.core.threads.reads.listing import VoteState
 from ayes.web.models import MOST_ITEMS
 from ayes_schemas import Topic, limits
 from ayes_schemas.votes import Standing

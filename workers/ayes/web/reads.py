@@ -4,7 +4,7 @@ from typing import Any
 
 from aiohttp import web
 
-from ayes.extract.sources.search import sources_in_cite
+from ayes.core.text.sources.search import sources_in_cite
 from ayes.web.models import (
     CitationsParameters,
     CitingParameters,

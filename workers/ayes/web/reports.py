@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from ayes.gate.tally import Tally
+from ayes.core.gate.tally import Tally
 from ayes.web.models import GateReportParameters
 from ayes.web.owners import Owners
 from ayes.web.queries import Query

@@ -9,11 +9,12 @@ import structlog
 from aiohttp import web
 from pydantic import SecretStr, ValidationError
 
+from ayes.client.check import checked_record, notices_of
+from ayes.connectors import discourse
+from ayes.connectors.bodies import CUT, shortened
+from ayes.connectors.github import webhooks as github_hooks
+from ayes.connectors.terms import DefaultRule, parse_term
 from ayes.errors import SetupError
-from ayes.ingest import discourse, github_hooks
-from ayes.ingest.bodies import CUT, shortened
-from ayes.ingest.check import checked_record, notices_of
-from ayes.ingest.terms import DefaultRule, parse_term
 from ayes.kafka.records import Outgoing
 from ayes.settings import Settings
 from ayes.web.publishing import Publishing, body_of

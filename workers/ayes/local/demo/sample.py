@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from ayes.client import Client, GateAsked, criteria_hash
-from ayes.rules import Rules
+from ayes.core.rules import Rules
 
 PROPOSAL = "retry-with-idempotency-keys"  # The sample's last line puts it to a vote.
 CLEAR, MISREAD, UNANSWERED = "plan-1-clear", "plan-2-misread", "plan-3-unanswered"

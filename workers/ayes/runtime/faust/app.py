@@ -9,6 +9,7 @@ import faust
 import structlog
 from faust.assignor import PartitionAssignor
 
+from ayes.core.state.job import Job
 from ayes.kafka.producer import Producer
 from ayes.kafka.topics import CHANGELOGS, Cluster, changelog_of
 from ayes.runtime.faust.assignor import Assignor
@@ -22,7 +23,6 @@ from ayes.runtime.halting import halt_on_error
 from ayes.runtime.slices import Slice
 from ayes.runtime.watch import TopicWatch
 from ayes.settings import Settings
-from ayes.state.job import Job
 from ayes_schemas import Topic
 
 log = structlog.get_logger()

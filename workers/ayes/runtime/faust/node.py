@@ -10,6 +10,7 @@ from aiohttp import web
 from faust.types import TP
 from faust.web.drivers.aiohttp import Web
 
+from ayes.core.state.job import Job
 from ayes.errors import SetupError
 from ayes.kafka.admin import administering
 from ayes.kafka.login import LoginRefused
@@ -25,7 +26,6 @@ from ayes.runtime.folders import delete_retired_stores
 from ayes.runtime.halting import halt, halt_on_error
 from ayes.runtime.lookout import Lookout
 from ayes.settings import Settings
-from ayes.state.job import Job
 from ayes_schemas import Topic
 
 T = TypeVar("T")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import structlog
 from faust.types import TP
 
+from ayes.core.state.job import Job
 from ayes.kafka.topics import changelog_of
 from ayes.runtime import metrics
 from ayes.runtime.barrier import Barrier
@@ -18,7 +19,6 @@ from ayes.runtime.partition import Partition
 from ayes.runtime.shard import Shard
 from ayes.runtime.vetting import Commit, Vetting
 from ayes.runtime.writer import Writer
-from ayes.state.job import Job
 from ayes_schemas import Topic
 
 if TYPE_CHECKING:

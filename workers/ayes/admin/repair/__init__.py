@@ -1,0 +1,44 @@
+"""The way back from an accident. It gathers each partition's facts, and puts them where they now belong."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from ayes.admin.repair.copies import Say, open_stores
+from ayes.admin.repair.planning import make_plan
+from ayes.admin.repair.survey import survey
+from ayes.admin.repair.writes import carry_out, mend_topics
+from ayes.errors import SetupError
+from ayes.kafka.topics import CHANGELOGS, TopicSettings
+
+_WAYS_ON = "Give every worker's folder with --data-dir, or go on with what is left by --accept-loss."
+
+
+async def repair(
+    settings: TopicSettings,
+    folders: Sequence[Path],
+    say: Say,
+    *,
+    dry_run: bool = False,
+    accept_loss: bool = False,
+    merge: bool = False,
+) -> None:
+    """Raises SetupError if it must not go on."""
+    found = await survey(settings)
+    with ExitStack() as exits:
+        stores = open_stores(found, folders, exits, say)
+        plans = [await make_plan(found, topic, stores, merge=merge) for topic in CHANGELOGS]
+    for line in (*found.describe(), *(line for plan in plans for line in plan.describe())):
+        say(line)
+    parts = [part for plan in plans for part in plan.parts]
+    if not accept_loss and any(part.loss for part in parts):
+        raise SetupError(f"Some state would be lost, so nothing was changed. {_WAYS_ON}")
+    if not accept_loss and all(part.source and part.is_blank for part in parts):
+        raise SetupError(f"No state was found, so nothing was changed. {_WAYS_ON}")
+    if dry_run:
+        say("This was a dry run. Nothing was changed.")
+        return
+    cluster = await mend_topics(found)
+    for plan in plans:
+        await carry_out(found.settings, cluster, plan)
+    say(f"Repaired. Start the workers, with --partitions {found.settings.partitions}.")

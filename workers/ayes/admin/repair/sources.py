@@ -1,0 +1,156 @@
+"""Which copy of a partition's state to go on from, and where in the input."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ayes.admin.repair.copies import Copy, Facts, Stores, read_changelog
+from ayes.admin.repair.survey import Survey
+from ayes.errors import SetupError
+from ayes.kafka.topics import CHANGELOGS, changelog_of
+from ayes.runtime.identity import REPAIRING, Voucher
+from ayes.runtime.vetting import Commit
+from ayes_schemas import Topic
+
+# The values of REPAIRING. A changelog that a repair has half filled would otherwise look whole to the next.
+WAS_USABLE, WAS_LOST = b"\x02usable", b"\x02lost"  # An earlier release may have begun the repair.
+
+
+@dataclass
+class Part:
+    """What becomes of one partition of an input."""
+
+    number: int
+    logged: Facts  # in its changelog now
+    is_usable: bool  # whether those are all the facts up to some position
+    source: Copy | None = None  # None: the input is read again
+    stored: Facts | None = None  # if the source is a store
+    changelog_start: int = 0
+    position: int = 0
+    base: int = 0
+    repairs: int = 0
+    needs_base: bool = True  # Its offsets would not go on rising, or its events not have the same results.
+    is_input_lost: bool = False
+    loss: str | None = None
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.stored and not self.logged
+
+
+async def choose_sources(found: Survey, topic: Topic, stores: Stores, with_outputs: set[int]) -> list[Part]:
+    """One for each partition. Raises SetupError."""
+    numbers = range(found.settings.partitions)
+    parts = [await _choose(found, topic, n, stores[topic, n], n in with_outputs) for n in numbers]
+    identities = (part.source.identity for part in parts if part.source and part.source.identity)
+    before = max((identity.partitions for identity in identities), default=0)
+    if before > len(parts):
+        raise SetupError(f"The state is for {before} partitions. Pass --partitions {before}.")
+    for part in parts:
+        if part.is_blank and part.number < before:  # It looks new, but the others know better.
+            part.source, part.is_usable = None, False
+        (_resume if part.source else _read_again)(found, topic, part)
+    return parts
+
+
+def strangers(found: Survey, topic: Topic, stores: Stores) -> Iterator[Copy]:
+    """The latest store of each partition of topics that have all been replaced."""
+    input_id, changelog_id = map(
+        found.id_of, (found.settings.topic(topic), changelog_of(found.settings, topic))
+    )
+    for (each, _), copies in stores.items():
+        in_order = sorted(copies, key=lambda copy: (copy.repairs, copy.checkpoint)) if each is topic else []
+        latest = {copy.changelog_id: copy for copy in in_order if not _is_of(copy, topic, input_id)}
+        yield from (copy for copy in latest.values() if copy.changelog_id != changelog_id)
+
+
+async def _choose(found: Survey, topic: Topic, number: int, stores: list[Copy], has_outputs: bool) -> Part:
+    name = found.settings.topic(topic)
+    commit, (changelog, logged) = found.commit(name, number), await read_changelog(found, topic, number)
+    start = found.extent(changelog_of(found.settings, topic), number).start
+    part = Part(number, logged, is_usable=False, changelog_start=start)
+    was_marked = bool(commit.voucher) or any(_is_of(store, topic, found.id_of(name)) for store in stores)
+    part.is_usable = _is_usable(part, changelog, topic, was_marked, has_outputs or bool(commit.offset))
+    part.repairs = max(each.repairs for each in (changelog, commit.voucher or changelog, *stores))
+    part.source = changelog if part.is_usable else None
+
+    def merit(store: Copy) -> tuple[int, ...]:
+        is_in_use = _is_of(store, topic, found.id_of(name)), not store.is_set_aside
+        return *is_in_use, store.repairs, store.checkpoint
+
+    for store in sorted(_better_stores(part, changelog, commit, stores), key=merit, reverse=True):
+        if (facts := store.facts()) is not None:
+            part.stored, part.source = facts, store
+            part.is_usable &= store.changelog_id == changelog.changelog_id
+            break
+    return part
+
+
+def _is_usable(part: Part, changelog: Copy, topic: Topic, was_marked: bool, was_used: bool) -> bool:
+    identity = changelog.identity
+    if part.changelog_start > (identity.start if identity else 0):
+        return False
+    if identity:
+        return identity.topics[CHANGELOGS[topic]] == changelog.changelog_id
+    if mark := part.logged.get(REPAIRING):
+        return mark == WAS_USABLE
+    # It is from before identities, or was never used.
+    return not was_marked and (changelog.checkpoint >= 0 or not was_used)
+
+
+def _better_stores(part: Part, changelog: Copy, commit: Commit, stores: list[Copy]) -> list[Copy]:
+    """Than the changelog. One that is known to be from before a repair is never among them."""
+    is_begun = REPAIRING in part.logged
+    if part.is_usable and part.logged.keys() - {REPAIRING}:
+        kin = [store for store in stores if _lineage(store) == _lineage(changelog)]
+        if is_begun:  # Its length no longer tells.
+            return [store for store in kin if (store.position or 0) >= (changelog.position or 0)]
+        return [store for store in kin if store.checkpoint > changelog.checkpoint]
+    return [store for store in stores if not commit.voucher or _lineage(store) == _lineage(commit.voucher)]
+
+
+def _read_again(found: Survey, topic: Topic, part: Part) -> None:
+    name = found.settings.topic(topic)
+    part.position = found.extent(name, part.number).start
+    if part.position:
+        part.loss = f"Kafka no longer has the input before offset {part.position:,}"
+    elif found.commit(name, part.number).offset is None or part.repairs:
+        part.loss = "nothing shows that the input still has every event"
+
+
+def _resume(found: Survey, topic: Topic, part: Part) -> None:
+    assert part.source
+    source, identity, name = part.source, part.source.identity, found.settings.topic(topic)
+    commit, held = found.commit(name, part.number), found.extent(name, part.number)
+    is_current = _is_current(source, commit, part)
+    is_trusted = is_current and commit.offset is not None and (commit.voucher or source.position is None)
+    part.position = (commit.offset if is_trusted else source.position) or 0
+    if identity and not _is_of(source, topic, found.id_of(name)):
+        part.position, part.is_input_lost, is_current = 0, True, False
+    elif max(part.position, source.position or 0) > held.end:
+        # Where it was cut is unknown, and new events may lie there. Reading one twice does no harm.
+        part.position, part.is_input_lost = held.start, True
+    elif identity and is_current:
+        # A store that Kafka does not vouch for may have seen events at offsets that now hold others.
+        is_sure = part.stored is None or (commit.voucher and not part.is_usable)
+        part.base = identity.base
+        part.needs_base = not is_sure or identity.partitions != found.settings.partitions
+    part.position = max(part.position, min(source.position or 0, held.start))
+    if part.position < held.start:
+        part.loss = f"it ends at offset {part.position:,}, and Kafka's input now starts at {held.start:,}"
+        part.position = held.start
+
+
+def _is_current(copy: Copy, commit: Commit, part: Part) -> bool:
+    """Whether it has all that was stored by the last commit."""
+    if part.stored is None and copy.identity and REPAIRING in part.logged:
+        return False  # A repair's writes may have made up the length that it lacked.
+    voucher = commit.voucher
+    return not voucher or (_lineage(copy) == _lineage(voucher) and copy.checkpoint >= voucher.checkpoint)
+
+
+def _lineage(each: Copy | Voucher) -> tuple[str | None, int]:
+    return each.changelog_id, each.repairs
+
+
+def _is_of(copy: Copy, topic: Topic, input_id: str | None) -> bool:
+    return copy.identity is not None and copy.identity.topics[topic.value] == input_id

@@ -1,0 +1,35 @@
+"""The one check of an event: all that a worker would refuse on sight, whatever its threads and gates hold."""
+
+from ayes.core.gate.inputs import check_keys
+from ayes.core.rules import Rules
+from ayes.core.text.comment import read_comment
+from ayes.kafka.records import Outgoing
+from ayes_schemas import GateOpened, decode_event
+from ayes_schemas.comments import Comment, CommentEvent
+from ayes_schemas.decoding import destination
+from ayes_schemas.echoes import EchoEvent
+from ayes_schemas.refusals import notice_of
+
+Event = CommentEvent | EchoEvent
+
+
+def check(event: Event, rules: Rules | None = None) -> None:
+    """Raises BadEvent. `rules` are the workers', for a caller that knows them."""
+    if isinstance(event, Comment):
+        read_comment({"cites": event.cites}, stance_from_text=False)
+    elif rules and isinstance(event, GateOpened):
+        check_keys(event, event.keys or list(rules.gate_keys))
+
+
+def checked_record(raw: bytes, rules: Rules | None = None) -> Outgoing:
+    """The sender's own bytes, under their topic and key. Raises BadEvent."""
+    event = decode_event(raw)
+    check(event, rules)
+    return Outgoing(*destination(event), raw)
+
+
+def notices_of(raw: bytes) -> list[Outgoing]:
+    """Gives what to publish in place of a refused event, so that no vote is decided without it."""
+    notice = notice_of(raw)
+    value = notice.model_dump_json(exclude_none=True).encode() if notice else b""
+    return [Outgoing(*destination(notice), value)] if notice else []

@@ -1,0 +1,1 @@
+"""GitHub, in and out: exports and webhooks as events, and the status comment."""

@@ -1,0 +1,129 @@
+"""Files of what GitHub's REST API returns."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
+
+from ayes.connectors.files.json_text import read_json
+from ayes.connectors.files.records import File, Found, Note, Opening, Place, Problem, Record, fitted, refusal
+from ayes.connectors.github.events import Authors, Fields, Item, Mapper, item_of
+from ayes.connectors.terms import closing, default_update
+from ayes_schemas.decoding import explain
+from ayes_schemas.fields import Time
+
+_NO_TIMELINE = "without its timeline, a vote from before the last push may be taken for a vote on that push"
+
+
+class _Push(BaseModel):
+    """A commit or a force-push in a timeline. GitHub gives no time for an ordinary push but its commit's."""
+
+    sha: str | None = Field(None, validation_alias=AliasChoices("sha", "commit_id"))
+    time: Time | None = Field(
+        None, validation_alias=AliasChoices(AliasPath("committer", "date"), "created_at")
+    )
+
+
+class _Refused(NamedTuple):
+    value: Any
+    reason: str
+
+
+_Entry = tuple[Place, Item | _Push | _Refused | Record | Problem]
+
+
+def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> Iterator[Found]:
+    """Reads all the files first, since how a review or a reaction counts depends on the rest."""
+    entries = [entry for file in files for entry in _entries(file)]
+    items = [item for _, item in entries if isinstance(item, Item)]
+    proposals = {item.thread or thread or "": item for item in items if item.number is not None}
+    heads = {name: item.head.sha for name, item in proposals.items() if item.head}
+    pushed_at: dict[str, datetime] = {}
+    for place, push, threads in _pushes(entries, heads, thread):
+        if len(threads) > 1:
+            yield Problem(place, "a push does not name its pull request: give each timeline its own file")
+        elif threads and push.time:
+            pushed_at[threads[0]] = max(push.time, pushed_at.get(threads[0], push.time))
+    without_timeline = heads.keys() - pushed_at.keys()
+    for item in items:  # A review of another commit shows that the head came later.
+        name = item.thread or ""
+        if name in without_timeline and item.submitted_at and item.commit_id not in (None, heads[name]):
+            pushed_at[name] = max(item.submitted_at, pushed_at.get(name, item.submitted_at))
+    with_rights = {(item.thread or thread, item.login) for item in items if item.shows_rights}
+    dismissed = {(item.thread, item.login) for item in items if (item.state or "").upper() == "DISMISSED"}
+    mapper = Mapper(authors, thread, with_rights, dismissed, heads, pushed_at)
+
+    yield from (Opening(name, item.created_at) for name, item in proposals.items())
+    for place, entry in entries:
+        if isinstance(entry, Item):
+            if entry.number is None and (name := entry.thread or thread or "") in without_timeline:
+                without_timeline.remove(name)
+                yield Note(place, f"{name}: {_NO_TIMELINE}")
+            yield from _records(place, entry, mapper)
+        elif isinstance(entry, _Refused):
+            yield refusal(place, entry.reason, mapper.remains_of(entry.value))
+        elif not isinstance(entry, _Push):
+            yield entry
+    for name in sorted(pushed_at.keys() - proposals.keys()):
+        yield from fitted(Place(1), default_update(name, pushed_at[name], draft_since=pushed_at[name]))
+
+
+def _records(place: Place, item: Item, mapper: Mapper) -> Iterator[Found]:
+    try:
+        event = mapper.event_of(item)
+        events = [event, *_ending(item, event)] if event else []
+    except (ValueError, OverflowError) as error:
+        yield refusal(place, str(error), mapper.remains_of(item.model_dump(exclude_none=True)))
+        return
+    for each in events:
+        yield from fitted(place, each)
+
+
+def _ending(item: Item, update: Fields) -> Iterator[Fields]:
+    """Cancels the vote on a proposal that was given up, or takes that back if it was reopened since."""
+    if item.closed_at and item.is_abandoned:
+        yield closing(update["thread_id"], item.closed_at, withdrawn=True)
+    elif item.number is not None and (item.state == "open" or item.is_merged):
+        yield default_update(update["thread_id"], update["updated_at"], withdrawn=False)
+
+
+def _pushes(
+    entries: list[_Entry], heads: Mapping[str, str], thread: str | None
+) -> Iterator[tuple[Place, _Push, list[str]]]:
+    """Gives each push with the threads that it may belong to, since it names none."""
+    by_head: dict[str | None, set[str]] = {}
+    for name, sha in heads.items():
+        by_head.setdefault(sha, set()).add(name)
+    by_file: dict[str | None, set[str]] = {}
+    for place, item in entries:
+        if isinstance(item, Item) and item.thread:
+            by_file.setdefault(place.file, set()).add(item.thread)
+    everywhere = {thread} if thread else set().union(*by_file.values())
+    for place, push in entries:
+        if isinstance(push, _Push):
+            choices = (by_file.get(place.file, ()), by_head.get(push.sha, ()), everywhere)
+            yield place, push, [*next((threads for threads in choices if len(threads) == 1), everywhere)]
+
+
+def _entries(file: File) -> Iterator[_Entry]:
+    for record in read_json(file.lines, file.name):
+        value: Any = None
+        try:
+            if isinstance(record, Problem) or _is_own(value := json.loads(record.raw)):
+                yield record.place, record
+            elif item := item_of(value):
+                yield record.place, item
+            elif value["event"] in ("committed", "head_ref_force_pushed"):
+                yield record.place, _Push.model_validate(value)
+        except json.JSONDecodeError as error:
+            yield record.place, Problem(record.place, f"not JSON: {error.msg}")
+        except (ValueError, RecursionError) as error:
+            reason = explain(error) if isinstance(error, ValidationError) else str(error)
+            yield record.place, _Refused(value, reason)
+
+
+def _is_own(value: object) -> bool:
+    """Tells an event of Ayes's own, such as a thread's terms, which may go along with GitHub's."""
+    return isinstance(value, dict) and "thread_id" in value and "id" not in value

@@ -1,0 +1,129 @@
+"""Keeps one comment on a GitHub thread equal to that thread's vote."""
+
+import asyncio
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import aclosing, suppress
+from typing import Any
+
+import aiohttp
+from pydantic import BaseModel, TypeAdapter
+
+from ayes.client.http import Api
+from ayes.client.outputs import SCORE, parse
+from ayes.connectors.github.api import GitHubApi, Missing
+from ayes.connectors.github.events import STATUS_HEADING
+from ayes.connectors.notify.receiver import Failure, Notice, Refusal
+from ayes.connectors.notify.targets import GitHubTarget
+from ayes.errors import AyesError
+from ayes.kafka.records import Record
+from ayes_schemas import Topic
+
+# From a VoteView to labelled values, each one line of printable characters.
+Wording = Callable[[Mapping[str, Any]], Iterable[tuple[str, str]]]
+
+WIDTH, LABEL_WIDTH = 100, 10
+LINES_OF_A_ROW = 20  # so that any vote fits in GitHub's 65,536 characters
+THREADS_REMEMBERED = 10_000
+NO_VOTE = f"{STATUS_HEADING}\n\nThis thread no longer has a vote."
+
+_THREAD = re.compile(r"(.+)#([1-9][0-9]*)")
+
+
+class _User(BaseModel):
+    id: int
+
+
+class _Comment(BaseModel):
+    id: int
+    user: _User | None = None
+    body: str | None = None
+
+
+_USER, _COMMENT, _COMMENTS = TypeAdapter(_User), TypeAdapter(_Comment), TypeAdapter(list[_Comment])
+
+
+def comment_text(rows: Iterable[tuple[str, str]]) -> str:
+    """In a code block nothing is a mention, a link or markup. An indented line cannot end the block."""
+    wrapper = textwrap.TextWrapper(
+        WIDTH, subsequent_indent=" " * LABEL_WIDTH, max_lines=LINES_OF_A_ROW, placeholder=" [cut]"
+    )
+    lines = [STATUS_HEADING, "", "```text"]
+    for label, value in rows:
+        wrapper.initial_indent = label.ljust(LABEL_WIDTH)
+        lines += wrapper.wrap(value)
+    return "\n".join([*lines, "```"])
+
+
+class StatusComments:
+    def __init__(
+        self, target: GitHubTarget, session: aiohttp.ClientSession, worker: Api, wording: Wording
+    ) -> None:
+        self.topics = {Topic.SCORES}
+        self.merge_seconds: float | None = target.merge_seconds
+        self._github, self._worker, self._wording = GitHubApi(target, session), worker, wording
+        self._repositories = {name.lower(): name for name in target.repositories}
+        self._turn = asyncio.Lock()
+        self._me: _User | None = None
+        self._comment_ids: dict[str, int | None] = {}  # None: it had none when it was last searched
+
+    def notice(self, topic: Topic, record: Record) -> Notice | None:
+        score = parse(SCORE, record)
+        if not (score and record.value and self._place(score.thread_id)):
+            return None
+        return Notice(score.thread_id, score.type, score.thread_id, record.value)
+
+    async def deliver(self, notice: Notice) -> None:
+        if not (place := self._place(notice.subject)):
+            raise Refusal("its repository is not one of this target's")
+        async with self._turn:
+            await self._github.throttle.wait()  # first, so that a long wait is followed by the latest
+            text = await asyncio.to_thread(self._text, notice)
+            if text != NO_VOTE:
+                await self._show(text, notice.subject, *place)
+            elif self._comment_ids.get(notice.subject, "unknown") is not None:
+                with suppress(Missing):
+                    await self._show(text, notice.subject, *place)
+
+    def _place(self, thread_id: str) -> tuple[str, str] | None:
+        """The path of the repository's issues, and the number."""
+        named = _THREAD.fullmatch(thread_id)
+        if named and (repository := self._repositories.get(named[1].lower())):
+            return f"repos/{repository}/issues", named[2]
+        return None
+
+    def _text(self, notice: Notice) -> str:
+        try:
+            score = self._worker.get("v1/threads/-", id=notice.subject)
+            # A worker publishes a score just before it stores it.
+            if score["revision"] < SCORE.validate_json(notice.value).revision:
+                raise Failure("the worker has yet to store this score")
+            if not score["vote"]:
+                return NO_VOTE
+            return comment_text(self._wording(self._worker.get("v1/threads/-/vote", id=notice.subject)))
+        except AyesError as error:
+            raise Failure(f"the vote could not be read: {error}") from None
+
+    async def _show(self, text: str, thread_id: str, issues: str, number: str) -> None:
+        comment = await self._find(thread_id, issues, number)
+        if comment is None and text != NO_VOTE:
+            self._comment_ids.pop(thread_id, None)  # It may be made even if no answer comes.
+            comment = await self._github.write("POST", f"{issues}/{number}/comments", _COMMENT, body=text)
+        elif comment and comment.body != text:
+            await self._github.write("PATCH", f"{issues}/comments/{comment.id}", _COMMENT, body=text)
+        self._comment_ids[thread_id] = comment.id if comment else None
+        if len(self._comment_ids) > THREADS_REMEMBERED:
+            del self._comment_ids[next(iter(self._comment_ids))]
+
+    async def _find(self, thread_id: str, issues: str, number: str) -> _Comment | None:
+        """Always asks GitHub, where a person or another notifier may have changed it."""
+        if known := self._comment_ids.get(thread_id):
+            with suppress(Missing):
+                return await self._github.get(f"{issues}/comments/{known}", _COMMENT)
+        self._me = self._me or await self._github.get("user", _USER)
+        async with aclosing(self._github.items(f"{issues}/{number}/comments", _COMMENTS)) as comments:
+            async for comment in comments:
+                if comment.user == self._me and (comment.body or "").startswith(STATUS_HEADING):
+                    return comment
+        return None

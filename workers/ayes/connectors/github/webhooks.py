@@ -1,0 +1,122 @@
+"""From one of GitHub's webhook deliveries to its events."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qs
+
+import orjson
+from pydantic import BaseModel
+
+from ayes.connectors.github.events import Fields, Item, Mapper
+from ayes.connectors.terms import closing, final_closing, reopening
+from ayes_schemas.fields import Time
+
+_ACTIONS = {
+    "issues": ("opened", "edited", "closed", "reopened", "deleted"),
+    "pull_request": (
+        "opened",
+        "edited",
+        "synchronize",
+        "closed",
+        "reopened",
+        "converted_to_draft",
+        "ready_for_review",
+    ),
+    "issue_comment": ("created", "edited", "deleted"),
+    "pull_request_review": ("submitted", "edited", "dismissed"),
+}
+_POSTS = {"issue_comment": "comment", "pull_request_review": "review"}
+
+
+class _Action(BaseModel):
+    action: str
+
+
+class _Proposal(Item):
+    number: int
+    html_url: str
+    updated_at: Time
+
+
+class _Delivery(_Action):
+    issue: _Proposal | None = None
+    pull_request: _Proposal | None = None
+    comment: Item | None = None
+    review: Item | None = None
+
+    def part(self, name: str) -> Any:
+        if (part := getattr(self, name)) is None:
+            raise ValueError(f"{name}: is required")
+        return part
+
+
+def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
+    """Gives a delivery's events. Raises ValueError."""
+    if (kind := headers.get("X-GitHub-Event")) is None:
+        raise ValueError("the header X-GitHub-Event is required")
+    if (
+        kind not in _ACTIONS
+        or _Action.model_validate_json(body := _json_in(body)).action not in _ACTIONS[kind]
+    ):
+        return []
+    delivery = _Delivery.model_validate_json(body)
+    proposal: _Proposal = delivery.part(_proposal_in(kind))
+    if (thread := proposal.thread) is None:
+        raise ValueError("html_url: must be that of an issue or a pull request")
+    # Every delivery repeats the proposal, which fills in a thread that is older than the webhook.
+    update = Mapper().event_of(proposal, is_change=kind not in _POSTS) or {}
+    if kind in _POSTS:
+        post = _post(delivery.part(_POSTS[kind]), delivery.action, proposal, thread)
+        return [update, post] if post else []
+    match delivery.action:
+        case "synchronize":
+            return [update | {"draft_since": update["updated_at"]}]
+        case "deleted":
+            return [final_closing(thread, proposal.updated_at, withdrawn=True)]
+        case "reopened":
+            return [update, reopening(thread, proposal.updated_at)]
+        case "closed":
+            if proposal.closed_at is None:
+                raise ValueError("closed_at: is required")
+            if proposal.is_merged:
+                return [update, final_closing(thread, proposal.closed_at, withdrawn=False)]
+            return [update, closing(thread, proposal.closed_at, withdrawn=proposal.is_abandoned)]
+    return [update]
+
+
+def remains_of(headers: Mapping[str, str], body: bytes) -> Fields | None:
+    """Gives what can be read of a malformed delivery, if that shows whose vote it touches."""
+    kind = headers.get("X-GitHub-Event", "")
+    try:
+        parts = orjson.loads(_json_in(body))
+        proposal = Mapper().remains_of(parts[_proposal_in(kind)])
+        if kind not in _POSTS:
+            return proposal if kind in _ACTIONS else None
+        post = Mapper(thread=(proposal or {}).get("thread_id")).remains_of(parts[_POSTS[kind]])
+        is_new = parts["action"] in ("created", "submitted")
+    except (ValueError, LookupError, TypeError):
+        return None
+    return post if is_new or not post else post | {"type": "comment.edited"}
+
+
+def _json_in(body: bytes) -> bytes:
+    """Unwraps a form, which is what a new webhook sends unless told otherwise."""
+    if not body.startswith(b"payload="):
+        return body
+    return parse_qs(body.decode(), keep_blank_values=True, errors="strict")["payload"][0].encode()
+
+
+def _proposal_in(kind: str) -> str:
+    return "issue" if kind.startswith("issue") else "pull_request"
+
+
+def _post(item: Item, action: str, proposal: _Proposal, thread: str) -> Fields | None:
+    if action == "deleted":
+        return {"type": "comment.deleted", "thread_id": thread, "comment_id": item.comment_id}
+    if action != "edited":
+        return Mapper().event_of(item)
+    # There may have been a force-push at any time up to the pull request's last change.
+    heads = {thread: proposal.head.sha} if proposal.head else {}
+    event = Mapper(heads=heads, pushed_at={thread: proposal.updated_at}).event_of(item)
+    # A review may have no time of change, but its pull request has.
+    return event and event | {"type": "comment.edited", "updated_at": item.updated_at or proposal.updated_at}

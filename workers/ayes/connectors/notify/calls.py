@@ -1,0 +1,87 @@
+"""Calling a target over HTTP, within bounds and at a pace that it can take."""
+
+import asyncio
+import math
+import os
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
+from importlib.metadata import version
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from ayes.connectors.notify.receiver import Failure
+
+LONGEST_HOLD_SECONDS = 60 * 60
+
+
+class Throttle:
+    """Holds back all of a target's requests."""
+
+    def __init__(self) -> None:
+        self._until = -math.inf
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self._until - time.monotonic())
+
+    def hold(self, seconds: float) -> None:
+        self._until = max(self._until, time.monotonic() + min(seconds, LONGEST_HOLD_SECONDS))
+
+    async def wait(self) -> None:
+        while seconds := self.seconds_left:  # noqa: ASYNC110 - the hold may have grown
+            await asyncio.sleep(seconds)
+
+
+def new_session(timeout_seconds: float) -> aiohttp.ClientSession:
+    """One for each target, so that none can use up another's connections."""
+    return aiohttp.ClientSession(
+        timeout=aiohttp.ClientTimeout(timeout_seconds),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"User-Agent": f"ayes/{version('ayes')}"},
+    )
+
+
+@asynccontextmanager
+async def calling(
+    session: aiohttp.ClientSession, method: str, url: URL, **options: Any
+) -> AsyncIterator[aiohttp.ClientResponse]:
+    """Follows no redirect. Raises Failure, and not in aiohttp's words, which may quote the URL."""
+    try:
+        async with session.request(method, url, allow_redirects=False, **options) as response:
+            yield response
+    except TimeoutError:
+        raise Failure(f"no answer within {session.timeout.total:g} s") from None
+    except (aiohttp.ClientError, ValueError) as error:
+        raise Failure(f"no answer: {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return "its certificate is not trusted"
+        case aiohttp.ClientSSLError():
+            return "TLS failed"
+        case aiohttp.ClientConnectorDNSError():
+            return "its host name is not known"
+        case OSError(errno=int(number)):
+            return os.strerror(number)
+    return type(error).__name__
+
+
+def answered(status: int) -> str:
+    return f"answered {status}" + (", and redirects are not followed" if status // 100 == 3 else "")
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """In seconds, whether it came as seconds or as a date."""
+    text = headers.get("Retry-After", "").strip()
+    if text.isdecimal():
+        return float(text)
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(text):
+            return max(0, mktime_tz(date) - time.time())
+    return None

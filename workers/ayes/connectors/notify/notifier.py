@@ -1,0 +1,112 @@
+"""Puts the parts together: following the topics for each target, trying again, and giving up."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from functools import partial
+from itertools import count
+
+from ayes.client.http import Api
+from ayes.client.kafka import KafkaLog
+from ayes.client.log import Log, Query
+from ayes.connectors.github.status_comment import StatusComments, Wording
+from ayes.connectors.notify import metrics
+from ayes.connectors.notify.calls import new_session
+from ayes.connectors.notify.lanes import Entry, Lanes
+from ayes.connectors.notify.receiver import Failure, Receiver, Refusal
+from ayes.connectors.notify.targets import Target, WebhookTarget
+from ayes.connectors.notify.undelivered import GivenUp, Undelivered
+from ayes.connectors.notify.webhook import Webhook
+from ayes.kafka.connection import Connection
+from ayes_schemas import Topic
+
+logger = logging.getLogger("ayes.connectors.notify")
+
+FEWEST_TRIES = 3  # An event may be old only because the notifier was away.
+FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 600
+
+
+class Notifier:
+    def __init__(
+        self, targets: Mapping[str, Target], undelivered: Undelivered, worker: Api, wording: Wording
+    ) -> None:
+        self._targets, self._undelivered = targets, undelivered
+        self._worker, self._wording = worker, wording
+        self._started_ms = int(time.time() * 1000)
+
+    async def run(self, connection: Connection, timeout: float) -> None:
+        """Until it is cancelled."""
+        log = KafkaLog(connection, timeout)
+        try:
+            async with self._receivers() as receivers, asyncio.TaskGroup() as tasks:
+                for name, receiver in receivers.items():
+                    for topic in receiver.topics:
+                        tasks.create_task(self._follow(log, topic, name, receiver))
+                logger.info("Notifying %s.", ", ".join(receivers))
+        finally:
+            await log.close()
+
+    async def resend(self, entries: Iterable[GivenUp]) -> list[GivenUp]:
+        """Tries each once, in order. Gives those that are still undelivered, with the new reason."""
+        left: list[GivenUp] = []
+        stuck: set[tuple[str, str]] = set()
+        async with self._receivers() as receivers:
+            for entry in entries:
+                lane = entry.target, entry.notice.subject
+                try:
+                    if entry.target not in receivers:
+                        raise Refusal("no target has this name")
+                    if lane in stuck:
+                        raise Refusal("not sent, since an earlier event of its thread or gate failed")
+                    await receivers[entry.target].deliver(entry.notice)
+                except Failure as failure:
+                    stuck.add(lane)
+                    left.append(entry._replace(reason=str(failure)))
+                else:
+                    await self._undelivered.remove(entry)
+        return left
+
+    @asynccontextmanager
+    async def _receivers(self) -> AsyncIterator[dict[str, Receiver]]:
+        receivers: dict[str, Receiver] = {}
+        async with AsyncExitStack() as sessions:
+            for name, target in self._targets.items():
+                session = await sessions.enter_async_context(new_session(target.timeout_seconds))
+                if isinstance(target, WebhookTarget):
+                    receivers[name] = Webhook(target, session)
+                else:
+                    receivers[name] = StatusComments(target, session, self._worker, self._wording)
+            yield receivers
+
+    async def _follow(self, log: Log, topic: Topic, name: str, receiver: Receiver) -> None:
+        # By time, or a new group would miss what is published while it joins.
+        since_ms = self._started_ms if self._targets[name].start == "now" else None
+        query = Query(topic, "earliest", f"notify.{name}.{topic.value}", since_ms=since_ms)
+        async with aclosing(await log.read(query, await_topic=True)) as reader:
+            settle = partial(self._settle, name, receiver)
+            await Lanes(reader, partial(receiver.notice, topic), settle, receiver.merge_seconds).run()
+
+    async def _settle(self, name: str, receiver: Receiver, entry: Entry) -> None:
+        """Patience counts from the log's time, so a restart does not renew it and a backlog shares it."""
+        notice, pause = entry.notice, FIRST_PAUSE_SECONDS
+        give_up_at = entry.logged_at + self._targets[name].give_up_seconds
+        what = f"{name}: {notice.type} of {notice.subject!r}"
+        for tries in count(1):
+            try:
+                await receiver.deliver(notice)
+                metrics.TRIES.labels(name, "delivered").inc()
+                return
+            except Failure as failure:
+                if isinstance(failure, Refusal) or (tries >= FEWEST_TRIES and time.time() >= give_up_at):
+                    await self._undelivered.add(name, notice, str(failure))
+                    metrics.TRIES.labels(name, "given_up").inc()
+                    logger.error("%s: %s. Gave up: see `ayes notify --undelivered`.", what, failure)
+                    return
+                metrics.TRIES.labels(name, "failed").inc()
+                logger.warning("%s: %s. Will try again.", what, failure)
+            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)

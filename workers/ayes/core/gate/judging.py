@@ -1,0 +1,199 @@
+"""Compares one round's replies, and says what kept it from passing."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic_core import to_json
+
+from ayes.core.gate import readings
+from ayes.core.gate.inputs import FIRST_EDITION, Echo, Terms
+from ayes.core.gate.readings import Answer, Said
+from ayes_schemas import limits
+from ayes_schemas.gates import Diff, Fault, Findings, KeyProblem
+
+T = TypeVar("T")
+
+# By executor: its echo, and a second one if it contradicted itself.
+Replies = dict[str, list[Echo]]
+Problems = dict[str, list[KeyProblem]]
+# By executor and key: the values that were not agreed on. None stands for a key that is absent.
+Departures = dict[str, dict[str, list[Said | None]]]
+
+
+class Judgement(NamedTuple):
+    findings: Findings
+    # These three are whole, even if the findings are cut.
+    dissenters: list[str]
+    problems: Problems
+    contested: list[str]  # keys with several readings, and no expected value to tell which is right
+    agreed: dict[str, Any] | None = None  # only if the round passed
+
+
+NO_OBJECTION = Judgement(
+    Findings(disagreeing_keys=[], missing=[], diffs=[], diffs_truncated=False, faults=[]), [], {}, []
+)
+
+
+class _Reading(NamedTuple):
+    values: Answer
+    empty_keys: list[str]
+
+
+def judge(terms: Terms, replies: Replies, *, legacy: bool = False) -> Judgement:
+    """Judges a round. In a legacy gate, an error disagrees on every key, and fewer readings are empty."""
+    wanted, is_first_edition = readings.expected(terms), terms.edition == FIRST_EDITION
+    empty_keys = readings.first_edition_empty_keys if is_first_edition else readings.empty_keys
+
+    def read(echo: Echo) -> _Reading:
+        values = readings.answer(echo, terms) or {}
+        return _Reading(values, (readings.legacy_empty_keys if legacy else empty_keys)(values, wanted))
+
+    heard = {name: [read(echo) for echo in replies[name]] for name in terms.executors if name in replies}
+    ballots = [first for first, *_ in heard.values()]
+    right = {key: wanted.get(key) for key in terms.keys}
+    if is_first_edition:
+        right = {key: value or _most_common(ballots, key) for key, value in right.items()}
+    every = [reading for own in heard.values() for reading in own]
+    contested = [key for key in right if not (right[key] or is_first_edition) and len(_votes(every, key)) > 1]
+
+    wrong: Departures = {}
+    problems: Problems = {}
+    faults: list[Fault] = []
+    for name, own in heard.items():
+        echoes = replies[name]
+        compared = [reading for reading, echo in zip(own, echoes, strict=True) if legacy or not echo.error]
+        if is_first_edition:
+            departures = _departures_from_the_majority(compared, right)
+            differing = {key for key, values in departures.items() if any(values)}
+        else:
+            departures = _departures(compared, right, contested)
+            differing = {key for key, values in departures.items() if any(values) and right[key]}
+        if departures:
+            wrong[name] = departures
+        unread = set() if is_first_edition else {key for reading in own for key in reading.empty_keys}
+        own_faults = list(_faults(echoes, own))
+        if (own_problems := _problems(echoes, differing, unread, terms)) or own_faults:
+            problems[name] = own_problems
+        faults += own_faults
+
+    missing = [name for name in terms.executors if name not in replies]
+    if not (missing or problems or contested):
+        agreed = {key: right[key] or ballots[0].values[key] for key in terms.keys}
+        return NO_OBJECTION._replace(agreed={key: each.value for key, each in agreed.items() if each})
+    problems = with_contested(problems, contested, terms) if contested else problems
+    return Judgement(_findings(wrong, right, missing, faults, problems), list(wrong), problems, contested)
+
+
+def with_contested(problems: Problems, keys: list[str], terms: Terms) -> Problems:
+    """Tells the whole roster alike that these keys are contested, so that nobody is the odd one out."""
+    shared = [KeyProblem(key=key, kind="contested") for key in keys]
+    own = {
+        name: [each for each in problems.get(name, ()) if each.kind != "contested"]
+        for name in terms.executors
+    }
+    return {name: [*shared, *own[name]] for name in own if shared or own[name]}
+
+
+def cut_problems(problems: Problems) -> dict[str, Any]:
+    """As the fields of an event."""
+    kept = dict(_within(limits.PROBLEMS_BYTES, problems.items()))
+    return {"problems": kept, "problems_truncated": len(kept) < len(problems)}
+
+
+def _votes(own: list[_Reading], key: str) -> Counter[Said]:
+    """Counts the values given for a key. One that says nothing is not counted."""
+    return Counter(said for values, empty in own if key not in empty and (said := values.get(key)))
+
+
+def _departures(own: list[_Reading], right: Answer, contested: list[str]) -> dict[str, list[Said | None]]:
+    """Gives one executor's values that are absent, empty, contested or not as expected.
+
+    A value of a wrong type is none of these.
+    """
+    departures: dict[str, list[Said | None]] = {}
+    for values, empty_keys in own:
+        for key, expected in right.items():
+            said = values.get(key)
+            is_disputed = said and (said != expected if expected else key in contested)
+            if (key not in values or key in empty_keys or is_disputed) and said not in departures.get(
+                key, ()
+            ):
+                departures.setdefault(key, []).append(said)
+    return departures
+
+
+def _most_common(ballots: list[_Reading], key: str) -> Said | None:
+    """Gives the value that the first edition took to be right. In a tie, the earliest on the roster."""
+    votes = _votes(ballots, key)
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def _departures_from_the_majority(own: list[_Reading], right: Answer) -> dict[str, list[Said | None]]:
+    """Gives the departures as the first edition found them."""
+    departures: dict[str, list[Said | None]] = {}
+    for values, empty_keys in own:
+        keys = [key for key in right if key not in values or values[key] not in (None, right[key])]
+        if not set(keys).intersection(empty_keys):
+            keys += empty_keys
+        for key in keys:
+            departures.setdefault(key, [values.get(key)])
+    return departures
+
+
+def _problems(echoes: list[Echo], differing: set[str], unread: set[str], terms: Terms) -> list[KeyProblem]:
+    """What comes with an error is not compared, but it may still lack a key or have a wrong type."""
+    answers, problems = [readings.given(echo, terms) for echo in echoes], []
+    for key in terms.keys:
+        if key in differing:
+            problems.append(KeyProblem(key=key, kind="differs"))
+        elif key in unread or any(key not in values for values in answers):
+            problems.append(KeyProblem(key=key, kind="absent"))
+        elif any(values[key] is None for values in answers):
+            problems.append(KeyProblem(key=key, kind="wrong_type"))
+    return problems
+
+
+def _faults(echoes: list[Echo], own: list[_Reading]) -> Iterator[Fault]:
+    executor = echoes[0].executor_id
+    if error := next((echo.error for echo in echoes if echo.error), None):
+        yield Fault(executor_id=executor, kind="error", error=error)
+    if len(echoes) > 1:
+        yield Fault(executor_id=executor, kind="contradiction", error=None)
+    if any(reading.empty_keys for reading in own):
+        yield Fault(executor_id=executor, kind="empty", error=None)
+
+
+def _findings(
+    wrong: Departures, right: Answer, missing: list[str], faults: list[Fault], problems: Problems
+) -> Findings:
+    every_diff = (
+        Diff(executor_id=name, key=key, expected=_shown(right[key]), actual=_shown(said))
+        for name, values in wrong.items()
+        for key in right
+        for said in values.get(key, ())
+    )
+    diffs = _within(limits.DIFFS_BYTES, every_diff)
+    return Findings(
+        disagreeing_keys=[key for key in right if any(key in values for values in wrong.values())],
+        missing=missing,
+        diffs=diffs,
+        diffs_truncated=len(diffs) < sum(len(said) for values in wrong.values() for said in values.values()),
+        faults=faults,
+        **cut_problems(problems),
+    )
+
+
+def _shown(said: Said | None) -> Any:
+    return said and said.shown
+
+
+def _within(limit: int, items: Iterable[T]) -> list[T]:
+    """The first items, as many as fit in this many bytes of JSON."""
+    kept, size = [], len("[")
+    for item in items:
+        size += len(to_json(item)) + len(",")
+        if size > limit:
+            break
+        kept.append(item)
+    return kept

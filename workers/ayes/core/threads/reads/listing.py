@@ -1,0 +1,37 @@
+"""Says where a thread stands in each of the orders in which threads are listed."""
+
+from typing import Literal, get_args
+
+from ayes.core.rules import Rules
+from ayes.core.state.catalog import by_text, rising
+from ayes.core.state.recent import Listing
+from ayes.core.threads.layout import time_in
+from ayes.core.threads.thread import Thread
+
+Sort = Literal["id", "activity", "size", "split", "deadline"]
+VoteState = Literal["none", "open", "decided"]
+
+ORDERS: dict[Sort, int] = {sort: number for number, sort in enumerate(get_args(Sort), 1)}
+ID_TEXT, TITLE_TEXT = len(ORDERS) + 1, len(ORDERS) + 2
+
+_LAST = "z"
+_PRECISION = 10**12
+
+
+def group_of(status: str, vote: VoteState) -> str:
+    return f"{status} {vote}"
+
+
+def listing_of(thread: Thread, rules: Rules) -> Listing:
+    head, tally, terms = thread.head, thread.head.score.tally, thread.terms
+    weight, margin = tally.weight_for + tally.weight_against, abs(tally.weight_for - tally.weight_against)
+    return (
+        group_of(thread.status(rules), "open" if thread.vote else "decided" if head.decided else "none"),
+        "",
+        rising(-time_in(head.timeline[-1])) if head.timeline else _LAST,
+        rising(-head.comments),
+        rising(margin * _PRECISION // weight) + rising(-tally.deciding) if weight else _LAST,
+        rising(terms.closes_at) if thread.vote and terms.closes_at is not None else _LAST,
+        by_text(thread.id),
+        terms.title and by_text(terms.title),
+    )

@@ -1,0 +1,185 @@
+"""Reads of one partition's threads. They see the stored rows alone, and leave the cache as it is."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from ayes.core.state import ordered
+from ayes.core.state.encoding import split_prefixed
+from ayes.core.state.job import NotReady
+from ayes.core.threads import citations, score
+from ayes.core.threads.citations import Rank, Side, all_rows, ranked_rows
+from ayes.core.threads.effects import Effects
+from ayes.core.threads.layout import AUTHOR, DECISION_ROW, HEAD, Author, Totals, author_key, id_in, iso_time
+from ayes.core.threads.reads import indexing, voice_index
+from ayes.core.threads.reads.history import History
+from ayes.core.threads.store import stored_totals
+from ayes.core.threads.thread import Thread
+from ayes.core.threads.voices import voice_of
+from ayes.core.threads.vote.decision import RollCall, uncounted
+from ayes.core.threads.vote.rule import Rule, rule_in_words
+from ayes.core.threads.vote.terms import ERASED_NAME, stamps
+from ayes_schemas.votes import Standing
+
+Json = dict[str, Any]
+
+
+class ThreadQueries:
+    def __init__(self, effects: Effects) -> None:
+        self._effects, self._rows, self._rules = effects, effects.store.rows, effects.rules
+
+    def score(self, thread_id: str) -> Json | None:
+        thread = Thread(self._rows, thread_id)
+        return thread.scored(self._rules) if thread.is_known else None
+
+    def scores(self) -> Iterator[Json]:
+        """With shorter thread ids first, and then in the ids' order."""
+        for key, _ in self._rows.scan(HEAD):
+            if scored := self.score(split_prefixed(key[len(HEAD) :])[0]):
+                yield scored
+
+    def citations(self, thread_id: str) -> list[Json]:
+        """The whole table, in the order of `ranked_citations`."""
+        thread = Thread(self._rows, thread_id)
+        rows = () if thread.head.deleted else all_rows(thread.space)
+        table = [
+            citations.as_event(row, thread_id, name.decode(), thread.head.revision) for name, row in rows
+        ]
+        return sorted(table, key=lambda row: (-row["authors"], -row["comments"], row["source"]))
+
+    def ranked_citations(
+        self, thread_id: str, after: Rank | None = None, side: Side | None = None
+    ) -> Iterator[tuple[Rank, Json]]:
+        """The rows that somebody cites, or somebody on one side: most authors first, then most comments.
+
+        May raise NotReady.
+        """
+        thread = Thread(self._rows, thread_id)
+        if not thread.head.sources:
+            return iter(())
+        if not thread.head.has_rankings:
+            raise NotReady(indexing.index_citations(self._effects, thread_id))
+        rows = ranked_rows(thread.space, after, side)
+        return (
+            (rank, citations.as_event(row, thread_id, rank[2], thread.head.revision)) for rank, row in rows
+        )
+
+    def groups(self, thread_id: str, after: Rank | None = None) -> Iterator[tuple[Rank, Json]]:
+        """Most voices first."""
+        thread = Thread(self._rows, thread_id)
+        start = after and [after[0], after[2] + "\0"]
+        for size, name in ordered.ascending(thread.space, thread.head.score.groups, start):
+            yield (size, 0, name), {"group": name, **score.group_summary(thread.space, name, self._rules)}
+
+    def blockers(self, thread_id: str, after: str | None = None) -> Iterator[tuple[str, Json]]:
+        """Earliest first."""
+        thread = Thread(self._rows, thread_id)
+        start = [after + "\0"] if after else None
+        for sort_key, author_id in ordered.ascending(thread.space, thread.head.score.blockers, start):
+            yield sort_key, score.blocker(sort_key, author_id)
+
+    def history(self, thread_id: str) -> list[Json]:
+        """May raise NotReady."""
+        thread = Thread(self._rows, thread_id)
+        if not thread.head.comments:
+            return []
+        history = thread.head.history and History(thread.space, thread.head.history, thread.muting)
+        if not (history and history.is_fine_enough()):
+            raise NotReady(indexing.index_history(self._effects, thread_id))
+        return [*history.points(thread.head.timeline, self._rules)]
+
+    def voices(self, thread_id: str) -> Iterator[Json]:
+        return (voice for _, voice in self.authors(thread_id) if voice)
+
+    def authors(self, thread_id: str, after: str | None = None) -> Iterator[tuple[str, Json | None]]:
+        """In the order of their ids, each with their voice if they have one. It may end at the last voice."""
+        thread = Thread(self._rows, thread_id)
+        unseen = thread.head.score.tally.size()
+        start = b"" if after is None else after.encode() + b"\0"
+        for name, row in () if thread.head.deleted else thread.space.scan(AUTHOR, start):
+            if not unseen:
+                return
+            yield name.decode(), (voice := _voice(thread, name.decode(), Author(*orjson.loads(row))))
+            unseen -= bool(voice)
+
+    def uncounted(self, thread_id: str, after: str | None = None) -> Iterator[tuple[str, Json | None]]:
+        """Gives the authors in the order of their ids, each with their latest comment unless it counts."""
+        thread = Thread(self._rows, thread_id)
+        vote, start = thread.present_vote(), b"" if after is None else after.encode() + b"\0"
+        for name, row in () if thread.head.deleted else thread.space.scan(AUTHOR, start):
+            yield name.decode(), uncounted(thread, vote, name.decode(), Author(*orjson.loads(row)))
+
+    def voices_of(self, thread_id: str, author_ids: Iterable[str]) -> Iterator[Json]:
+        thread = Thread(self._rows, thread_id)
+        return _voices_of(thread, () if thread.head.deleted else author_ids)
+
+    def voices_with(
+        self,
+        thread_id: str,
+        stance: str | None,
+        standing: Standing | None,
+        group: str | None,
+        after: str | None,
+    ) -> Iterator[Json]:
+        """In the order of the authors' ids. May raise NotReady."""
+        thread = Thread(self._rows, thread_id)
+        if not thread.head.comments:
+            return iter(())
+        if not thread.head.has_voice_index:
+            raise NotReady(indexing.index_voices(self._effects, thread_id))
+        return _voices_of(thread, voice_index.authors(thread.space, stance, standing, group, after))
+
+    def vote(self, thread_id: str, most_authors: int | None = None) -> Json | None:
+        """A VoteView, or None if there is no vote. Its names are from among the first so many authors."""
+        thread = Thread(self._rows, thread_id)
+        if thread.vote:
+            roll_call = RollCall(thread, thread.vote)
+            for _ in islice(roll_call.steps(), most_authors):
+                pass
+            view: Json = roll_call.as_json() | {"cause": None}
+        elif view := self.decision(thread_id) or {}:
+            del view["type"], view["id"], view["result"]
+        else:
+            return None
+        terms = thread.terms
+        return view | {
+            "rule_in_words": rule_in_words(Rule(**view["rule"])),
+            "proposer": None if (terms.proposer or "").startswith(ERASED_NAME) else terms.proposer,
+            "binding_groups": terms.binding_groups or [],
+            "hold": bool(terms.hold),
+            "draft_since": None if terms.draft_since is None else iso_time(terms.draft_since),
+            "stamps": stamps(terms),
+        }
+
+    def decision(self, thread_id: str) -> Json | None:
+        thread = Thread(self._rows, thread_id)
+        return orjson.loads(thread.space.get(DECISION_ROW) or b"null") if thread.head.decided else None
+
+    def is_deleted(self, thread_id: str) -> bool:
+        return Thread(self._rows, thread_id).head.deleted
+
+    def totals(self) -> Totals:
+        return stored_totals(self._rows)
+
+
+def _voice(thread: Thread, author_id: str, author: Author) -> Json | None:
+    if not (voice := voice_of(thread.space, author, thread.muting)):
+        return None
+    return {
+        "author_id": author_id,
+        "stance": voice.stance,
+        "comment_id": id_in(voice.sort_key),
+        "weight": voice.weight / 1000,
+        "group": voice.group,
+        "inferred": bool(voice.basis),
+        "read_from": "text" if voice.basis else "field",
+        "draft": voice.draft,
+        "standing": thread.standing(author_id, author, voice),
+    }
+
+
+def _voices_of(thread: Thread, author_ids: Iterable[str]) -> Iterator[Json]:
+    authors = ((name, thread.space.peek(author_key(name), Author)) for name in author_ids)
+    return filter(None, (_voice(thread, *author) for author in authors))

@@ -1,0 +1,287 @@
+"""One thread: the winning fact of each comment, and all that is counted from those facts."""
+
+from collections import Counter
+from typing import Any
+
+import orjson
+
+from ayes.core.rules import Rules
+from ayes.core.state import ordered
+from ayes.core.state.encoding import length_prefixed, to_json
+from ayes.core.state.job import Steps
+from ayes.core.state.rows import Rows
+from ayes.core.state.workspace import Workspace
+from ayes.core.threads import citations, layout, score, voices
+from ayes.core.threads.comments import Fact
+from ayes.core.threads.layout import (
+    COMMENT,
+    COMMENTED,
+    DEFERRED,
+    DETAIL,
+    HEAD,
+    NO_TERMS,
+    RANK_BYTES,
+    REFUSED,
+    TERMS_ROW,
+    Assents,
+    Author,
+    Ballot,
+    Comment,
+    Count,
+    Head,
+    Terms,
+    sort_key_of,
+)
+from ayes.core.threads.reads import voice_index
+from ayes.core.threads.reads.history import History
+from ayes.core.threads.voices import VoiceChange, voice_of
+from ayes.core.threads.vote.count import Recount, Vote
+from ayes_schemas.scores import Status
+from ayes_schemas.votes import Reason, Standing
+
+Summary = tuple[Status, bool | None]  # a thread's status, and whether its vote passes
+
+
+class Thread:
+    """Takes facts in any order and any number of times. Each costs a few rows, whatever the thread's size."""
+
+    __slots__ = ("announced", "head", "id", "key", "space", "terms", "touched", "vote")
+
+    def __init__(self, rows: Rows, thread_id: str) -> None:
+        self.id, self.key = thread_id, length_prefixed(thread_id)
+        stored = rows.get(HEAD + self.key)
+        self.head = head = Head(*orjson.loads(stored)) if stored else Head()
+        self.space = Workspace(rows, DETAIL + self.key, is_blank=stored is None)
+        self.terms = self.space.peek(TERMS_ROW, Terms) if head.has_terms else NO_TERMS
+        self.vote = Vote(self.space, self.terms, head.count) if head.count else None  # while it is open
+        self.touched: dict[str, object] = {}  # Its keys are the sources whose rows have changed.
+        self.announced: Summary = ("insufficient", None)  # by the last thread.changed
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it has had an event that was not refused. Only such a thread has a score."""
+        head = self.head
+        return bool(head.last_id or head.has_terms or head.deleted or head.decided)
+
+    def flush(self, rows: dict[bytes, bytes | None]) -> None:
+        """Adds the rows that have changed to `rows`, which must be stored before the thread is used again."""
+        for source in self.touched:
+            row = citations.current_row(self.space, source)
+            if row.comments and (self.head.has_rankings or row.ranked):  # A build may have been cut short.
+                citations.rerank(self.space, source.encode(), row)
+        self.space.flush(rows, score.group_rows(self.head.score))
+        self.touched = {}
+        rows[HEAD + self.key] = to_json(self.head.values())
+
+    def set_vote(self, vote: Vote | None) -> None:
+        self.vote, self.head.count = vote, vote.count if vote else None
+
+    def is_surely_new(self, comment_id: str) -> bool:
+        """Says whether an id is above all others. Most platforms' ids rise, so this spares most reads."""
+        last_id = self.head.last_id
+        longer = len(comment_id) - len(last_id)
+        return (longer > 0 or (longer == 0 and comment_id > last_id)) and not layout.is_note(comment_id)
+
+    def stored(self, comment_id: str) -> bytes:
+        """Gives the rank and content of a comment's winning fact, or nothing."""
+        return b"" if self.is_surely_new(comment_id) else layout.comment_row(self.space, comment_id)
+
+    def loses(self, fact: Fact, stored: bytes) -> bool:
+        """Says whether a fact is outranked. A refusal must also outrank the version that was taken."""
+        if fact.rank <= stored[:RANK_BYTES]:
+            return True
+        name = fact.comment_id
+        return name.endswith(REFUSED) and fact.rank <= self.stored(name.removesuffix(REFUSED))[:RANK_BYTES]
+
+    def muting(self, parent_id: str) -> Reason | None:
+        return self.space.view(layout.assents_key(parent_id), Assents).muted
+
+    def standing(self, author_id: str, author: Author, voice: Ballot | None) -> Standing | None:
+        """Gives a voice's standing under the present terms, also after the decision."""
+        vote = self.present_vote()
+        return vote.standing_of_voice(author_id, author, voice, self.muting) if vote and voice else None
+
+    def present_vote(self) -> Vote | None:
+        """Gives the open vote or, once it is decided, an empty one that has the present terms."""
+        return self.vote or (Vote(self.space, self.terms, Count()) if self.terms.rule else None)
+
+    def put(self, fact: Fact, stored: bytes, offset: int) -> list[bytes]:
+        """Puts a winning fact in the place of `stored`. Gives the changelog's keys of the facts it beats."""
+        beaten = self.remove(fact.comment_id, stored) if stored else []
+        head, name, comment = self.head, fact.comment_id, fact.comment
+        refusal = self.stored(name + REFUSED) if head.refusals or head.deferred else b""
+        if refusal and refusal[:RANK_BYTES] < fact.rank:
+            beaten += self.remove(name + REFUSED, refusal)
+        self.space.put(COMMENT + name.encode(), fact.rank + fact.content)
+        if not stored and self.is_surely_new(name):
+            head.last_id = name
+        self._count(name, comment, 1)
+        if offset > head.revision:
+            head.revision = offset
+        return beaten
+
+    def remove(self, comment_id: str, stored: bytes) -> list[bytes]:
+        """Takes a stored fact out of the thread. Gives its key in the changelog."""
+        self._count(comment_id, layout.comment_in(stored), -1)
+        self.space.put(COMMENT + comment_id.encode(), None)
+        return [layout.comment_fact_key(self.key, comment_id, stored[:RANK_BYTES])]
+
+    def _count(self, comment_id: str, comment: Comment | None, step: int) -> None:
+        """Adds a version of a comment to every total if `step` is 1, and takes it back if it is -1."""
+        head, space = self.head, self.space
+        is_note = layout.is_note(comment_id)
+        is_deferred = is_note and comment_id.startswith(DEFERRED)
+        if is_note:
+            head.deferred += step * is_deferred
+            head.refusals += step * (not is_deferred)
+        if comment is None:
+            return
+        author_id, sort_key = comment.author_id, sort_key_of(comment.created_us, comment_id)
+        author = space.edit(key := layout.author_key(author_id), Author)
+        if not is_deferred:
+            self._count_voice(author_id, author, sort_key, comment, step)
+        if is_note:
+            author.notes += step
+        else:
+            self._count_comment(author, sort_key, comment, step)
+        if author.comments + author.notes == (1 if step > 0 else 0):  # their first, or their last
+            space.link(COMMENTED + layout.hash_of(author_id), step > 0)
+            if step < 0:
+                space.drop(key)
+
+    def _count_comment(self, author: Author, sort_key: str, comment: Comment, step: int) -> None:
+        head, space = self.head, self.space
+        head.comments += step
+        author.comments += step
+        if author.comments == (1 if step > 0 else 0):
+            head.participants += step
+        (ordered.add if step > 0 else ordered.remove)(space, head.timeline, sort_key)
+        if head.history and not History(space, head.history, self.muting).count_comment(sort_key, step):
+            head.history = None
+        if comment.sources:
+            change = citations.add_mentions if step > 0 else citations.remove_mentions
+            head.sources += change(space, sort_key, comment)
+            head.cut_comments += step * comment.sources_cut
+            self.touched.update(comment.sources)
+
+    def _count_voice(
+        self, author_id: str, author: Author, sort_key: str, comment: Comment, step: int
+    ) -> None:
+        """Changes the author's row, and hands the change of voice to all that count voices."""
+        head, space, vote = self.head, self.space, self.vote
+        change_row = voices.add_comment if step > 0 else voices.remove_comment
+        if comment.stance is None and not comment.is_doubtful:
+            return change_row(space, author, sort_key, comment)
+        muting = self.muting
+        history = History(space, head.history, muting) if head.history and not comment.is_doubtful else None
+        spans = history.take_back(author, voices.ballot_of(sort_key, comment)) if history else []
+        before = voice_of(space, author, muting)
+        cast_before = vote.cast_by(author, muting) if vote else None
+
+        change_row(space, author, sort_key, comment)
+        if comment.seconds:
+            self._count_assent(comment.seconds, [author_id, sort_key], step)
+
+        change = VoiceChange(author_id, before, voice_of(space, author, muting))
+        if change.is_change():
+            score.apply(space, head.score, change)
+        if vote:
+            vote.apply(VoiceChange(author_id, cast_before, vote.cast_by(author, muting)))
+        if history:
+            history.apply(change, author, sort_key, spans)
+        if head.has_voice_index or author.indexed:  # An index that was dropped must not outlast its authors.
+            voice_index.apply(space, change, author, self.standing(author_id, author, change.after))
+        return None
+
+    def _count_assent(self, parent_id: str, entry: list[str], step: int) -> None:
+        assents = self.space.edit(key := layout.assents_key(parent_id), Assents)
+        if not assents.replies:
+            assents.muted = voices.muting_by(self.stored(parent_id), self._is_refused(parent_id))
+        (ordered.add if step > 0 else ordered.remove)(self.space, assents.replies, entry)
+        if not assents.replies:
+            self.space.drop(key)
+        self.head.assents += step
+
+    def _is_refused(self, comment_id: str, above: bytes = b"") -> bool:
+        return bool(self.head.refusals) and self.stored(comment_id + REFUSED)[:RANK_BYTES] > above
+
+    def recount_assents(self, fact: Fact) -> Steps | None:
+        """Recounts the bare +1s to a comment, if this winning fact changes whether they count."""
+        parent_id = fact.comment_id.removesuffix(REFUSED)
+        assents = self.space.view(layout.assents_key(parent_id), Assents)
+        if not assents.replies:
+            return None
+        if parent_id == fact.comment_id:
+            muted = voices.muting_by(fact.rank + fact.content, self._is_refused(parent_id, fact.rank))
+        else:
+            muted = voices.muting_by(self.stored(parent_id), is_refused=True)
+        return None if muted == assents.muted else self._mute(parent_id, assents, muted)
+
+    def _mute(self, parent_id: str, assents: Assents, muted: Reason | None) -> Steps:
+        """Only reads until its last step, so the thread may be stored between any two."""
+        space, head = self.space, self.head
+        recount = Recount(self.vote) if self.vote else None
+        changes: Counter[tuple[str, int, str | None, int]] = Counter()
+
+        def new_muting(comment_id: str) -> Reason | None:
+            return muted if comment_id == parent_id else self.muting(comment_id)
+
+        for author_id in voices.assenting_authors(space, assents):
+            author = space.peek(layout.author_key(author_id), Author)
+            for muting, step in ((self.muting, -1), (new_muting, 1)):
+                if voice := voice_of(space, author, muting):
+                    changes[voice.stance, voice.weight, voice.group, voice.basis] += step
+                if recount:
+                    recount.add(author_id, recount.vote.cast_by(author, muting), step)
+            yield
+        # Gains go first, so that no group's size passes below 0. No block changes: text cannot lift one.
+        for like, number in changes.most_common():
+            if number:
+                score.count(space, head.score, "", Ballot("", *like), number)
+        space.edit(layout.assents_key(parent_id), Assents).muted = muted
+        if recount:
+            self.set_vote(recount.finish())
+        head.has_voice_index, head.history = False, None
+
+    def status(self, rules: Rules) -> Status:
+        return "deleted" if self.head.deleted else score.status(self.head.score.tally, rules)
+
+    def summary(self, rules: Rules) -> Summary:
+        if self.vote:
+            return self.status(rules), not self.vote.unmet()
+        return self.status(rules), self.head.decided[0]["passing"] if self.head.decided else None
+
+    def scored(self, rules: Rules) -> dict[str, Any]:
+        """Gives the fields of its thread.scored."""
+        head, totals, tally = self.head, self.head.score, self.head.score.tally
+        net = score.net(tally)
+        vote, needs = self.vote.summary() if self.vote else head.decided or (None, [])
+        return {
+            "type": "thread.scored",
+            "thread_id": self.id,
+            "revision": head.revision,
+            "score": abs(net),
+            "net": net,
+            "status": self.status(rules),
+            "support_share": score.support_share(tally),
+            "voices": tally.voices(),
+            "groups": score.largest_groups(self.space, totals, rules) if totals.groups else {},
+            "blockers": score.earliest_blockers(self.space, totals) if totals.blockers else [],
+            "comments": head.comments,
+            "participants": head.participants,
+            "inferred": totals.inferred,
+            "sources": head.sources,
+            "sources_truncated": head.cut_comments > 0,
+            "title": self.terms.title,
+            "url": self.terms.url,
+            "last_comment_at": layout.iso_time(layout.time_in(head.timeline[-1])) if head.timeline else None,
+            "groups_total": totals.groups_total,
+            "bridging": score.bridging(totals),
+            "vote": vote,
+            "needs": needs,
+        }
+
+    def cited(self, source: str) -> dict[str, Any]:
+        """Gives the fields of a source's source.cited."""
+        row = layout.Citation() if self.head.deleted else citations.current_row(self.space, source)
+        return citations.as_event(row, self.id, source, self.head.revision)

@@ -1,0 +1,192 @@
+"""Which of an author's comments is their voice.
+
+A ballot is a live comment with a stance. The latest prevails, unless it is too weak to replace an earlier
+one, or is a bare +1 that is muted because it may only second its parent.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+
+import orjson
+
+from ayes.core.state import ordered
+from ayes.core.state.ordered import Ordered
+from ayes.core.state.workspace import Workspace
+from ayes.core.threads import layout
+from ayes.core.threads.layout import AUTHOR, END, FIELD, MARKER, OPINION, Assents, Author, Ballot, Comment
+from ayes_schemas.votes import Reason
+
+# Says why a bare +1 to the comment with this id does not count, or gives None if it does.
+Muting = Callable[[str], Reason | None]
+
+
+class VoiceChange:
+    """One author's voice before and after one comment came or went. None is no voice."""
+
+    def __init__(self, author_id: str, before: Ballot | None, after: Ballot | None) -> None:
+        self.author_id, self.before, self.after = author_id, before, after
+
+    def is_change(self) -> bool:
+        # An edit takes a comment back before it adds the next version, so the same key is the same ballot.
+        before, after = self.before, self.after
+        if before is None or after is None:
+            return before is not after
+        return before.sort_key != after.sort_key or before.doubt is not None or after.doubt is not None
+
+
+def ballot_of(sort_key: str, comment: Comment) -> Ballot:
+    """Gives a comment's ballot. A doubtful comment with no stance may have meant opposition."""
+    return Ballot(
+        sort_key, comment.stance or "oppose", comment.weight, comment.group, comment.basis, comment.draft,
+        comment.advisory, comment.seconds, comment.edited_us, comment.ignore_case, comment.unverified,
+    )  # fmt: skip
+
+
+def ballot_at(space: Workspace, sort_key: str) -> Ballot:
+    return ballot_of(sort_key, layout.comment_at(space, sort_key))
+
+
+def replaces(earlier: Ballot, later: Ballot) -> bool:
+    """Says whether an author's later ballot takes the place of their earlier one.
+
+    Text never lifts opposition that was given as a field, and an opinion never replaces a firmer voice.
+    """
+    if later.basis == FIELD:
+        return True
+    if earlier.basis == FIELD and earlier.stance in ("oppose", "block"):
+        return False
+    return later.basis == MARKER or earlier.basis == OPINION or earlier.stance == "withdraw"
+
+
+def voice_of(space: Workspace, author: Author, muting: Muting, before: str = END) -> Ballot | None:
+    """Gives the author's voice, among their ballots whose sort keys are below `before`."""
+    voice = prevailing(space, author, muting, before)
+    return None if voice is None or voice.stance == "withdraw" else voice
+
+
+def prevailing(space: Workspace, author: Author, muting: Muting, before: str) -> Ballot | None:
+    """Gives the same as `voice_of`, or the ballot that withdraws it."""
+    winner = author.winner
+    if winner is not None and (winner.sort_key >= before or _is_muted(winner, muting)):
+        return _find_winner(space, author, muting, before)
+    return winner
+
+
+def add_comment(space: Workspace, author: Author, sort_key: str, comment: Comment) -> None:
+    """Adds a comment to its author's row. The comment's own row must be stored already."""
+    if comment.is_doubtful:
+        ordered.add(space, author.doubts, sort_key)
+    elif comment.stance is None:
+        ordered.add(space, author.remarks, sort_key)
+    elif author.winner is None:
+        author.ballots, author.winner = None, ballot_of(sort_key, comment)
+    else:
+        ballot, is_latest = ballot_of(sort_key, comment), sort_key > last_ballot(author)
+        ordered.add(space, _ballots(author)[ballot.basis], sort_key)
+        if not is_latest:
+            _reconsider(space, author, sort_key)
+        elif replaces(author.winner, ballot):
+            author.winner = ballot
+
+
+def remove_comment(space: Workspace, author: Author, sort_key: str, comment: Comment) -> None:
+    if comment.is_doubtful:
+        ordered.remove(space, author.doubts, sort_key)
+    elif comment.stance is None:
+        ordered.remove(space, author.remarks, sort_key)
+    elif author.ballots is None:
+        author.winner = None
+    else:
+        ordered.remove(space, author.ballots[comment.basis], sort_key)
+        _reconsider(space, author, sort_key)
+
+
+def last_ballot(author: Author) -> str:
+    """Gives the sort key of the author's latest ballot, or "" if they have none."""
+    if author.winner is None or author.ballots is None:
+        return author.winner.sort_key if author.winner else ""
+    last = ""
+    for keys in author.ballots:
+        if keys and keys[-1] > last:
+            last = keys[-1]
+    return last
+
+
+def last_comment(author: Author) -> str:
+    """Gives the sort key of the author's latest comment of any kind, or "" if they have none."""
+    latest: str = max([last_ballot(author), *author.remarks[-1:], *author.doubts[-1:]])
+    return latest
+
+
+def next_ballot(space: Workspace, author: Author, start: str) -> str | None:
+    """Gives the sort key of the author's first ballot that is not below `start`."""
+    if author.winner is None or author.ballots is None:
+        return author.winner.sort_key if author.winner and author.winner.sort_key >= start else None
+    firsts = [next(ordered.ascending(space, keys, start), None) for keys in author.ballots]
+    return min(filter(None, firsts), default=None)
+
+
+def overruled_at(space: Workspace, author: Author, ballot: Ballot, muting: Muting) -> str:
+    """Gives the sort key from which on a ballot cannot matter: a later one has its basis, or is a field."""
+    sets, end = _ballots(author) if author.winner else None, END
+    for basis in {FIELD, ballot.basis}:
+        for key in ordered.ascending(space, sets[basis], ballot.sort_key + "\0") if sets else ():
+            if basis == FIELD or not _is_muted(ballot_at(space, key), muting):
+                end = min(end, key)
+                break
+    return end
+
+
+def all_authors(space: Workspace) -> Iterator[tuple[str, Author]]:
+    """Gives every author of the thread after their id, in no order."""
+    for name, row in space.each(AUTHOR):
+        yield name.decode(), Author(*orjson.loads(row))
+
+
+def muting_by(parent_row: bytes, is_refused: bool) -> Reason | None:
+    """Says why a bare +1 to a comment does not count. A parent that was never seen mutes nothing."""
+    parent = layout.comment_in(parent_row)
+    if parent and parent.objects:
+        return "under_an_objection"
+    if is_refused or (parent.is_doubtful if parent else bool(parent_row)):
+        return "under_an_unclear_comment"
+    return None
+
+
+def assenting_authors(space: Workspace, assents: Assents) -> Iterator[str]:
+    for name, _ in groupby(ordered.ascending(space, assents.replies), lambda entry: entry[0]):
+        yield name
+
+
+def _is_muted(ballot: Ballot, muting: Muting) -> bool:
+    return ballot.seconds is not None and muting(ballot.seconds) is not None
+
+
+def _ballots(author: Author) -> list[Ordered]:
+    if author.ballots is None:
+        author.ballots = [[], [], []]
+        if only := author.winner:
+            author.ballots[only.basis].append(only.sort_key)
+    return author.ballots
+
+
+def _reconsider(space: Workspace, author: Author, changed: str) -> None:
+    winner = author.winner
+    # Nothing before a field's stance can matter.
+    if not winner or winner.basis != FIELD or changed >= winner.sort_key:
+        author.winner = _find_winner(space, author, lambda parent: None, END)
+
+
+def _find_winner(space: Workspace, author: Author, muting: Muting, before: str) -> Ballot | None:
+    latest = []  # Only the latest ballot of each basis can prevail.
+    for keys in filter(None, _ballots(author)):
+        for key in ordered.descending(space, keys, before):
+            ballot = ballot_at(space, key)
+            if not _is_muted(ballot, muting):
+                latest.append(ballot)
+                break
+    winner = None
+    for ballot in sorted(latest, key=lambda ballot: ballot.sort_key):
+        if winner is None or replaces(winner, ballot):
+            winner = ballot
+    return winner

@@ -1,0 +1,331 @@
+"""Takes a vote from state to state, as this package's first page shows.
+
+An event may store several facts, and a crash may keep only the first few. The event is then read again, at
+the thread's own revision, and each function here finishes what is left of its work. Nothing is changed before
+the last of an event's long steps, since a score may be published between any two.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from ayes.core.state import ordered
+from ayes.core.state.encoding import to_json
+from ayes.core.state.job import PartlyRefused, Steps
+from ayes.core.threads import layout, voices
+from ayes.core.threads.comments import Fact
+from ayes.core.threads.effects import Effects
+from ayes.core.threads.layout import (
+    COMMENT,
+    DECISION_ROW,
+    DEFERRED,
+    NAMED_IN_DECISION,
+    NAMED_IN_TERMS,
+    REFUSED,
+    TERMS_ROW,
+    Assents,
+    Author,
+    Count,
+    Terms,
+    hash_of,
+)
+from ayes.core.threads.thread import Thread
+from ayes.core.threads.vote import decision, terms, timers
+from ayes.core.threads.vote.count import Recount, Vote
+from ayes.core.threads.vote.terms import LABELS, Update
+from ayes_schemas import BadEvent, ThreadClosed
+from ayes_schemas.comments import CommentResumed
+from ayes_schemas.terms import ThreadTicked
+from ayes_schemas.votes import Ending
+
+_ROWS_PER_UPDATE = 40  # Terms and their outputs take about as much memory until they are committed.
+_NAMING = {"voters", "proposer"}
+_DECISIVE = {"rule", "voters", "binding_groups", "closes_at"}
+
+
+def on_update(effects: Effects, thread: Thread, update: Update, offset: int, now_ms: int) -> Steps:
+    """Takes a thread.updated. Raises BadEvent if it is too late, and PartlyRefused for a conflict."""
+    space, present, vote = thread.space, thread.terms, thread.vote
+    update = terms.with_draft_since(present, update, _now_us(thread, now_ms))
+    won = terms.fields_won(present, update)
+    is_late = vote is not None and timers.is_late(present, now_ms)
+    awaits_terms = vote and (present.refused is not None or vote.lacks_list) and not present.closed
+    changed = (
+        [name for name in terms.fields_changed(space, present, won) if name not in LABELS] if is_late else []
+    )
+    if changed and not awaits_terms:
+        raise BadEvent("conflict", f"{', '.join(changed)}: the vote had ended when this was logged")
+    clashing = terms.conflicts(space, present, update)
+    steps = _take_update(effects, thread, update, [] if is_late else clashing, offset, now_ms)
+    if clashing:
+        reason = "another update with the same version and updated_at has another value. Raise the version."
+        raise PartlyRefused("conflict", f"{', '.join(clashing)}: {reason}", steps)
+    return steps
+
+
+def _now_us(thread: Thread, now_ms: int) -> int:
+    """Gives the broker's time or, while earlier events are imported, the time that they have reached."""
+    if now_ms and not thread.terms.hold:
+        return now_ms * 1000
+    return layout.time_in(thread.head.timeline[-1]) + 1 if thread.head.timeline else 0
+
+
+def _take_update(
+    effects: Effects, thread: Thread, update: Update, clashing: list[str], offset: int, now_ms: int
+) -> Steps:
+    before, is_repeat = thread.terms, offset == thread.head.revision
+    if won := terms.fields_won(before, update):
+        timing = {name: won[name] for name in won.keys() & {"closes_at", "hold"}}
+        is_timed_anew = not thread.vote or terms.fields_changed(thread.space, before, timing)
+        yield from adopt(effects, thread, update, offset, now_ms if is_timed_anew else before.timed_at_ms)
+    # This fact goes first: once the update's own is stored, the conflict can no longer be seen.
+    if refused := [name for name in clashing if name not in LABELS and thread.vote]:
+        set_own_terms(effects, thread, offset, refused=refused)
+    if won:
+        log_update(effects, thread, update.rank, before)
+    is_taken = won or (is_repeat and update.rank in before.owners)
+    if is_taken and before.refused is not None and not refused and _makes_good(update, thread.terms, offset):
+        set_own_terms(effects, thread, offset, refused=None)
+    if thread.terms is not before:
+        effects.announce(thread, quietly=is_repeat)
+        resume_deferred(effects, thread)
+    settle(effects, thread, before, offset, now_ms)
+
+
+def _makes_good(update: Update, present: Terms, offset: int) -> bool:
+    """Says whether an update stands in for a refused one. A connector's routine update does not."""
+    if terms.stamp_in(terms.owner_of(present, "refused") or "")[0] == offset:
+        return False  # It is the update that was refused.
+    return terms.stamp_in(update.rank)[0] > 0 or not update.fields.keys().isdisjoint(
+        present.refused or _DECISIVE
+    )
+
+
+def on_refused_update(effects: Effects, thread: Thread, fields: list[str], offset: int, now_ms: int) -> None:
+    """Holds an open vote, since the update may have moved its deadline or changed its voters."""
+    before, is_repeat = thread.terms, offset == thread.head.revision
+    if thread.vote and not timers.is_late(before, now_ms) and not (fields and LABELS.issuperset(fields)):
+        set_own_terms(effects, thread, offset, refused=sorted({*fields, *(before.refused or ())} - LABELS))
+        effects.announce(thread, quietly=is_repeat)
+        settle(effects, thread, before, offset, now_ms)
+
+
+def on_held(effects: Effects, thread: Thread, offset: int, now_ms: int) -> None:
+    """Puts a vote on hold, whatever its terms say, until an update with a higher stamp lifts that."""
+    before = thread.terms
+    if thread.head.decided:
+        return
+    if not before.hold:
+        update = terms.overriding(before, thread.id, "hold", True)
+        deque(adopt(effects, thread, update, offset, before.timed_at_ms), 0)
+        log_update(effects, thread, update.rank, before)
+    if before.closed:
+        set_own_terms(effects, thread, offset, closed=None)
+    resume_deferred(effects, thread)
+    settle(effects, thread, before, offset, now_ms)
+
+
+def on_close(effects: Effects, thread: Thread, event: ThreadClosed, offset: int, now_ms: int) -> Steps | None:
+    """Ends the vote. It is decided once every partition has been read up to this moment."""
+    before = thread.terms
+    if thread.head.decided:
+        return None
+    if not thread.vote:
+        raise BadEvent("conflict", "thread_id: the thread has no rule, and so no vote to close")
+    # With no broker there is no other partition to wait for, and no voice can change a cancellation.
+    if not now_ms or (event.cancelled and not timers.is_late(before, now_ms)):
+        return _decide(effects, thread, offset, "closed", bool(event.cancelled))
+    if not before.closed:
+        set_own_terms(effects, thread, offset, closed=[now_ms, bool(event.cancelled)])
+    settle(effects, thread, before, offset, now_ms)
+    return None
+
+
+def on_tick(effects: Effects, thread: Thread, tick: ThreadTicked, offset: int, now_ms: int) -> Steps | None:
+    """Decides the vote, if the timer that rang is still its own."""
+    vote, rung = thread.vote, effects.timers.key_behind(tick)
+    if vote and offset >= thread.head.revision:
+        settle(effects, thread, thread.terms, offset, now_ms)  # A stored vote may not know its state yet.
+    present = thread.terms
+    own = effects.timers.key_of(thread.id, present) if vote else None
+    if not vote or rung != own:
+        effects.timers.replace(rung, own, effects.changes)
+    elif offset <= thread.head.revision or now_ms < (timers.due_ms(present) or 0):
+        effects.timers.timers.snooze(rung, now_ms)  # The broker's clock is behind this worker's.
+    else:
+        deadline, since = timers.deadline_ms(present), present.state[1] if present.state else None
+        deadline_came_first = since is None or (deadline is not None and since > deadline)
+        if deadline_came_first and not vote.is_in_doubt(vote.unmet()):
+            return _decide(effects, thread, offset, "deadline")
+        if present.closed:
+            return _decide(effects, thread, offset, "closed", present.closed[1])
+        return _decide(effects, thread, offset, "early")
+    return None
+
+
+def settle(effects: Effects, thread: Thread, before: Terms, offset: int, now_ms: int) -> None:
+    """Stores the state that an event has left the vote in, and gives the vote that state's timer."""
+    state = thread.vote.state() if thread.vote else "open"
+    if not thread.head.decided and state != (thread.terms.state or ["open"])[0]:
+        set_own_terms(effects, thread, offset, state=None if state == "open" else [state, now_ms])
+        if state == "waiting":
+            resume_deferred(effects, thread)
+    if not thread.head.decided and (thread.terms is not before or thread.terms.offset == offset):
+        old, new = (effects.timers.key_of(thread.id, each) for each in (before, thread.terms))
+        effects.timers.replace(old, new, effects.changes)
+
+
+def must_wait(thread: Thread, fact: Fact, stored: bytes, logged_ms: int) -> bool:
+    """Says whether a comment's fact came after the vote ended, and is to be kept out of its count."""
+    vote, name, comment = thread.vote, fact.comment_id, fact.comment
+    if not vote or not timers.is_late(thread.terms, logged_ms) or thread.loses(fact, stored):
+        return False
+    if vote.state() != "waiting":
+        return True
+    # This may last for days, so the score takes what the vote waits for, and what cannot change its count.
+    authors = {version.author_id for version in (comment, layout.comment_in(stored)) if version}
+    if len(authors) == 1 and (thread.stored(name + REFUSED) or (comment and comment.is_clear)):
+        author = thread.space.view(layout.author_key(author_id := authors.pop()), Author)
+        if vote.standing_of(author_id, vote.cast_by(author, thread.muting)) == "unclear":
+            return False
+    has_assents = thread.space.view(layout.assents_key(name.removesuffix(REFUSED)), Assents).replies
+    return (
+        bool(stored or has_assents) or not comment or layout.sort_key_of(comment.created_us, "") < vote.before
+    )
+
+
+def resume_deferred(effects: Effects, thread: Thread) -> None:
+    """Appends a record for each deferred fact and erasure, so that it is judged again at its own offset."""
+    for name, _ in thread.space.each(COMMENT + DEFERRED.encode()) if thread.head.deferred else ():
+        logged_ms, _, comment_id = name.decode().partition(":")
+        effects.append(
+            CommentResumed(thread_id=thread.id, comment_id=comment_id, logged_at_ms=int(logged_ms))
+        )
+    for author_hash in thread.terms.erasing or ():
+        effects.append_erasure(bytes.fromhex(author_hash), thread_id=thread.id)
+
+
+def set_own_terms(effects: Effects, thread: Thread, offset: int, **fields: Any) -> None:
+    """Sets fields of the terms that are Ayes's own. None of them needs a recount."""
+    update = terms.own_update(thread.id, offset, **fields)
+    if terms.fields_won(before := thread.terms, update):
+        deque(adopt(effects, thread, update, offset, before.timed_at_ms), 0)
+        log_update(effects, thread, update.rank, before)
+
+
+def log_update(effects: Effects, thread: Thread, rank: str, before: Terms) -> None:
+    """Logs the fact of an update that has been adopted."""
+    _log_fact(effects, thread, rank)
+    tidy_updates(effects, thread, before)
+    effects.publish(thread)
+
+
+def _log_fact(effects: Effects, thread: Thread, rank: str) -> None:
+    content = terms.fact_content(thread.space, thread.terms, rank)
+    effects.log_fact(layout.terms_fact_key(thread.key, rank), thread.terms.offset, content)
+
+
+def tidy_updates(effects: Effects, thread: Thread, before: Terms) -> None:
+    """Deletes the updates that are left with no field, and rewrites those that have lost people's names."""
+    for rank, names in sorted(before.owners.items()):
+        if (left := thread.terms.owners.get(rank)) is None:
+            effects.delete_fact(layout.terms_fact_key(thread.key, rank))
+        elif _NAMING.intersection(names).difference(left):
+            _log_fact(effects, thread, rank)
+
+
+def adopt(effects: Effects, thread: Thread, update: Update, offset: int, timed_at_ms: int) -> Steps:
+    """Merges an update into the terms, and counts the vote again if that could differ.
+
+    It only reads until its last step, so the thread may be stored, or the worker may die, between any two.
+    """
+    space, head, before, old = thread.space, thread.head, thread.terms, thread.vote
+    won = terms.fields_won(before, update)
+    after = terms.merged(before, update.rank, won, offset, timed_at_ms)
+    vote = Vote(space, after, Count()) if after.rule and not head.decided else None
+    needs_recount = vote and not (old and vote.counts_alike(old) and "voters" not in won)
+    listed = (
+        terms.stored_voters(space) if before.voters and (needs_recount or won.keys() & _NAMING) else set()
+    )
+    voters = set(won["voters"] or ()) if "voters" in won else listed
+    if vote and needs_recount:
+        vote.count.voters = None if after.voters is None else len(voters - {vote.excluded})
+        recount = Recount(vote)
+        recount.vote.voters = terms.by_lower_case(voters)
+        for author_id, author in voices.all_authors(space) if head.revision >= 0 else ():
+            recount.add(author_id, recount.vote.cast_by(author, thread.muting), 1)
+            yield
+        vote = recount.finish()
+    elif vote and old:
+        vote.count = old.count
+    if old and (needs_recount or not vote):
+        _forget_unclear(thread, old)
+    if won.keys() & _NAMING:
+        terms.replace_voters(space, listed, voters)
+        old_names, new_names = {*listed, before.proposer or ""}, {*voters, after.proposer or ""}
+        _link_names(effects, thread, NAMED_IN_TERMS, old_names - {""}, new_names - {""})
+    if won.keys() & set(terms.FIELDS) - LABELS:
+        head.has_voice_index = False
+    space.keep(TERMS_ROW, after)
+    thread.terms, head.has_terms, head.revision = after, True, max(head.revision, offset)
+    thread.set_vote(vote)
+    effects.store.totals.open_votes += bool(vote) - bool(old)
+    effects.extra_rows += _ROWS_PER_UPDATE
+
+
+def _forget_unclear(thread: Thread, vote: Vote) -> None:
+    """Empties a count's set of unclear authors, which may have rows of its own."""
+    while names := vote.count.unclear_ids:
+        ordered.remove(thread.space, names, names[-1])
+
+
+def _link_names(effects: Effects, thread: Thread, tag: bytes, old: set[str], new: Iterable[str]) -> None:
+    """Lets an erasure find this thread by the names that it now holds."""
+    for name in sorted(old.symmetric_difference(new)):
+        thread.space.link(tag + hash_of(name), name not in old)
+        effects.extra_rows += 2
+        if name not in old:
+            effects.erase_if_erased(thread, name)
+
+
+def _decide(effects: Effects, thread: Thread, offset: int, cause: Ending, cancelled: bool = False) -> Steps:
+    assert thread.vote, "only an open vote is decided"
+    roll_call, timer = decision.RollCall(thread, thread.vote), effects.timers.key_of(thread.id, thread.terms)
+    yield from roll_call.steps()
+    decided = decision.decided(roll_call, offset, cause, cancelled or bool(thread.terms.withdrawn))
+    erased = set(map(bytes.fromhex, thread.terms.erasing or ()))
+    store_decision(effects, thread, decision.without(decided, erased), offset)
+    effects.timers.replace(timer, None, effects.changes)
+    effects.changes.counts["decisions", decided["result"], cause] += 1
+    resume_deferred(effects, thread)
+
+
+def store_decision(effects: Effects, thread: Thread, decided: dict[str, Any], offset: int) -> None:
+    """Publishes a decision, or a copy of it that names fewer authors, and logs its fact."""
+    effects.send(thread, message := to_json(decided))
+    effects.log_fact(layout.decision_fact_key(thread.key, decided), offset, message)
+    adopt_decision(effects, thread, message, offset)
+    effects.publish(thread)
+
+
+def adopt_decision(effects: Effects, thread: Thread, message: bytes, offset: int) -> None:
+    """Makes a decision the thread's, unless it has a copy that names fewer authors."""
+    head, decided, names = thread.head, orjson.loads(message), set[str]()
+    if head.decided:
+        held = orjson.loads(thread.space.get(DECISION_ROW) or b"")
+        if decision.precedence(held) == decision.precedence(decided):
+            return
+        loser = min(held, decided, key=decision.precedence)
+        effects.delete_fact(layout.decision_fact_key(thread.key, loser))
+        if loser is decided:
+            return
+        names = decision.names_in(held)
+    _link_names(effects, thread, NAMED_IN_DECISION, names, decision.names_in(decided))
+    if thread.vote:
+        _forget_unclear(thread, thread.vote)
+        effects.store.totals.open_votes -= 1
+    thread.space.put(DECISION_ROW, message)
+    thread.set_vote(None)
+    head.decided, head.revision = (decided["vote"], decided["needs"]), max(head.revision, offset)

@@ -1,1 +1,0 @@
-"""The way in: the one check of an event, and other people's formats as events."""

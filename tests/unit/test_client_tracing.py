@@ -42,7 +42,7 @@ async def pass_after_an_error(**terms):
 async def test_each_reading_is_a_child_of_the_planners_span(spans):
     verdict, seen = await pass_after_an_error()
     *readings, planner = spans.get_finished_spans()
-    assert (planner.name, planner.attributes["ayes.core.gate.route"]) == ("ayes open_gate", "pass")
+    assert (planner.name, planner.attributes["ayes.gate.route"]) == ("ayes open_gate", "pass")
     assert verdict.traceparent.startswith(
         f"00-{planner.context.trace_id:032x}-{planner.context.span_id:016x}"
     )
@@ -50,7 +50,7 @@ async def test_each_reading_is_a_child_of_the_planners_span(spans):
     assert {(span.context.trace_id, span.parent.span_id) for span in readings} == {
         (planner.context.trace_id, planner.context.span_id)
     }
-    assert [(span.attributes["ayes.core.gate.round"], span.status.is_ok) for span in readings] == [
+    assert [(span.attributes["ayes.gate.round"], span.status.is_ok) for span in readings] == [
         (0, False),
         (1, True),
     ]

@@ -24,7 +24,7 @@ def opening(gate_id: str) -> Iterator[dict[str, str]]:
     if not IS_INSTALLED:
         yield fields
         return
-    attributes = {"ayes.core.gate.id": str(gate_id)}
+    attributes = {"ayes.gate.id": str(gate_id)}
     with _tracer.start_as_current_span("ayes open_gate", kind=trace.SpanKind.CLIENT, attributes=attributes):
         _w3c.inject(fields)
         yield fields
@@ -33,7 +33,7 @@ def opening(gate_id: str) -> Iterator[dict[str, str]]:
 def note_verdict(verdict: GateDecided) -> None:
     if IS_INSTALLED:
         trace.get_current_span().set_attributes(
-            {"ayes.core.gate.route": verdict.route, "ayes.core.gate.round": verdict.clarify_iterations}
+            {"ayes.gate.route": verdict.route, "ayes.gate.round": verdict.clarify_iterations}
         )
 
 
@@ -45,8 +45,8 @@ def reading(request: GateAsked, executor_id: str) -> Iterator[None]:
         return
     parent = _w3c.extract(request.model_dump(include={"traceparent", "tracestate"}, exclude_none=True))
     attributes: dict[str, str | int] = {
-        "ayes.core.gate.id": request.gate_id,
-        "ayes.core.gate.round": request.round,
+        "ayes.gate.id": request.gate_id,
+        "ayes.gate.round": request.round,
         "ayes.executor.id": executor_id,
     }
     with _tracer.start_as_current_span("ayes read", parent, trace.SpanKind.CONSUMER, attributes):

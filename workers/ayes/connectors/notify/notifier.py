@@ -23,7 +23,7 @@ from ayes.connectors.notify.webhook import Webhook
 from ayes.kafka.connection import Connection
 from ayes_schemas import Topic
 
-logger = logging.getLogger("ayes.connectors.notify")
+logger = logging.getLogger("ayes.notify")
 
 FEWEST_TRIES = 3  # An event may be old only because the notifier was away.
 FIRST_PAUSE_SECONDS = 0.5

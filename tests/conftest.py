@@ -76,15 +76,6 @@ def prefix():
     return f"t{secrets.token_hex(4)}."
 
 
-@pytest.fixture(scope="session")
-def shared():
-    """Data that is kept beside the checkout, not in it."""
-    folder = Path(__file__).resolve().parents[2] / "shared"
-    if not folder.is_dir():
-        pytest.skip("../shared is absent")
-    return folder
-
-
 @pytest.fixture
 async def cluster(broker, prefix, tmp_path):
     """Workers and topics of this test's own. The workers' logs are shown if it fails."""

@@ -8,9 +8,9 @@ import orjson
 
 from ayes.client.check import checked_record
 from ayes.connectors import discourse
-from ayes.connectors.files.options import FileOptions, read_records
-from ayes.connectors.files.records import File, Record
-from ayes.connectors.files.splitter import split_json
+from ayes.connectors.files.formats import FileOptions, read_records
+from ayes.connectors.files.json_text import split_json
+from ayes.connectors.files.records import File, RawEvent
 from ayes.connectors.github import webhooks as github_hooks
 from ayes.core.text.comment import read_comment
 from ayes.errors import AyesError
@@ -60,7 +60,7 @@ def read_json(text):
 def read_mail(text):
     with suppress(AyesError):
         for record in read_records([File("list.mbox", iter(text.splitlines(keepends=True)))], FileOptions()):
-            if isinstance(record, Record):
+            if isinstance(record, RawEvent):
                 with suppress(BadEvent):
                     checked_record(record.raw)
 

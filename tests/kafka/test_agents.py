@@ -7,9 +7,10 @@ from contextlib import aclosing, asynccontextmanager
 
 import mcp
 import pytest
+from yarl import URL
 
-from ayes.client import Client, Connection
-from ayes.client.remote import Session
+from ayes.client import Client
+from ayes.client.http import HttpTransport, headers_for
 from ayes.connectors.mcp.server import Server
 from ayes.connectors.mcp.tools import Tools
 from tests.support.broker import free_port
@@ -96,7 +97,7 @@ async def test_a_worker_with_no_kafka_is_an_error_and_not_an_empty_answer(cluste
         return (await worker.get("/healthz"))[0]
 
     await until(answers)
-    tools = Tools(Session(Connection(broker=worker.url), timeout=1), "mia", None)
+    tools = Tools(HttpTransport(URL(worker.url), 1, headers_for({})), "mia", None)
     async with aclosing(tools), mcp.Client(Server(tools)) as client:
         assert "try again" in await Agent(client).refusal("take_request", wait_seconds=0)
 

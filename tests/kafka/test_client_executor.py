@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from ayes.client import rounds
+from ayes.client.kafka import executor as kafka_executor
 from ayes_schemas import GateCancelled, GateOpened, Topic
 from tests.support.clients import over_http_too, soon, stop
 from tests.support.cluster import until
@@ -140,7 +140,7 @@ async def test_a_call_is_cancelled_when_its_round_ends(world, model):
 
 @over_http_too
 async def test_a_backlog_waits_in_kafka_and_is_answered_a_few_at_a_time(world, model, monkeypatch):
-    monkeypatch.setattr(rounds, "HELD_BYTES", 1000)
+    monkeypatch.setattr(kafka_executor, "HELD_BYTES", 1000)
     plans = {f"slow{number}": str(number) * 600 for number in range(8)}
     for stem, plan in plans.items():
         await model.ask(stem, plan=plan)

@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from ayes.client import AyesError, BlockingClient, Client, Connection, InvalidEvent, SetupError, Unavailable
-from ayes.client.remote import roles
+from ayes.client.http import transport
 from ayes_schemas import GateCancelled
 from tests.support.broker import free_port
 from tests.support.clients import comment, repeat_the_plan, score_with, soon
@@ -73,7 +73,7 @@ async def test_each_role_uses_its_own_token_and_outlasts_its_worker(cluster, mon
 async def test_a_large_call_goes_in_parts_and_a_refusal_has_the_caller_s_index(
     served_worker, served, monkeypatch
 ):
-    monkeypatch.setattr(roles, "REQUEST_BYTES", 1000)
+    monkeypatch.setattr(transport, "REQUEST_BYTES", 1000)
     comments = [comment("in parts", number) for number in range(50)]
     async with Client(served_worker.url) as ayes, Client(served) as kafka:
         await ayes.publish(comments)

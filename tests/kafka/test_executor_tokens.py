@@ -12,7 +12,7 @@ import pytest
 from ayes.kafka.consumer import scan
 from ayes.kafka.partitioning import partition_of
 from ayes.settings import Settings
-from ayes.web import executors
+from ayes.web import tokens as web_tokens
 from ayes.web.replies import Refused
 from ayes.web.routes import OPERATIONS
 from ayes_schemas import GateOpened, terms_hash
@@ -149,6 +149,7 @@ async def test_a_forged_echo_is_refused_at_every_door(sealed):
         kind = model.model_fields["type"].default
         internal = {"type": kind, "gate_id": "forged", "thread_id": "t", "round": 0}
         internal |= dict.fromkeys(("timer", "author_hash"), "0" * 32)
+        internal |= {"comment_id": "c", "logged_at_ms": 0} if kind == "comment.resumed" else {}
         wrapped = {"specversion": "1.0", "id": "1", "source": "/", "type": kind, "data": internal}
         for body in (internal, wrapped):
             answer = await call(worker, "/v1/events", data=orjson.dumps(body), headers=PUBLISH)
@@ -220,9 +221,9 @@ async def test_only_who_may_publish_comments_leaves_the_notice_of_a_refused_one(
 
 
 async def test_a_token_that_cannot_be_checked_is_neither_taken_nor_called_wrong(monkeypatch):
-    monkeypatch.setattr(executors, "KAFKA_TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(web_tokens, "KAFKA_TIMEOUT_SECONDS", 0.2)
     with pytest.raises(Refused) as refused:
-        await executors.Executors(Settings(broker=f"127.0.0.1:{free_port()}")).holder_of(b"ayes_0")
+        await web_tokens.ExecutorTokens(Settings(broker=f"127.0.0.1:{free_port()}")).holder_of(b"ayes_0")
     assert refused.value.problem.status == 503
 
 

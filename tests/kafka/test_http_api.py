@@ -86,6 +86,8 @@ async def test_two_workers_give_the_same_answer_on_every_route(cluster):
     citing = await both(items, "/v1/citations", source="https://www.rfc-editor.org/rfc/rfc2.txt", limit=4)
     assert [(row["thread_id"], row["authors"]) for row in citing] == [(n, 2) for n in in_order if n in IDS]
     assert await both(items, "/v1/threads/{id}/blockers", many[-1]) == published[many[-1]]["blockers"]
+    [unread] = await both(items, "/v1/threads/{id}/uncounted", many[0])
+    assert (unread["author_id"], unread["reason"]) == ("a0", "no_marker")
     assert (await both(read, "/v1/reports/gates"))["passed"] == 1
     gates = await both(items, "/v1/gates", limit=3)
     assert [gate["gate_id"] for gate in gates] == [name for name in in_order if name in IDS]
@@ -176,8 +178,9 @@ async def test_publishing_and_bad_requests(cluster):
 
     assert (await call(worker, "/v1/events", data=with_no_length())).status == 413
     records = (await cluster.read("comments")).records
+    # Two comments were bad, and two good ones were refused along with them.
     notices = [record for record in records if b"comment.refused" in record.value]
-    assert (len(records) - len(notices), len(notices)) == (sum(bodies.values()) + 8, 2)
+    assert (len(records) - len(notices), len(notices)) == (sum(bodies.values()) + 8, 4)
     assert all(record.partition == partition_of(record.key.decode(), 2) for record in records)
     assert events[0] == orjson.loads(next(record.value for record in records if record.key == b"t"))
 
@@ -211,12 +214,12 @@ async def test_the_thread_and_gate_commands(cluster):
 
     thread = lines("thread", "..")
     assert ".. blocked +0.98 250 0 1 0 251" in thread
-    assert r"block [red]\x1b[2J 1 cx stance" in thread
+    assert r"block [red]\x1b[2J 1 cx field" in thread
     assert "rfc:9110 250 250 250 0 c0 250 0" in thread
     narrowed = lines("thread", "..", "--stance", "block", "--side", "oppose", "--history")
     assert "2027-01-15 08:00 UTC blocked +0.98 250 0 1 0" in narrowed
     assert [line for line in narrowed if line.startswith(("support", "block ", "rfc"))] == [
-        r"block [red]\x1b[2J 1 cx stance"
+        r"block [red]\x1b[2J 1 cx field"
     ]
     whole = json.loads(ayes("thread", "..", "--json").stdout)
     assert (len(whole["voices"]), whole["vote"]) == (251, None)

@@ -109,7 +109,8 @@ async def a_named_page_follows_the_stream(worker):
     ):
         async with aiohttp.request("OPTIONS", f"{worker.url}/v1/stream/tickets", headers=origin) as answer:
             assert (answer.status, answer.headers.get(allowed)) == expected
-    ticket = (await call(worker, "/v1/stream/tickets", data=b"", headers=page | READER)).body["ticket"]
+    issued = await call(worker, "/v1/stream/tickets", data=b"", headers=page | READER, thread_id=PULL)
+    ticket = issued.body["ticket"]
     query = {"ticket": ticket, "thread_id": PULL}
     async with aiohttp.request("GET", f"{worker.url}/v1/stream", params=query, headers=page) as stream:
         assert (stream.status, stream.headers[allowed]) == (200, page["Origin"])

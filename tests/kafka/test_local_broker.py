@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from ayes.errors import AyesError, SetupError
-from ayes.local.broker import LocalBroker, jars, probe, server
+from ayes.local.broker import LocalBroker, jars, server
 from ayes.local.ports import is_free
 from tests.support.broker import free_port
 from tests.support.commands import alive, wait_until
@@ -107,7 +107,7 @@ async def test_a_transaction_survives_a_crash_and_a_stop_leaves_nothing(tmp_path
         await asyncio.to_thread(broker.start)
         with pytest.raises(SetupError, match="is in use by another Ayes"):
             LocalBroker(broker.data_dir, free_port()).start()
-        assert not probe.is_ready(broker.port, "another-cluster")
+        assert not server.is_ready(broker.port, "another-cluster")
 
         admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
         await admin.start()

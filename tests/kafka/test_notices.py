@@ -23,7 +23,7 @@ def veto(thread_id, **fields):
     return comment(thread_id, 1, "block", **{"weight": "heavy"} | fields)
 
 
-async def test_every_way_in_leaves_a_notice_for_each_faulty_event_and_sends_nothing_else(cluster):
+async def test_every_way_in_leaves_a_notice_for_each_unsent_event_and_sends_nothing_else(cluster):
     worker = await cluster.start_worker()
     extension = {"type": "thread.updated", "thread_id": "terms", "version": 2, "close_at": 1}
     cloud = {"ce-specversion": "1.0", "ce-id": "1", "ce-source": "/", "ce-type": "org.example.comment.posted"}
@@ -42,12 +42,13 @@ async def test_every_way_in_leaves_a_notice_for_each_faulty_event_and_sends_noth
         await asyncio.to_thread(blocking.publish, veto("blocking"))
     await asyncio.to_thread(blocking.close)
 
-    vetoes = "last", "cut", "cloud", "kafka", "http", "blocking"
+    # A valid comment is not sent along with a bad one, so its vote is told too.
+    unsent = "last", "cut", "cloud", "kafka", "http", "blocking", *["valid"] * 3
     tail = await cluster.tail("comments")
-    await tail.until(lambda tail: len(tail.records) > len(vetoes))
+    await tail.until(lambda tail: len(tail.records) > len(unsent))
     events = [orjson.loads(record.value) for record in (await tail.to_end()).records]
     assert sorted((each["thread_id"], each["type"], each.get("author_id")) for each in events) == sorted(
-        [("terms", "terms.refused", None), *((name, "comment.refused", "a1") for name in vetoes)]
+        [("terms", "terms.refused", None), *((name, "comment.refused", "a1") for name in unsent)]
     )
 
 

@@ -1,25 +1,23 @@
-"""Real votes through real Kafka, against the table that Polis itself exported."""
+"""A Polis export through real Kafka."""
 
 import asyncio
 
 from tests.support.commands import run_ayes
-from tests.support.files import CONVERSATIONS, polis_tallies
+from tests.support.files import POLIS, POLIS_VOICES
 
 
-async def test_every_statement_ends_with_the_tally_that_polis_gives(shared, cluster):
+async def test_every_statement_of_two_conversations_ends_with_its_tally(cluster):
     await cluster.start_worker()
     expected = {}
-    for name in CONVERSATIONS:
-        folder = shared / "data" / "polis" / name
+    for name in ("parks", "buses"):
         flags = ["--format", "polis", "--conversation", name, "--broker", cluster.address]
         done = await asyncio.to_thread(
-            run_ayes, "publish", folder / "votes.csv", *flags, "--prefix", cluster.prefix
+            run_ayes, "publish", POLIS / "votes.csv", *flags, "--prefix", cluster.prefix
         )
         assert (done.returncode, done.stderr) == (0, "")
-        expected |= {f"{name}/{statement}": voices for statement, voices in polis_tallies(folder).items()}
+        expected |= {f"{name}/{statement}": voices for statement, voices in POLIS_VOICES.items()}
     await cluster.caught_up()
 
     scores = (await cluster.read("scores")).latest()
     assert {thread: score["voices"] for thread, score in scores.items()} == expected
-    assert sum(sum(voices.values()) for voices in expected.values()) == 57_618
     assert (await cluster.read("dead-letters")).records == []

@@ -7,7 +7,7 @@ from contextlib import aclosing
 import pytest
 
 from ayes.client import Client
-from ayes.client.log import Batch, Query
+from ayes.client.kafka.interface import Batch, Selection
 from ayes.client.testing import MemoryClient
 from ayes.kafka.records import Outgoing
 from tests.support.cluster import WAIT_SECONDS
@@ -71,12 +71,12 @@ class World:
     async def forge(self, topic, key, *outputs):
         """Publishes as a worker would that has crashed or been frozen."""
         values = [out if isinstance(out, bytes) else out.model_dump_json().encode() for out in outputs]
-        await self.subscriber._log.append([Outgoing(topic, key, value) for value in values])
+        await self.subscriber._transport.log.append([Outgoing(topic, key, value) for value in values])
 
     async def logged(self, topic, key, count, containing=b""):
         """The first `count` such values of a key."""
         values = []
-        reader = await self.subscriber._log.read(Query(topic, "earliest", keys=[key]))
+        reader = await self.subscriber._transport.log.read(Selection(topic, "earliest", keys=[key]))
         async with asyncio.timeout(WAIT_SECONDS), aclosing(reader):
             while len(values) < count:
                 if isinstance(news := await reader.poll(), Batch):

@@ -1,20 +1,29 @@
 """Reads files as the commands do."""
 
-import csv
 import json
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from ayes.cli.app import main
 from ayes.cli.files import EventFiles
-from ayes.connectors.files.options import FileOptions
+from ayes.connectors.files.formats import FileOptions
 from ayes_schemas import BadEvent, decode_event
 from ayes_schemas.refusals import CommentRefused, TermsRefused
 
 RELEASE_VOTE = Path(__file__).parents[2] / "docs" / "examples" / "release-vote.mbox"
-CONVERSATIONS = ["15-per-hour-seattle", "brexit-consensus", "vtaiwan.uberx"]
+
+# An invented export, in which voters 1 and 6 change a vote and voter 7 is in no group. The figures are
+# counted from the columns of its participants-votes.csv, and not by Ayes.
+POLIS = Path(__file__).parent / "polis"
+POLIS_VOICES = {
+    "0": {"support": 6, "oppose": 1, "block": 0, "neutral": 1},
+    "1": {"support": 4, "oppose": 3, "block": 0, "neutral": 0},
+    "2": {"support": 3, "oppose": 2, "block": 0, "neutral": 1},
+    "3": {"support": 1, "oppose": 1, "block": 0, "neutral": 1},
+}
+# Polis's group-aware consensus: the product, over the groups, of (agreed + 1) / (voted + 2).
+POLIS_CONSENSUS = {"0": 4 / 5 * 3 / 6, "1": 4 / 5 * 2 / 6, "2": 1 / 5 * 4 / 5, "3": 2 / 3 * 1 / 4}
 
 
 def read_events(path, content, **options):
@@ -44,15 +53,3 @@ def replayed(capsys, *arguments, code=0):
     return [
         line for line in map(json.loads, output.out.splitlines()) if line["type"] == "thread.scored"
     ], output.err
-
-
-def polis_tallies(folder):
-    """Each statement's voices, from Polis's own table of final votes."""
-    with (folder / "participants-votes.csv").open(newline="") as file:
-        rows = list(csv.DictReader(file))
-    counts = {name: Counter(row[name] for row in rows) for name in rows[0] if name.isdigit()}
-    return {
-        statement: {"support": votes["1"], "oppose": votes["-1"], "block": 0, "neutral": votes["0"]}
-        for statement, votes in counts.items()
-        if votes["1"] or votes["-1"] or votes["0"]
-    }

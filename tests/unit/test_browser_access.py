@@ -9,7 +9,7 @@ from ayes.web.access import Access
 from ayes.web.models import Followed
 from ayes.web.replies import Refused
 from ayes.web.routes import PUBLIC
-from ayes.web.tickets import LIFE_SECONDS, Tickets
+from ayes.web.tokens import LIFE_SECONDS, Tickets
 
 
 def test_a_ticket_is_good_on_any_worker_until_it_expires():
@@ -44,7 +44,7 @@ async def test_with_no_token_only_named_origins_are_let_in():
 
     async def check(origin, host="localhost:6066", path="/v1/threads"):
         request = make_mocked_request("GET", path, {"Origin": origin, "Host": host})
-        await access.check(request, PUBLIC["threads"])
+        await access.check(request, PUBLIC["threads"].needs)
 
     await check("https://forum.example")
     await check("http://localhost:3000")

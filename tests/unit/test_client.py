@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from ayes.client import Client, GateAsked, InvalidEvent, criteria_hash, rounds
+from ayes.client import Client, GateAsked, InvalidEvent, criteria_hash
 from ayes.client.encoding import encode_all
+from ayes.client.kafka import executor as kafka_executor
 from ayes.client.readings import echo_of
 from ayes.client.testing import MemoryClient, Rules
 from ayes_schemas import CommentPosted, Topic, decode_event
@@ -168,7 +169,7 @@ def test_a_round_whose_end_never_comes_stops_holding_the_group_back():
         return type("Record", (), fields)
 
     ended = []
-    open_rounds = rounds.OpenRounds("e", ended.append)
+    open_rounds = kafka_executor.PendingRounds("e", ended.append)
     open_rounds.note(0, record(5, 0))
-    assert (open_rounds.resume_at(0, record(9, rounds.FORGET_AFTER_MS)), ended) == (5, [])
-    assert (open_rounds.resume_at(0, record(10, rounds.FORGET_AFTER_MS + 1)), len(ended)) == (11, 1)
+    assert (open_rounds.resume_at(0, record(9, kafka_executor.FORGET_AFTER_MS)), ended) == (5, [])
+    assert (open_rounds.resume_at(0, record(10, kafka_executor.FORGET_AFTER_MS + 1)), len(ended)) == (11, 1)

@@ -5,7 +5,7 @@ from importlib.metadata import version
 import pytest
 
 from ayes.cli import main
-from ayes.cli.app import COMMANDS
+from ayes.cli.app import COMMANDS, MODULES
 from ayes.cli.faults import as_fault
 from ayes.core.threads import thread
 from ayes.errors import AyesError
@@ -34,7 +34,7 @@ def test_every_command_has_help(capsys, name):
 
 
 def test_no_command_imports_faust_before_it_runs():
-    imports = "".join(f"import ayes.cli.{name}\n" for name in COMMANDS)
+    imports = "".join(f"import {MODULES[name]}\n" for name in COMMANDS)
     script = f"{imports}import sys; print('faust' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 

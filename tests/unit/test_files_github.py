@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ayes.connectors.github.events import STATUS_HEADING, Mapper, item_of
+from ayes.connectors.github.events import STATUS_HEADING, EventMapper, item_of
 from tests.support.files import read_events, replayed
 
 API = "https://api.github.com/repos/acme/site"
@@ -260,4 +260,4 @@ def test_what_is_not_a_post_is_named_and_the_rest_go_on(github, capsys, page, re
     ],
 )
 def test_the_status_comment_takes_no_part_but_a_reply_to_it_does(bodies, counts):
-    assert (Mapper().event_of(item_of(comment(1, **bodies))) is not None) == counts
+    assert (EventMapper().event_of(item_of(comment(1, **bodies))) is not None) == counts

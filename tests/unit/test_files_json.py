@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ayes.connectors.files.options import FileOptions, read_records
+from ayes.connectors.files.formats import FileOptions, read_records
 from ayes.connectors.files.records import File
 from tests.support.files import read_events
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from ayes.connectors.files.options import FileOptions, read_records
-from ayes.connectors.files.records import File, Opening
+from ayes.connectors.files.formats import FileOptions, read_records
+from ayes.connectors.files.records import File, ThreadStart
 from ayes.connectors.mail import threads as threading
 from ayes.connectors.mail.subjects import read_subject
 from ayes.errors import AyesError
@@ -246,7 +246,7 @@ def test_a_later_month_goes_on_with_the_thread_that_was_published(april, days, j
     found = read_records(
         [File("a.mbox", iter(april.splitlines(keepends=True)))], FileOptions(), published.get
     )
-    [opening] = (each for each in found if isinstance(each, Opening))
+    [opening] = (each for each in found if isinstance(each, ThreadStart))
     assert (opening.thread_id == "mail-march") == joins
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ayes.connectors.files.options import FileOptions
+from ayes.connectors.files.formats import FileOptions
 from ayes.errors import AyesError
 from tests.support.files import events_in, read_events
 from tests.support.thread_driver import ThreadDriver

@@ -11,7 +11,7 @@ from ayes.core.gate import lists
 from ayes.core.gate.processor import GateProcessor
 from ayes.core.rules import Rules
 from ayes.core.state.rows import MemoryRows
-from ayes.web.queries import Query
+from ayes.web.queries import GatesQuery
 from tests.support.gates import cancel, decoded, opening, reply
 from tests.support.lists import pages_across
 
@@ -58,7 +58,7 @@ async def test_every_order_and_filter_gives_full_pages_of_the_right_gates(recent
     for sort, status, thread_id, search in product(
         [None, "id", "newest"], [None, "open", "pass"], THREADS, [None, "A", "ss1"]
     ):
-        query = Query(kind="gates", limit=4, sort=sort, status=status, thread_id=thread_id, search=search)
+        query = GatesQuery(limit=4, sort=sort, status=status, thread_id=thread_id, search=search)
         pages = await pages_across(query, ask_all, len(processors))
         assert [gate["gate_id"] for page in pages for gate in page["items"]] == [
             view["gate_id"]

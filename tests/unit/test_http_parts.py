@@ -12,8 +12,7 @@ from ayes.web.models import StreamParameters
 from ayes.web.openapi import document
 from ayes.web.reads import Reads
 from ayes.web.replies import Refused
-from ayes.web.stream.backlog import Backlog, bundles_of, labels_of
-from ayes.web.stream.updates import RowCache, update_of
+from ayes.web.stream.updates import Backlog, RowCache, bundles_of, labels_of, update_of
 from ayes_schemas import limits
 
 

@@ -76,7 +76,7 @@ async def test_going_back_to_a_checkpoint_gets_a_gate_for_each_plan_and_its_term
     for _ in range(2):
         routes = [await route_after(plan="B"), await route_after(wanted="A"), await route_after(wanted="B")]
         assert routes == ["pass", "pass", "gave_up"]
-        opened.append({record.key for record in ayes._log.records[Topic.GATES]})
+        opened.append({record.key for record in ayes._transport.log.records[Topic.GATES]})
     assert opened[0] == opened[1], "the same fork finds its gate again"
 
 

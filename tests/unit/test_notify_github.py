@@ -6,12 +6,11 @@ import pytest
 from aiohttp import web
 from markdown_it import MarkdownIt
 
-from ayes.cli.votes import lasting_rows
+from ayes.cli.votes import status_comment_rows
 from ayes.connectors.github import api as github_api
 from ayes.connectors.github.events import STATUS_HEADING
 from ayes.connectors.github.status_comment import NO_VOTE, StatusComments, comment_text
-from ayes.connectors.notify.calls import new_session
-from ayes.connectors.notify.receiver import Failure, Refusal
+from ayes.connectors.notify.receiver import DeliveryFailed, DeliveryRefused, new_session
 from ayes.connectors.notify.targets import GitHubTarget
 from ayes_schemas import Topic
 from ayes_schemas.vote_rules import RuleParts
@@ -49,13 +48,13 @@ class Rig:
 
     def restart(self):
         target = GitHubTarget(url=self.github.url, token=TOKEN, repositories="acme/site")
-        self.comments = StatusComments(target, self._session, self, lasting_rows)
+        self.comments = StatusComments(target, self._session, self, status_comment_rows)
 
-    def get(self, path, id):
+    async def get(self, path, id):
         return self.view if path.endswith("vote") else {"revision": 1, "vote": self.view}
 
     async def update(self, **score):
-        await self.comments.deliver(self.comments.notice(Topic.SCORES, scored(**score)))
+        await self.comments.deliver(self.comments.notification(Topic.SCORES, scored(**score)))
 
     @property
     def held_seconds(self):
@@ -104,14 +103,14 @@ async def test_a_thread_with_no_vote_gets_no_comment_and_is_searched_once(rig):
 
 
 async def test_a_worker_that_is_behind_its_score_is_asked_again(rig):
-    with pytest.raises(Failure, match="yet to store"):
+    with pytest.raises(DeliveryFailed, match="yet to store"):
         await rig.update(revision=2)
     assert not rig.github.requests
 
 
 async def test_only_named_repositories_are_heard_of(rig):
     others = "acme/other#7", "acme/site/../other#7", "acme/site#7/x", "acme/site#07", "acme/site#7\n", "t"
-    assert not any(rig.comments.notice(Topic.SCORES, scored(thread)) for thread in others)
+    assert not any(rig.comments.notification(Topic.SCORES, scored(thread)) for thread in others)
     await rig.update(thread="Acme/Site#7")
     assert len(rig.github.own) == 1
 
@@ -123,7 +122,7 @@ async def test_the_token_does_not_follow_a_link_or_a_redirect(rig):
         for _ in range(3):
             rig.github.add(STRANGER, "Hm")
         for reason in ("redirects are not followed", "another host"):
-            with pytest.raises(Refusal, match=reason):
+            with pytest.raises(DeliveryRefused, match=reason):
                 await rig.update()
     assert not elsewhere.requests
 
@@ -142,9 +141,9 @@ async def test_the_token_does_not_follow_a_link_or_a_redirect(rig):
 async def test_a_limit_holds_back_every_request(rig, status, headers, message, seconds):
     headers = headers | {"x-ratelimit-reset": str(int(time.time()) + 1800)}
     rig.github.faults = [web.json_response({"message": message}, status=status, headers=headers)]
-    with pytest.raises(Failure, match=str(status)) as failure:
+    with pytest.raises(DeliveryFailed, match=str(status)) as failure:
         await rig.update()
-    assert not isinstance(failure.value, Refusal)
+    assert not isinstance(failure.value, DeliveryRefused)
     assert seconds / 2 <= rig.held_seconds <= seconds + 1
 
 
@@ -168,9 +167,9 @@ async def test_writes_stop_at_the_hours_allowance(rig, monkeypatch):
 async def test_a_locked_thread_and_an_endless_answer_fail_with_their_cause(rig, monkeypatch):
     monkeypatch.setattr(github_api, "ANSWER_BYTES", 1000)
     rig.github.faults = [web.Response(status=403, text="locked"), web.Response(text="x" * 1001)]
-    with pytest.raises(Refusal, match="403"):
+    with pytest.raises(DeliveryRefused, match="403"):
         await rig.update()
-    with pytest.raises(Failure, match="its answer is over"):
+    with pytest.raises(DeliveryFailed, match="its answer is over"):
         await rig.update()
 
 
@@ -187,7 +186,7 @@ def test_users_text_stays_in_one_code_block_of_a_size_that_github_takes(name):
     ]
     vote = view()["vote"] | {"binding": crowd, "advisory": crowd, "stale": 20}
     hostile = view(vote=vote, voices=voices * 20, draft=name, awaited=[name], binding_groups=[name] * 64)
-    text = comment_text(lasting_rows(hostile))
+    text = comment_text(status_comment_rows(hostile))
     tokens = MarkdownIt().parse(text)
     assert [token.type for token in tokens] == ["paragraph_open", "inline", "paragraph_close", "fence"]
     assert tokens[1].content == STATUS_HEADING

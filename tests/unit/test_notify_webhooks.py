@@ -12,8 +12,7 @@ from standardwebhooks import Webhook as Verifier
 
 from ayes.cli import main
 from ayes.connectors.notify import webhook
-from ayes.connectors.notify.calls import new_session, retry_after
-from ayes.connectors.notify.receiver import Failure, Refusal
+from ayes.connectors.notify.receiver import DeliveryFailed, DeliveryRefused, new_session, retry_after
 from ayes.connectors.notify.targets import read_targets
 from ayes_schemas import Topic
 from tests.support.receivers import SECRET, Hook, serving
@@ -44,7 +43,7 @@ async def sender(monkeypatch):
 
 
 async def send(sender, thread="t"):
-    await sender.deliver(sender.notice(Topic.DECISIONS, changed(thread)))
+    await sender.deliver(sender.notification(Topic.DECISIONS, changed(thread)))
 
 
 async def test_each_secret_signs_and_the_id_is_steady_and_safe(sender):
@@ -62,7 +61,7 @@ async def test_each_secret_signs_and_the_id_is_steady_and_safe(sender):
 
 async def test_a_redirect_is_a_failure_and_is_not_followed(sender):
     async with serving(Hook(lambda _: web.Response(status=307, headers={"Location": "/other"}))) as hook:
-        with pytest.raises(Failure, match="307, and redirects are not followed"):
+        with pytest.raises(DeliveryFailed, match="307, and redirects are not followed"):
             await send(sender(hook.url))
     assert [path for path, *_ in hook.requests] == ["/hunter2"]
 
@@ -71,7 +70,7 @@ async def test_gone_ends_the_sending(sender):
     async with serving(Hook(lambda _: web.Response(status=410))) as hook:
         target = sender(hook.url)
         for thread in "ab":
-            with pytest.raises(Refusal, match="410"):
+            with pytest.raises(DeliveryRefused, match="410"):
                 await send(target, thread)
     assert len(hook.requests) == 1
 
@@ -85,7 +84,7 @@ async def test_retry_after_holds_back_other_threads_too(sender):
 
     async with serving(Hook(answer)) as hook:
         target = sender(hook.url)
-        with pytest.raises(Failure, match="429"):
+        with pytest.raises(DeliveryFailed, match="429"):
             await send(target, "a")
         await send(target, "b")
     assert times[1] - times[0] >= 1
@@ -115,7 +114,7 @@ async def test_a_broken_receiver_costs_a_bounded_wait_and_shows_no_secret(sender
 
     async with await asyncio.start_server(handle, "127.0.0.1") as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        with pytest.raises(Failure) as failure:
+        with pytest.raises(DeliveryFailed) as failure:
             await send(sender(url, timeout_seconds="30" if answer else "0.5"))
     assert str(failure.value) == reason
 

@@ -10,7 +10,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from ayes.cli import main
-from ayes.cli.app import COMMANDS, POSIX_COMMANDS
+from ayes.cli.app import COMMANDS, MODULES, POSIX_COMMANDS
 from ayes.web.stream import route
 from tests.support.cluster import ROOT
 from tests.support.commands import environment
@@ -43,7 +43,7 @@ def test_windows_is_asked_for_nothing_that_has_no_wheel_there():
 
 
 def test_the_client_and_its_commands_need_no_posix():
-    imports = "".join(f"import ayes.cli.{name}\n" for name in COMMANDS if name not in POSIX_COMMANDS)
+    imports = "".join(f"import {MODULES[name]}\n" for name in COMMANDS if name not in POSIX_COMMANDS)
     result = run_without_posix(f"{imports}import ayes.cli.faults\nmain(['replay', '-', '--json'])")
     assert (result.returncode, result.stderr) == (0, "")
     assert json.loads(result.stdout)["voices"]["support"] == 1

@@ -1,14 +1,12 @@
-import csv
 import json
 import random
 import subprocess
-from math import prod
 
 import pytest
 
 from ayes.cli.app import main
 from tests.support.commands import AYES, environment
-from tests.support.files import CONVERSATIONS, polis_tallies
+from tests.support.files import POLIS, POLIS_CONSENSUS, POLIS_VOICES
 from tests.support.pages import squeezed
 
 OPENING = {"type": "gate.opened", "gate_id": "g", "executors": ["a", "b"], "keys": ["k"], "log_time": 100}
@@ -169,26 +167,13 @@ def test_standard_input_in_an_ascii_locale():
     assert (json.loads(done.stdout)["thread_id"], done.stderr) == ("共识", b"")
 
 
-@pytest.mark.parametrize("conversation", CONVERSATIONS)
-def test_polis_gives_its_own_tallies(shared, replay, conversation):
-    folder = shared / "data" / "polis" / conversation
-    scores = parsed(replay(folder / "votes.csv", "--format", "polis", "--json"))
-    assert {score["thread_id"]: score["voices"] for score in scores} == polis_tallies(folder)
-
-
-def test_bridging_gives_the_group_aware_consensus_of_polis(shared, replay):
-    folder = shared / "data" / "polis" / "brexit-consensus"
-    files = folder / "votes.csv", folder / "participants-votes.csv", "--format", "polis"
-    with files[1].open(newline="") as file:
-        participants = list(csv.DictReader(file))
-    scores = parsed(replay(*files, "--json"))
-    for score in scores:
-        groups = [
-            [row[score["thread_id"]] for row in participants if row["group-id"] == name] for name in "01"
-        ]
-        consensus = prod((votes.count("1") + 1) / (len(votes) - votes.count("") + 2) for votes in groups)
-        assert score["bridging"]["support"] ** 2 == pytest.approx(consensus, abs=1e-5)
-    assert len(scores) == 50
+def test_a_polis_export_gives_its_tallies_and_its_group_aware_consensus(replay):
+    scores = parsed(
+        replay(POLIS / "votes.csv", POLIS / "participants-votes.csv", "--format", "polis", "--json")
+    )
+    assert {score["thread_id"]: score["voices"] for score in scores} == POLIS_VOICES
+    squared = {score["thread_id"]: score["bridging"]["support"] ** 2 for score in scores}
+    assert squared == pytest.approx(POLIS_CONSENSUS, abs=1e-5)
 
 
 def test_bridging_is_shown_for_threads_with_groups(save, replay):
@@ -197,13 +182,12 @@ def test_bridging_is_shown_for_threads_with_groups(save, replay):
     assert "t 2 0.67 0.33" in " ".join(replay(save(*voices)).out.split())
 
 
-def test_polis_rows_may_come_in_any_order_and_twice(shared, tmp_path, replay):
-    folder = shared / "data" / "polis" / "15-per-hour-seattle"
-    header, *rows = (folder / "votes.csv").read_text().splitlines()
+def test_polis_rows_may_come_in_any_order_and_twice(tmp_path, replay):
+    header, *rows = (POLIS / "votes.csv").read_text().splitlines()
     random.Random(0).shuffle(rows)
-    (tmp_path / "votes.csv").write_text("\n".join([header, *rows, *rows[:500]]))
+    (tmp_path / "votes.csv").write_text("\n".join([header, *rows, *rows[:15]]))
     scores = parsed(replay(tmp_path / "votes.csv", "--format", "polis", "--json"))
-    assert {score["thread_id"]: score["voices"] for score in scores} == polis_tallies(folder)
+    assert {score["thread_id"]: score["voices"] for score in scores} == POLIS_VOICES
 
 
 def terms(**fields):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ayes.connectors.files.splitter import split_json
+from ayes.connectors.files.json_text import split_json
 from ayes_schemas import limits
 
 EVENTS = st.lists(

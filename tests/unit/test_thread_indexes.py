@@ -9,7 +9,7 @@ import pytest
 from ayes.core.state.job import NotReady
 from ayes.core.threads.reads import history
 from ayes.web.models import History
-from ayes.web.queries import Query
+from ayes.web.queries import BlockersQuery, GroupsQuery, VoicesQuery
 from tests.support.thread_driver import ThreadDriver, in_slices
 from tests.support.threads import comment, deletion, iso, random_events
 from tests.support.votes import STANCES, ballots, random_vote, terms, voices
@@ -22,14 +22,14 @@ def points(driver):
 
 
 def listed(driver, kind, limit=200, **filters):
-    query, items = Query(kind=kind, subject="t", limit=limit, **filters), []
+    query, items = kind(subject="t", limit=limit, **filters), []
     while True:
         page = driver.ask(query.answer, driver.processor)
         items += page["items"]
         if not page["next"]:
             return items
         assert len(page["items"]) == limit
-        query = query.model_copy(update={"after_rank" if kind == "groups" else "after": page["next"]})
+        query = query.model_copy(update={"after": page["next"]})
 
 
 @pytest.mark.parametrize("seed", range(45))
@@ -73,7 +73,7 @@ def test_a_stray_date_does_not_flatten_a_history_and_deletes_bring_back_its_deta
 def test_indexes_that_exist_are_kept_up_with_no_rebuilding():
     driver = ThreadDriver()
     driver.feed(*map(comment, range(5)))
-    points(driver), listed(driver, "voices", stance="oppose")
+    points(driver), listed(driver, VoicesQuery, stance="oppose")
     driver.feed(comment(9, 1, "oppose", created_at=2000), deletion(2), terms(title="T"))
     assert [point["voices"]["support"] for point in driver.queries.history("t")] == [4, 3]
     assert [v["author_id"] for v in driver.queries.voices_with("t", "oppose", None, None, None)] == ["1"]
@@ -90,7 +90,7 @@ def test_filtered_voices_are_those_of_the_whole_list(seed):
         everyone = list(driver.queries.voices("t"))
         for stance, standing, group, names in rng.sample(kinds, rng.choice([0, 20])):
             filters = {"stance": stance, "standing": standing, "group": group}
-            assert listed(driver, "voices", 3, author_id=names, **filters) == [
+            assert listed(driver, VoicesQuery, 3, author_id=names, **filters) == [
                 voice
                 for voice in everyone
                 if all(wanted in (None, voice[name]) for name, wanted in filters.items())
@@ -118,7 +118,7 @@ def test_rankings_are_right_whenever_they_are_built_and_however_often_that_is_cu
 def test_all_groups_and_blockers_are_listed():
     driver = ThreadDriver()
     driver.feed(*(comment(n, None, "block", group=f"g{n % 70}", created_at=-n) for n in range(100)))
-    groups, blockers = listed(driver, "groups", 7), listed(driver, "blockers", 7)
+    groups, blockers = listed(driver, GroupsQuery, 7), listed(driver, BlockersQuery, 7)
     names = [f"g{n}" for n in range(70)]
     assert [group["group"] for group in groups] == sorted(names[:30]) + sorted(names[30:])
     assert {group.pop("group"): group for group in groups[:16]} == driver.score()["groups"]

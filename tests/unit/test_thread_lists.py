@@ -10,7 +10,7 @@ import pytest
 from ayes.core.rules import Rules
 from ayes.core.state import catalog
 from ayes.web.paging import to_cursor
-from ayes.web.queries import Query
+from ayes.web.queries import CitingQuery, ThreadsQuery
 from ayes.web.replies import Refused
 from tests.support.lists import pages_across
 from tests.support.thread_driver import ThreadDriver, in_slices
@@ -36,13 +36,11 @@ class Site:
     def scores(self):
         return [score for driver in self.partitions for score in driver.queries.scores()]
 
-    async def pages(self, limit, kind="threads", cursor=None, **filters):
+    async def pages(self, limit, kind=ThreadsQuery, cursor=None, **filters):
         async def ask_all(query):
             return [driver.ask(query.answer, driver.processor) for driver in self.partitions]
 
-        return await pages_across(
-            Query(kind=kind, limit=limit, **filters), ask_all, len(self.partitions), cursor
-        )
+        return await pages_across(kind(limit=limit, **filters), ask_all, len(self.partitions), cursor)
 
     async def items(self, limit=200, **query):
         return [item for page in await self.pages(limit, **query) for item in page["items"]]
@@ -116,7 +114,7 @@ async def test_every_order_and_filter_lists_each_thread_once_in_full_pages(seed,
             assert +pages[0]["totals"] == Counter(score["status"] for score in expected(scores, vote=vote))
 
     rows = [row for driver in site.partitions for name in IDS for row in driver.queries.citations(name)]
-    citing = await site.items(2, kind="citing", source="rfc:1")
+    citing = await site.items(2, kind=CitingQuery, source="rfc:1")
     assert citing
     for found, row in zip(
         citing, sorted((r for r in rows if r["source"] == "rfc:1"), key=by_id), strict=True
@@ -153,6 +151,6 @@ async def test_a_wide_search_is_refused_a_sort_and_a_cursor_keeps_to_its_order()
     with pytest.raises(Refused, match="leave out sort"):
         await site.items(search="t", sort="size")
     with pytest.raises(Refused, match="cursor"):
-        await site.items(sort="size", cursor=to_cursor(Query(kind="threads", sort="activity"), "z002t1"))
+        await site.items(sort="size", cursor=to_cursor(ThreadsQuery(sort="activity"), "z002t1"))
     released_cursor = "InQxOTki"  # "t199"
     assert [score["thread_id"] for score in await site.items(cursor=released_cursor)] == ["t200"]

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ayes.cli.votes import outlook
+from ayes.cli.votes import vote_state
 from ayes.core.threads.vote.rule import Rule, rule_in_words
 from ayes_schemas.vote_rules import RuleParts
 
@@ -29,7 +29,7 @@ def test_an_open_vote_says_what_it_needs_and_until_when(seconds, known, words):
         "closes_at": (NOW + timedelta(seconds=seconds)).isoformat(),
     }
     event = {"vote": vote, "needs": ["1 more binding +1"], **known}
-    assert outlook(event, NOW).plain == f"needs 1 more binding +1; {words}"
+    assert vote_state(event, NOW).plain == f"needs 1 more binding +1; {words}"
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from cyclopts import App, Parameter
 from ayes.cli.help import GroupedHelp
 from ayes.errors import SetupError
 
-# Each is NAME in the module ayes.cli.NAME, which is imported only when the command runs.
 COMMANDS = {
     "demo": "See it work: a sample discussion and three gates, on a scratch Kafka.",
     "up": "Run everything: a worker that is restarted if it stops, and Kafka unless you have one.",
@@ -37,6 +36,10 @@ COMMANDS = {
     "token": "Issue, list and revoke executors' tokens.",
 }
 
+# A command is the function of its name, in the module of its name unless this table says otherwise. The
+# module is imported only when the command runs.
+_SHARED_MODULES = {"demo": "up", "thread": "threads", "citing": "threads", "gate": "gates"}
+MODULES = {name: f"ayes.cli.{_SHARED_MODULES.get(name, name)}" for name in COMMANDS}
 POSIX_COMMANDS = ("demo", "up", "worker", "repair")
 EXIT_BROKEN_PIPE = 141  # as if by SIGPIPE, which Windows does not have
 
@@ -50,7 +53,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 for place, (name, summary) in enumerate(COMMANDS.items()):
-    app.command(f"ayes.cli.{name}:{name}", name=name.replace("_", "-"), help=summary, sort_key=place)
+    app.command(f"{MODULES[name]}:{name}", name=name.replace("_", "-"), help=summary, sort_key=place)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

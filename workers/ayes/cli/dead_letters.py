@@ -15,7 +15,7 @@ from cyclopts import Parameter, validators
 from ayes.admin.dead_letters import read_letters, resend_letters
 from ayes.admin.letters import Letter, read_export
 from ayes.cli import render
-from ayes.cli.flags import Timeout
+from ayes.cli.flags import Kafka, Timeout
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
 from ayes_schemas import BadEvent
@@ -42,7 +42,7 @@ def dead_letters(
     resend: Annotated[bool, Parameter(help="Send those that are valid now to their topic again.")] = False,
     json: Annotated[bool, Parameter(help="Print JSON Lines: all the letters, or what was done.")] = False,
     timeout: Timeout = 15,
-    connection: Annotated[Connection | None, Parameter(name="*")] = None,
+    connection: Kafka = None,
 ) -> None:
     if export and resend:
         raise SetupError("Give --export or --resend, not both.")

@@ -1,10 +1,13 @@
-"""Opens the files that a command was given, shows how far it is, and reports what it refuses."""
+"""The input of ayes publish and ayes replay: its flags, its files, and reports of progress and bad lines."""
 
 import gzip
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import timedelta
 from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Self, TextIO
@@ -15,13 +18,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from ayes.cli.render import plain
 from ayes.client.check import notices_of
-from ayes.connectors.files.options import FileOptions, read_records
-from ayes.connectors.files.records import File, Found, Note, Opening, Place, Problem, Record
-from ayes.connectors.mail.threads import Published
+from ayes.connectors.files.formats import FileOptions, read_records
+from ayes.connectors.files.records import File, Found, Note, Place, Problem, RawEvent, ThreadStart
+from ayes.connectors.mail.threads import FindPublished
+from ayes.connectors.terms import CALLS_AND_PATCHES, DefaultTerms, parse_term
 from ayes.errors import AyesError, SetupError
 
 _STANDARD_INPUT = Path("-")
 _LINES_PER_UPDATE = 250
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def _not_flags(_type: object, paths: list[Path]) -> None:
@@ -48,11 +54,11 @@ class EventFiles:
     """The records of some files, in order. All are opened on entry, so a wrong name stops a command early."""
 
     def __init__(
-        self, paths: Sequence[Path], options: FileOptions, published: Published | None = None
+        self, paths: Sequence[Path], options: FileOptions, published: FindPublished | None = None
     ) -> None:
         self.refused = 0
         self.unplaced = 0  # of those refused, the ones of which no vote could be told
-        self.openings: dict[str, Opening] = {}  # by thread, of those read so far
+        self.openings: dict[str, ThreadStart] = {}  # by thread, of those read so far
         self._paths, self._options, self._published = paths, options, published
         self._are_regular = all(path != _STANDARD_INPUT and path.is_file() for path in paths)
         self._current = ""
@@ -79,14 +85,14 @@ class EventFiles:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[RawEvent]:
         """Gives each event. In place of one that is refused, it gives the notice for its vote."""
         for found in self._read():
-            if isinstance(found, Record):
+            if isinstance(found, RawEvent):
                 yield found
             elif isinstance(found, Problem):
                 self.refuse(*found)
-                yield from (Record(found.place, notice.value) for notice in notices_of(found.remains))
+                yield from (RawEvent(found.place, notice.value) for notice in notices_of(found.partial_event))
             elif isinstance(found, Note):
                 self._report(*found)
             else:
@@ -150,3 +156,43 @@ class EventFiles:
 
 def _is_packed(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class TermFlags:
+    """Terms for every thread that does not set them itself."""
+
+    rule: Annotated[str | None, Parameter(json_dict=False)] = None
+    """For threads that set none: a preset, such as apache-release, or a JSON object."""
+    voters: str | None = None
+    """For threads that set none: the authors whose voices bind, separated by commas, or everyone."""
+    closes_at: str | None = None
+    """For threads that set none: when the vote ends, such as 2026-03-04T10:00:00Z."""
+    duration: str | None = None
+    """In place of --closes-at: how long after its opening mail or post each vote ends, such as 72h or 7d."""
+    subject: str | None = None
+    """A regular expression for the subjects of mail that get --rule. Default: votes and patches."""
+
+    def defaults(self, files: EventFiles) -> DefaultTerms:
+        """Raises SetupError."""
+        if self.duration is not None and self.closes_at is not None:
+            raise SetupError("--duration and --closes-at both say when a vote ends: give one")
+        given = {"rule": self.rule, "voters": self.voters, "closes_at": self.closes_at}
+        terms = {
+            name: parse_term(name, text, f"--{name.replace('_', '-')}")
+            for name, text in given.items()
+            if text is not None
+        }
+        try:
+            subjects = re.compile(CALLS_AND_PATCHES if self.subject is None else self.subject, re.IGNORECASE)
+        except re.error as error:
+            raise SetupError(f"--subject: not a regular expression: {error}") from None
+        duration = None if self.duration is None else _duration(self.duration)
+        return DefaultTerms(terms, files.openings, subjects, duration)
+
+
+def _duration(text: str) -> timedelta:
+    if not (parts := re.fullmatch(r"([1-9]\d{0,4}) ?([mhdw])", text.strip())):
+        raise SetupError("--duration: must be a whole number and m, h, d or w, such as 72h")
+    return timedelta(**{_UNITS[parts[2]]: int(parts[1])})

@@ -4,6 +4,9 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from ayes.kafka.connection import Connection
+
+Kafka = Annotated[Connection | None, Parameter(name="*")]
 Timeout = Annotated[float, Parameter(help="Seconds to wait for Kafka.", validator=validators.Number(gt=0))]
 Limit = Annotated[int, Parameter(help="The most rows to show.", validator=validators.Number(gt=0))]
 Url = Annotated[str, Parameter(env_var="AYES_URL", show_env_var=False, help="Any worker's address.")]

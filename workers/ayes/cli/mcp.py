@@ -8,8 +8,7 @@ from cyclopts import Parameter, validators
 
 from ayes.cli.flags import Url
 from ayes.client.client import checked_id
-from ayes.client.http import DEFAULT_URL, worker_url
-from ayes.client.remote import Session
+from ayes.client.http import DEFAULT_URL, HttpTransport, headers_for, worker_url
 from ayes.connectors.mcp.tools import Tools
 from ayes.errors import SetupError
 from ayes.kafka.connection import Connection
@@ -32,5 +31,6 @@ def mcp(
         name, group = checked_id("--name", name), group and checked_id("--group", group)
     except ValueError as error:
         raise SetupError(str(error)) from None
-    worker = Connection(broker=str(worker_url(url, "--url (AYES_URL)")))
-    asyncio.run(serve(Tools(Session(worker, timeout), name, group)))
+    address = worker_url(url, "--url (AYES_URL)")
+    worker = HttpTransport(address, timeout, headers_for({}), Connection(broker=str(address)).ssl_context())
+    asyncio.run(serve(Tools(worker, name, group)))

@@ -5,15 +5,16 @@ import logging
 import signal
 import sys
 from collections.abc import Coroutine, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Annotated, Any
 
 import orjson
 from cyclopts import Parameter, validators
 
 from ayes.cli import render, votes
-from ayes.cli.flags import ReadToken, Replication, Timeout, Url
-from ayes.client.http import DEFAULT_URL, Api
+from ayes.cli.flags import Kafka, ReadToken, Replication, Timeout, Url
+from ayes.cli.reading import CommandTransport
+from ayes.client.http import DEFAULT_URL
 from ayes.connectors.notify import metrics
 from ayes.connectors.notify.notifier import Notifier
 from ayes.connectors.notify.targets import PREFIX, read_targets
@@ -21,7 +22,7 @@ from ayes.connectors.notify.undelivered import GivenUp, Undelivered
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
 
-WORKER_TIMEOUT_SECONDS = 5  # A read cannot be interrupted, and the notifier tries again anyway.
+WORKER_TIMEOUT_SECONDS = 5  # It can be short, since the notifier tries again anyway.
 ROWS_SHOWN = 50
 
 MetricsPort = Annotated[
@@ -55,7 +56,7 @@ def notify(
     host: Host = "127.0.0.1",
     replication: Replication = None,
     timeout: Timeout = 30,
-    connection: Annotated[Connection | None, Parameter(name="*")] = None,
+    connection: Kafka = None,
 ) -> None:
     if resend and discard:
         raise SetupError("Give --resend or --discard, not both.")
@@ -69,12 +70,14 @@ def notify(
         raise SetupError(f"There is no target. For a webhook, set {variable}URL and {variable}SECRET.")
     if runs and metrics_port:
         metrics.serve(host, metrics_port, targets)
-    kafka, worker = connection or Connection(), Api(url, read_token, WORKER_TIMEOUT_SECONDS)
+    kafka, worker = connection or Connection(), CommandTransport(url, read_token, WORKER_TIMEOUT_SECONDS)
 
     async def run() -> None:
         store = Undelivered(kafka, timeout)
-        notifier = Notifier(targets, store, worker, votes.lasting_rows)
-        async with store:
+        notifier = Notifier(targets, store, worker, votes.status_comment_rows)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(worker.close)
+            await stack.enter_async_context(store)
             if runs:
                 await store.create(replication)
                 await notifier.run(kafka, timeout)
@@ -104,23 +107,23 @@ async def _until_stopped(work: Coroutine[Any, Any, None]) -> None:
 
 def _chosen(entries: list[GivenUp], target: str | None, ids: Sequence[str]) -> list[GivenUp]:
     entries = [entry for entry in entries if target in (None, entry.target)]
-    if unknown := set(ids) - {entry.notice.id for entry in entries}:
+    if unknown := set(ids) - {entry.notification.id for entry in entries}:
         raise AyesError(f"Nothing that was given up has the id {min(unknown)}")
-    return [entry for entry in entries if not ids or entry.notice.id in ids]
+    return [entry for entry in entries if not ids or entry.notification.id in ids]
 
 
 def _report_resend(total: int, left: list[GivenUp], json: bool) -> None:
     for entry in left:
-        print(render.plain(f"{entry.target}: {entry.notice.id}: {entry.reason}"), file=sys.stderr)
+        print(render.plain(f"{entry.target}: {entry.notification.id}: {entry.reason}"), file=sys.stderr)
     render.print_done({"sent": total - len(left), "failed": len(left)}, json)
     if left:
         raise AyesError("Those that failed are still listed.")
 
 
 def _print_json(entries: list[GivenUp]) -> None:
-    for target, notice, reason, time in entries:
-        fields = {"target": target, "id": notice.id, "time": time.isoformat(), "reason": reason}
-        render.print_json(fields | {"event": orjson.loads(notice.value)})
+    for target, notification, reason, time in entries:
+        fields = {"target": target, "id": notification.id, "time": time.isoformat(), "reason": reason}
+        render.print_json(fields | {"event": orjson.loads(notification.value)})
 
 
 def _print_table(entries: list[GivenUp]) -> None:
@@ -128,7 +131,14 @@ def _print_table(entries: list[GivenUp]) -> None:
         print("Nothing is undelivered.")
         return
     table = render.new_table(None, "Target", "Id", "Time (UTC)", "Event", "Of", "Reason")
-    for target, notice, reason, time in (shown := entries[-ROWS_SHOWN:]):
-        row = target, notice.id, f"{time:%Y-%m-%d %H:%M:%S}", notice.type, notice.subject, reason
+    for target, notification, reason, time in (shown := entries[-ROWS_SHOWN:]):
+        row = (
+            target,
+            notification.id,
+            f"{time:%Y-%m-%d %H:%M:%S}",
+            notification.type,
+            notification.subject,
+            reason,
+        )
         render.add_row(table, *row)
     render.output_console().print(table, render.plain(f"Showing {len(shown):,} of {len(entries):,}."))

@@ -2,15 +2,11 @@
 
 import signal
 import sys
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from ayes.cli.files import EventFiles, FileFlags, FilePaths
-from ayes.cli.flags import Timeout
-from ayes.cli.terms import TermFlags
+from ayes.cli.files import EventFiles, FileFlags, FilePaths, TermFlags
+from ayes.cli.flags import Kafka, Timeout
+from ayes.connectors.files.formats import FileOptions
 from ayes.connectors.files.importer import Importer
-from ayes.connectors.files.options import FileOptions
 from ayes.connectors.mail.published import PublishedThreads
 from ayes.kafka.connection import Connection
 from ayes_schemas import BadEvent
@@ -23,7 +19,7 @@ def publish(
     timeout: Timeout = 15,
     options: FileFlags = None,
     terms: TermFlags | None = None,
-    connection: Annotated[Connection | None, Parameter(name="*")] = None,
+    connection: Kafka = None,
 ) -> None:
     connection = connection or Connection()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it can say what is held

@@ -195,8 +195,8 @@ def line(kind: str, name: str, state: Text, detail: str) -> Text:
     return Text("  ").join([Text(f"{kind:6}", "dim"), plain(name, "bold"), state, plain(detail)])
 
 
-def _state(outlook: Event) -> Text:
-    return coloured_word(outlook["status"]) + _PASSING[outlook["passing"]]
+def _state(state: Event) -> Text:
+    return coloured_word(state["status"]) + _PASSING[state["passing"]]
 
 
 def _gate_step(event: Event) -> tuple[int, Text]:

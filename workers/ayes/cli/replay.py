@@ -13,13 +13,12 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from ayes.cli import render, votes
-from ayes.cli.files import EventFiles, FileFlags, FilePaths
-from ayes.cli.gate_report import print_report
-from ayes.cli.terms import TermFlags
+from ayes.cli.files import EventFiles, FileFlags, FilePaths, TermFlags
+from ayes.cli.gates import print_report
 from ayes.client.check import check
-from ayes.connectors.defaults import DefaultTerms
+from ayes.connectors.files.formats import FileOptions
 from ayes.connectors.files.log_time import log_time_ms
-from ayes.connectors.files.options import FileOptions
+from ayes.connectors.terms import DefaultTerms
 from ayes.core.rules import Rules
 from ayes.core.simulation import Outputs, Simulation
 from ayes.kafka.connection import Connection

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from ayes.admin.audit import faults_of
 from ayes.admin.status import Row, survey
 from ayes.cli import render
-from ayes.cli.flags import Timeout
+from ayes.cli.flags import Kafka, Timeout
 from ayes.kafka.connection import Connection
 
 
@@ -17,7 +17,7 @@ def status(
     *,
     json: Annotated[bool, Parameter(help="Print one JSON object.")] = False,
     timeout: Timeout = 15,
-    connection: Annotated[Connection | None, Parameter(name="*")] = None,
+    connection: Kafka = None,
 ) -> None:
     report = asyncio.run(_report(connection or Connection(), timeout))
     if json:

@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 from ayes.admin.tokens import ID_DIGITS, Issued, TokenTable, hash_of
 from ayes.cli import render
-from ayes.cli.flags import Replication, Timeout
+from ayes.cli.flags import Kafka, Replication, Timeout
 from ayes.client.client import checked_id
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
@@ -15,7 +15,6 @@ from ayes.kafka.connection import Connection
 token = App(name="token")
 
 Executor = Annotated[str, Parameter(help="The executor's id, as rosters have it.")]
-Kafka = Annotated[Connection | None, Parameter(name="*")]
 
 
 @token.command(sort_key=0)

@@ -1,12 +1,17 @@
-"""ayes up"""
+"""The commands that run all of Ayes on this machine: ayes up and ayes demo."""
 
+import asyncio
+import sys
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ayes.cli.flags import MavenMirror
-from ayes.cli.render import plain
+from ayes.cli.flags import Kafka, MavenMirror
+from ayes.cli.render import citation_table, gate_table, output_console, plain, score_table
+from ayes.cli.votes import roll_call
 from ayes.connectors.notify.targets import read_targets
+from ayes.kafka.connection import Connection
+from ayes.local.demo.run import play, scratch_stack
 from ayes.local.stack import KAFKA_PORT, Stack
 from ayes.local.supervisor import until_stopped
 from ayes.settings import Settings
@@ -38,3 +43,25 @@ def up(
 def announce(stack: Stack) -> None:
     lines = (f"  {name:<10} {plain(address)}" for name, address in stack.addresses().items())
     print("Ayes is up. Ctrl-C stops it.", *lines, sep="\n", flush=True)
+
+
+def demo(
+    *,
+    once: Annotated[bool, Parameter(help="End after the results, as it does without a terminal.")] = False,
+    maven_mirror: MavenMirror = None,
+    connection: Kafka = None,
+) -> None:
+    connection = connection or Connection()
+    stays = not once and sys.stdout.isatty()
+    print("Starting Ayes in a scratch folder.", flush=True)
+    with until_stopped(), scratch_stack(connection, maven_mirror, usual_ports=stays) as stack:
+        print(
+            "Playing an invented discussion with a vote, and three gates with four executors.\n", flush=True
+        )
+        decision, scores, citations, gates = asyncio.run(play(stack.settings))
+        output_console().print(
+            roll_call(decision), score_table(scores), citation_table(citations), gate_table(gates)
+        )
+        if stays:
+            announce(stack)
+            stack.keep_running()

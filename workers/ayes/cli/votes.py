@@ -35,7 +35,7 @@ _STYLES = {"passed": "bold green", "failed": "bold red"}
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 
 
-def outlook(event: Event, now: datetime | None = None, *, countdown: bool = True) -> Text:
+def vote_state(event: Event, now: datetime | None = None, *, countdown: bool = True) -> Text:
     """Such as "needs 1 more binding +1; closes in 14 h"."""
     vote, needs = event["vote"], " and ".join(event["needs"])
     now = now or datetime.now(UTC)
@@ -78,7 +78,7 @@ def uncounted_table(entries: Iterable[Event]) -> Table:
     return table
 
 
-def lasting_rows(view: Event) -> Iterator[tuple[str, str]]:
+def status_comment_rows(view: Event) -> Iterator[tuple[str, str]]:
     """The roll call for a comment on the thread itself: plain, and in words that time does not outdate."""
     for label, value in _rows({**view, "title": None, "url": None}, countdown=False):
         if value:
@@ -87,7 +87,7 @@ def lasting_rows(view: Event) -> Iterator[tuple[str, str]]:
 
 def _rows(view: Event, *, countdown: bool) -> Iterator[tuple[str, Text | str | None]]:
     vote = view["vote"]
-    yield "Vote", outlook(view, countdown=countdown)
+    yield "Vote", vote_state(view, countdown=countdown)
     yield "Rule", rule_in_words(Rule(**view["rule"]))
     yield "Voters", "everyone, since there is no list" if vote.get("everyone_binds") else None
     yield "Draft", view["draft"]

@@ -13,9 +13,10 @@ from cyclopts import Parameter
 from pydantic import BaseModel
 
 from ayes.cli import render, votes
-from ayes.cli.flags import ReadToken, Url
+from ayes.cli.flags import Kafka, ReadToken, Url
+from ayes.cli.reading import CommandTransport
 from ayes.client import Client, GateAsked, GateDecided
-from ayes.client.http import DEFAULT_URL, Api
+from ayes.client.http import DEFAULT_URL
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
 from ayes_schemas.votes import VoteView
@@ -45,9 +46,10 @@ def watch(
     json: Annotated[bool, Parameter(help="Print JSON Lines.")] = False,
     url: Url = DEFAULT_URL,
     read_token: ReadToken = None,
-    connection: Annotated[Connection | None, Parameter(name="*")] = None,
+    connection: Kafka = None,
 ) -> None:
-    words = _Words(Api(url, read_token, NAMES_TIMEOUT_SECONDS) if thread and not json else None)
+    worker = CommandTransport(url, read_token, NAMES_TIMEOUT_SECONDS) if thread and not json else None
+    printer = _Printer(worker)
 
     async def show(event: render.Event) -> None:
         if event["type"] == "thread.changed" and not changes:
@@ -55,21 +57,28 @@ def watch(
         if json:
             render.print_json(event)
         else:
-            await words.show(event)
+            await printer.show(event)
         sys.stdout.flush()
 
+    async def run() -> None:
+        try:
+            await _follow(connection or Connection(), thread, gate, new, show)
+        finally:
+            if worker:
+                await worker.close()
+
     try:
-        asyncio.run(_follow(connection or Connection(), thread, gate, new, show))
+        asyncio.run(run())
     except* BrokenPipeError:
         # For a command with no end, a reader that has seen enough is success.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-class _Words:
+class _Printer:
     """Prints events for people. Kafka has only an open vote's counts, so `api` is asked for its names."""
 
-    def __init__(self, api: Api | None) -> None:
-        self._api = api
+    def __init__(self, worker: CommandTransport | None) -> None:
+        self._worker = worker
         self._console = render.output_console()
         self._failed_at: float | None = None
         self._shown: dict[str, render.Event] = {}  # each thread's last roll call
@@ -81,17 +90,17 @@ class _Words:
         self._console.print(render.event_line(event), soft_wrap=True)
         if vote := event.get("vote"):
             name, view = event["thread_id"], None if vote["result"] else await self._view(event)
-            line = render.line("vote", name, votes.outlook(view or event), votes.counts(vote))
+            line = render.line("vote", name, votes.vote_state(view or event), votes.counts(vote))
             self._console.print(line, soft_wrap=True)
             if view and view != self._shown.get(name):
                 self._shown[name] = view
                 self._console.print(votes.roll_call(view))
 
     async def _view(self, score: render.Event) -> render.Event | None:
-        if not self._api or (self._failed_at and time.monotonic() < self._failed_at + NAMES_RETRY_SECONDS):
+        if not self._worker or (self._failed_at and time.monotonic() < self._failed_at + NAMES_RETRY_SECONDS):
             return None
         try:
-            answer = await asyncio.to_thread(self._api.get, "v1/threads/-/vote", id=score["thread_id"])
+            answer = await self._worker.get("v1/threads/-/vote", id=score["thread_id"])
         except AyesError as error:
             if not self._failed_at:
                 print(render.plain(f"Showing counts without names. {error}"), file=sys.stderr)

@@ -9,10 +9,10 @@ from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack
 
-from ayes.client.client import DEFAULT_TIMEOUT, Client, Terms
+from ayes.client.client import DEFAULT_TIMEOUT, Client, GateTerms
 from ayes.client.encoding import Event, encode_all
 from ayes.client.errors import InvalidEvent
-from ayes.client.remote import Tokens
+from ayes.client.http import Tokens
 from ayes.client.transport import send_notices
 from ayes.errors import AyesError
 from ayes.kafka.connection import Connection
@@ -91,7 +91,7 @@ class BlockingClient:
         if records:
             self._run(lambda client: client._transport.append(records))
 
-    def open_gate(self, gate_id: str, **terms: Unpack[Terms]) -> GateDecided:
+    def open_gate(self, gate_id: str, **terms: Unpack[GateTerms]) -> GateDecided:
         """See Client.open_gate."""
         return self._run(lambda client: client.open_gate(gate_id, **terms))
 

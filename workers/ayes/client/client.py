@@ -1,20 +1,17 @@
 """The asynchronous client: every role, on one connection."""
 
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from operator import attrgetter
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
 from ayes.client import tracing
-from ayes.client.decision import await_decision
 from ayes.client.encoding import Event, encode_opening
-from ayes.client.log import Log, Query
-from ayes.client.outputs import CITATION, DECISION_EVENT, GATE_EVENT, SCORE
+from ayes.client.http import HttpTransport, Tokens, headers_for, worker_url
+from ayes.client.kafka.log import KafkaLog
+from ayes.client.kafka.transport import KafkaTransport
 from ayes.client.readings import Read
-from ayes.client.remote import Tokens
-from ayes.client.subscriber import follow_events, follow_rows
-from ayes.client.transport import publish, transport_to
+from ayes.client.transport import Subscription, Transport, publish
 from ayes.kafka.connection import Connection
 from ayes_schemas import (
     GateAsked,
@@ -35,7 +32,7 @@ DEFAULT_TIMEOUT = 30.0
 _ID: TypeAdapter[str] = TypeAdapter(Id)
 
 
-class Terms(TypedDict, total=False):
+class GateTerms(TypedDict, total=False):
     """The fields of an opening. One that is left out has the workers' default."""
 
     plan: str | None
@@ -74,10 +71,6 @@ class Client:
         tokens = Tokens(read_token=read_token, publish_token=publish_token, executor_token=executor_token)
         self._transport = transport_to(connection, timeout, **tokens)
 
-    @property
-    def _log(self) -> Log:
-        return self._transport.log
-
     async def __aenter__(self) -> Self:
         return self
 
@@ -102,43 +95,39 @@ class Client:
 
         `start="now"` leaves out the current state. A named `group` resumes where it stopped.
         """
-        query = _rows_query(Topic.SCORES, threads, start, group)
-        return follow_rows(self._log, query, SCORE, attrgetter("thread_id"))
+        return self._transport.follow(_subscription(Topic.SCORES, threads, start, "current", group))
 
     def citations(
         self, threads: Ids = None, *, start: Literal["current", "now"] = "current", group: str | None = None
     ) -> AsyncGenerator[SourceCited]:
         """Like `scores`, for the rows of the threads' citation tables."""
-        query = _rows_query(Topic.CITATIONS, threads, start, group)
-        return follow_rows(self._log, query, CITATION, attrgetter("thread_id", "source"))
+        return self._transport.follow(_subscription(Topic.CITATIONS, threads, start, "current", group))
 
     def gates(
         self, gates: Ids = None, *, start: Literal["earliest", "now"] = "now", group: str | None = None
     ) -> AsyncGenerator[GateAsked | GateDecided]:
         """Requests and verdicts as they are published, or from the earliest that Kafka still has."""
-        query = _events_query(Topic.GATES, gates, start, group)
-        return follow_events(self._log, query, GATE_EVENT, attrgetter("gate_id"))
+        return self._transport.follow(_subscription(Topic.GATES, gates, start, "earliest", group))
 
     def decisions(
         self, threads: Ids = None, *, start: Literal["earliest", "now"] = "now", group: str | None = None
     ) -> AsyncGenerator[ThreadChanged | ThreadDecided]:
         """Like `gates`, for the threads' changes of outlook and their decisions."""
-        query = _events_query(Topic.DECISIONS, threads, start, group)
-        return follow_events(self._log, query, DECISION_EVENT, attrgetter("thread_id"))
+        return self._transport.follow(_subscription(Topic.DECISIONS, threads, start, "earliest", group))
 
     async def decision(self, thread_id: str) -> ThreadDecided:
         """The thread's decision, whenever it was or will be made. Any process gets the same one.
 
         It waits for as long as the vote is open or yet to open. Raises ThreadGone if the thread is deleted.
         """
-        return await await_decision(self._log, checked_id("thread_id", thread_id))
+        return await self._transport.decision(checked_id("thread_id", thread_id))
 
-    async def open_gate(self, gate_id: str, **terms: Unpack[Terms]) -> GateDecided:
+    async def open_gate(self, gate_id: str, **terms: Unpack[GateTerms]) -> GateDecided:
         """Opens a gate and returns its verdict. The same call, from any process, returns the same verdict.
 
         Raises TermsConflict if the id is in use with other terms, and Unavailable in an outage.
         """
-        if unknown := sorted(terms.keys() - Terms.__optional_keys__):
+        if unknown := sorted(terms.keys() - GateTerms.__optional_keys__):
             raise TypeError(f"open_gate() got an unexpected keyword argument {unknown[0]!r}")
         with tracing.opening(gate_id) as trace:
             fields = terms if terms.get("traceparent") else {**terms, **trace}
@@ -158,32 +147,24 @@ class Client:
         await self._transport.serve(checked_id("executor_id", executor_id), read, concurrency)
 
 
-def _rows_query(topic: Topic, threads: Ids, start: str, group: str | None) -> Query:
-    _check_start(start, "current")
-    # A group reads again what it has seen, or it could not know a stale row that comes after a restart.
-    rewind = group is not None
-    begin: Literal["earliest", "now"] = "now" if start == "now" else "earliest"
-    return Query(topic, begin, _group(topic.value, group), rewind, _ids(threads))
+def transport_to(connection: Connection, timeout: float, **tokens: Unpack[Tokens]) -> Transport:
+    """Chooses the transport by the connection's address."""
+    if connection.is_http:
+        url = worker_url(connection.broker, "the worker's address")
+        return HttpTransport(url, timeout, headers_for(tokens), connection.ssl_context())
+    if given := [name for name, token in tokens.items() if token is not None]:
+        raise ValueError(f"{given[0]} is for an http:// or https:// address: Kafka has its own login")
+    return KafkaTransport(KafkaLog(connection, timeout))
 
 
-def _events_query(topic: Topic, keys: Ids, start: Literal["earliest", "now"], group: str | None) -> Query:
-    _check_start(start, "earliest")
-    return Query(topic, start, _group(topic.value, group), keys=_ids(keys))
-
-
-def _check_start(start: str, other: str) -> None:
-    if start not in (other, "now"):
-        raise ValueError(f"start must be {other!r} or 'now', not {start!r}")
-
-
-def _group(kind: str, name: str | None) -> str | None:
-    return None if name is None else f"{kind}.{checked_id('group', name)}"
-
-
-def _ids(ids: Ids) -> frozenset[str] | None:
-    if ids is None:
-        return None
-    return frozenset(checked_id("an id", name) for name in ([ids] if isinstance(ids, str | int) else ids))
+def _subscription(topic: Topic, ids: Ids, start: str, from_the_past: str, group: str | None) -> Subscription:
+    """Checks a subscriber's arguments. `from_the_past` is the one `start` that it may give besides "now"."""
+    if start not in (from_the_past, "now"):
+        raise ValueError(f"start must be {from_the_past!r} or 'now', not {start!r}")
+    group = None if group is None else checked_id("group", group)
+    listed = [ids] if isinstance(ids, str | int) else ids
+    names = None if listed is None else frozenset(checked_id("an id", name) for name in listed)
+    return Subscription(topic, names, start == "now", group)
 
 
 def checked_id(what: str, value: str) -> str:

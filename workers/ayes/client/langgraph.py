@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 
 from langgraph.graph import END, StateGraph
 
-from ayes.client.client import Client, Terms
+from ayes.client.client import Client, GateTerms
 from ayes.client.errors import TermsConflict
 from ayes_schemas import GateDecided
 
@@ -35,7 +35,7 @@ def add_gate(
     on_replan: str,
     on_stop: str = END,
     max_replans: int = 2,
-    terms: Terms | Callable[[Any], Terms] | None = None,
+    terms: GateTerms | Callable[[Any], GateTerms] | None = None,
     name: str = "gate",
 ) -> None:
     """Adds a node that opens a gate for the state's plan, and the edges that lead on from it.
@@ -54,7 +54,7 @@ def add_gate(
             raise ValueError("the state needs a plan, and a run_id that no other run has")
         gates, replans = state.get("gates", 0), state.get("replans", 0)
         given = terms(state) if callable(terms) else terms or {}
-        verdict = await _verdict_on(ayes, f"{state['run_id']}/{gates}", Terms(plan=state["plan"]) | given)
+        verdict = await _verdict_on(ayes, f"{state['run_id']}/{gates}", GateTerms(plan=state["plan"]) | given)
         goes_again = verdict.route == "replan" and replans < max_replans
         return {
             "gates": gates + 1,
@@ -74,7 +74,7 @@ def add_gate(
     graph.add_conditional_edges(name, lambda state: state["route"], edges)
 
 
-async def _verdict_on(ayes: Client, step: str, terms: Terms) -> GateDecided:
+async def _verdict_on(ayes: Client, step: str, terms: GateTerms) -> GateDecided:
     """Opens this step's gate for these terms. A run that resumes finds its gate, and a fork gets its own.
 
     Executors see the id, so it has a hash only of the plan: one of `expected` could be guessed at.

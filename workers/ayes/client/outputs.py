@@ -33,7 +33,7 @@ def parse(kind: TypeAdapter[T], record: Record) -> T | None:
         return None
 
 
-class Recent:
+class RecentIds:
     """The last ids seen. A worker's repeats follow their originals closely."""
 
     SIZE = 50_000

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from ayes.client.client import Client
-from ayes.client.memory_log import MemoryLog
-from ayes.client.transport import LogTransport
+from ayes.client.kafka.memory import MemoryLog
+from ayes.client.kafka.transport import KafkaTransport
 from ayes.core.rules import Rules
 
 __all__ = ["MemoryClient", "Rules"]
@@ -24,7 +24,7 @@ class MemoryClient(Client):
         if not isinstance(now, datetime) or now.utcoffset() is None or now < _EPOCH:
             raise ValueError("now must be a datetime with a time zone, from 1970 on")
         self._memory = MemoryLog(rules or Rules(), (now - _EPOCH) // _MILLISECOND)
-        self._transport = LogTransport(self._memory)
+        self._transport = KafkaTransport(self._memory)
 
     @property
     def now(self) -> datetime:

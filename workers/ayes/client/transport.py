@@ -1,56 +1,65 @@
-"""How a client's roles reach Ayes: by a log, which is Kafka or memory, or by a worker's HTTP API."""
+"""The interface between Client and the two ways to reach Ayes.
+
+Client checks its arguments and encodes events, and a transport does the rest. ayes.client.kafka has the one
+for Kafka, and ayes.client.http the one for a worker's HTTP API.
+"""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import suppress
-from typing import Protocol, Unpack
+from typing import Any, NamedTuple, Protocol
 
 from ayes.client.encoding import Event, encode_all
 from ayes.client.errors import InvalidEvent
-from ayes.client.executor import Executor
-from ayes.client.kafka import KafkaLog
-from ayes.client.log import Log
-from ayes.client.planner import Planner
 from ayes.client.readings import Read
-from ayes.client.remote import HttpTransport, Session, Tokens
 from ayes.errors import AyesError
-from ayes.kafka.connection import Connection
 from ayes.kafka.records import Outgoing
-from ayes_schemas import GateDecided
+from ayes_schemas import GateDecided, ThreadDecided, Topic
 
-NOTICE_SECONDS = 3  # that a refusal waits for its notices to be taken
+NOTICE_SECONDS = 3  # how long a refused call waits for its notices to be published
+
+
+class Subscription(NamedTuple):
+    """Says which outputs a subscriber wants."""
+
+    topic: Topic
+    ids: frozenset[str] | None  # of threads or gates. None stands for all.
+    only_new: bool  # leaves out what was published before now
+    group: str | None  # Subscribers of one group share the work, and resume where the group stopped.
 
 
 class Transport(Protocol):
-    @property
-    def log(self) -> Log:
-        """For subscribers. Raises SetupError if there is none."""
-
-    async def append(self, records: Sequence[Outgoing]) -> None: ...
-
-    async def open_gate(self, opening: Outgoing) -> GateDecided: ...
-
-    async def serve(self, executor_id: str, read: Read, concurrency: int) -> None: ...
-
-    async def close(self) -> None: ...
-
-
-class LogTransport:
-    def __init__(self, log: Log) -> None:
-        self.log, self._planner = log, Planner(log)
+    """Carries a client's calls. Each raises Unavailable if an outage lasts longer than the timeout."""
 
     async def append(self, records: Sequence[Outgoing]) -> None:
-        await self.log.append(records)
+        """Publishes encoded events, and returns once Kafka has them all."""
 
     async def open_gate(self, opening: Outgoing) -> GateDecided:
-        return await self._planner.open_gate(opening)
+        """Publishes an encoded gate.opened, and waits for the gate's verdict."""
 
     async def serve(self, executor_id: str, read: Read, concurrency: int) -> None:
-        await Executor(self.log, executor_id, read, concurrency).run()
+        """Answers an executor's requests with `read`, until it is cancelled."""
+
+    def follow(self, subscription: Subscription) -> AsyncGenerator[Any]:
+        """Yields a topic's events as models, without repeats."""
+
+    async def decision(self, thread_id: str) -> ThreadDecided:
+        """Waits for a thread's decision, which may have been made long ago."""
 
     async def close(self) -> None:
-        await self._planner.close()
-        await self.log.close()
+        """Disconnects. Calls that are still waiting raise AyesError."""
+
+
+class Lifetime:
+    closed = False
+    _loop: asyncio.AbstractEventLoop | None = None
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise AyesError("the client is closed")
+        self._loop = self._loop or asyncio.get_running_loop()
+        if self._loop is not asyncio.get_running_loop():
+            raise RuntimeError("a Client belongs to one event loop: make one for each, or use BlockingClient")
 
 
 async def publish(transport: Transport, events: Event | Iterable[Event]) -> None:
@@ -70,11 +79,3 @@ async def send_notices(transport: Transport, notices: Sequence[Outgoing]) -> Non
         with suppress(AyesError, TimeoutError):
             async with asyncio.timeout(NOTICE_SECONDS):
                 await transport.append(notices)
-
-
-def transport_to(connection: Connection, timeout: float, **tokens: Unpack[Tokens]) -> Transport:
-    if connection.is_http:
-        return HttpTransport(Session(connection, timeout, **tokens))
-    if given := [name for name, token in tokens.items() if token is not None]:
-        raise ValueError(f"{given[0]} is for an http:// or https:// address: Kafka has its own login")
-    return LogTransport(KafkaLog(connection, timeout))

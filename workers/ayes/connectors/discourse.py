@@ -16,6 +16,8 @@ from ayes_schemas.fields import Time
 
 Fields = dict[str, Any]
 
+SIGNATURE_HEADER = "X-Discourse-Event-Signature"
+
 _POST_EVENTS = ("post_created", "post_edited", "post_destroyed", "post_recovered")
 _TOPIC_EVENTS = ("topic_created", "topic_edited")
 _REGULAR, _SMALL_ACTION = 1, 3  # of post_type. The others are a moderator's notice and a whisper.
@@ -101,7 +103,7 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
     return _comments(post, "post_destroyed", sent) if kind == "post_edited" else []
 
 
-def remains_of(headers: Mapping[str, str], body: bytes) -> Fields | None:
+def readable_part(headers: Mapping[str, str], body: bytes) -> Fields | None:
     """Gives what can be read of a malformed delivery, if that shows whose public post it is."""
     try:
         post = orjson.loads(body)["post"]

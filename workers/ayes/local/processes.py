@@ -9,7 +9,7 @@ import structlog
 
 from ayes.errors import AyesError, SetupError
 from ayes.local.ports import LOOPBACK
-from ayes.local.supervisor import TEND_SECONDS, Supervisor, until_stopped, worker_environment
+from ayes.local.supervisor import WATCH_SECONDS, Supervisor, until_stopped, worker_environment
 from ayes.runtime.folders import locked
 from ayes.runtime.halting import first_refusal
 from ayes.runtime.logs import configure_logs
@@ -38,7 +38,7 @@ def run_processes(settings: Settings) -> None:
             running.callback(supervisor.stop)
         for supervisor in supervisors:  # All at once, or each would hand its partitions to the next.
             running.callback(supervisor.ask_to_stop)
-        _tend(supervisors, heard)
+        _watch(supervisors, heard)
     if any(supervisor.has_failed for supervisor in supervisors):
         raise AyesError("A process did not stop cleanly. Its last events will be read again.")
 
@@ -63,12 +63,12 @@ def _supervise(settings: Settings, sibling: Sibling, url: str) -> Supervisor:
     )
 
 
-def _tend(supervisors: list[Supervisor], refusals: int) -> None:
+def _watch(supervisors: list[Supervisor], refusals: int) -> None:
     try:
         while True:
-            time.sleep(TEND_SECONDS)
+            time.sleep(WATCH_SECONDS)
             for supervisor in supervisors:
-                supervisor.tend()
+                supervisor.restart_if_stopped()
     except SystemExit:
         if reason := first_refusal(refusals):
             raise SetupError(reason) from None

@@ -14,7 +14,7 @@ from yarl import URL
 from ayes.errors import AyesError, SetupError
 from ayes.local.broker import LocalBroker
 from ayes.local.ports import LOOPBACK, require_free
-from ayes.local.supervisor import TEND_SECONDS, Supervisor, worker_environment
+from ayes.local.supervisor import WATCH_SECONDS, Supervisor, worker_environment
 from ayes.settings import Settings
 
 KAFKA_PORT = 9092
@@ -60,7 +60,7 @@ class Stack:
         while not self._worker_is_ready():
             if time.monotonic() > deadline:
                 raise AyesError(f"The worker was not ready within {seconds:g} seconds.")
-            self._tend()
+            self._watch()
 
     def addresses(self) -> dict[str, object]:
         return {
@@ -72,16 +72,16 @@ class Stack:
 
     def keep_running(self) -> None:
         while True:
-            self._tend()
+            self._watch()
 
     def _supervise(self, running: ExitStack, name: str, command: str, environment: dict[str, str]) -> None:
         self._supervisors.append(supervisor := Supervisor(name, command, environment))
         running.callback(supervisor.stop)
 
-    def _tend(self) -> None:
-        time.sleep(TEND_SECONDS)
+    def _watch(self) -> None:
+        time.sleep(WATCH_SECONDS)
         for supervisor in self._supervisors:
-            supervisor.tend()
+            supervisor.restart_if_stopped()
         if self._broker and not self._broker.running:
             print(f"Kafka stopped: see {str(self._broker.log_file)!r}. Restarting it.", file=sys.stderr)
             self._broker.start()

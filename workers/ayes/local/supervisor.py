@@ -17,7 +17,7 @@ FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 30
 STEADY_SECONDS = 60  # One that ran this long was not failing over and over.
 STOP_SECONDS = 30
-TEND_SECONDS = 0.1
+WATCH_SECONDS = 0.1
 
 
 class Supervisor:
@@ -37,7 +37,7 @@ class Supervisor:
         self._restart_at: float | None = None
         self._start()
 
-    def tend(self) -> None:
+    def restart_if_stopped(self) -> None:
         """If the process has stopped, starts another after a pause. Never waits, as others need tending."""
         if self._restart_at is not None:
             if time.monotonic() >= self._restart_at:

@@ -9,20 +9,9 @@ from ayes.runtime.errors import Unavailable
 from ayes.runtime.faust.node import Node
 from ayes.runtime.sibling import Sibling
 from ayes.web.access import Access
-from ayes.web.dead_letters import DeadLetters
-from ayes.web.malformed import hide_malformed_requests
-from ayes.web.owners import Owners
-from ayes.web.pages import Pages
-from ayes.web.probes import Probes
-from ayes.web.publishing import Publishing
-from ayes.web.reads import Reads
-from ayes.web.relay import Relay
-from ayes.web.replies import Refused
-from ayes.web.reports import Reports
-from ayes.web.routes import OPERATIONS
-from ayes.web.stream.route import Streaming
-from ayes.web.stream.verdicts import Verdicts
-from ayes.web.webhooks import Webhooks
+from ayes.web.openapi import document
+from ayes.web.replies import Refused, hide_malformed_requests
+from ayes.web.routes import OPERATIONS, Handlers
 
 log = structlog.get_logger()
 
@@ -40,26 +29,11 @@ _HEADERS = {
 def install_routes(node: Node, sibling: Sibling | None = None) -> None:
     """Raises SetupError if the settings would leave the worker open by mistake."""
     hide_malformed_requests()
-    app, owners, access = node.web_app, Owners(node, sibling), Access(node.settings)
-    app.middlewares.append(_guard(access))
-    app.on_response_prepare.extend((_add_headers, access.cors.add_headers))
-    publishing = Publishing(node.settings, access)
-    parts = (
-        Reads(owners),
-        Reports(owners),
-        publishing,
-        Webhooks(node.settings, publishing),
-        Streaming(node, owners, access),
-        Verdicts(node.settings, publishing),
-        access.tickets,
-        Probes(node, owners, sibling),
-        Relay(owners, sibling),
-        DeadLetters(node.settings),
-        Pages(),
-    )
+    app, handlers = node.web_app, Handlers(node, sibling, document)
+    app.middlewares.append(_guard(handlers.access))
+    app.on_response_prepare.extend((_add_headers, handlers.access.cors.add_headers))
     for name, operation in OPERATIONS.items():
-        # An operation's handler is the method of its name.
-        (handler,) = (getattr(part, name) for part in parts if hasattr(part, name))
+        handler = operation.handler(handlers)
         path = operation.path.replace("{id}", "{id:[^/]+}")  # aiohttp's own pattern leaves out braces
         if operation.method == "GET":
             app.router.add_get(path, handler, name=name, allow_head=not isinstance(operation.answer, tuple))
@@ -73,8 +47,8 @@ def _guard(access: Access) -> Middleware:
         """Checks access, and answers every failure as a problem."""
         name = request.match_info.route.name or "unknown"
         try:
-            if name in OPERATIONS:
-                await access.check(request, OPERATIONS[name])
+            if operation := OPERATIONS.get(name):
+                await access.check(request, operation.needs, operation.also)
             preflight = access.cors.preflight(request)
             response = await handler(request) if preflight is None else preflight
         except Refused as refusal:

@@ -1,10 +1,11 @@
-"""Who may read, who may publish and who may echo."""
+"""Decides who may read, who may publish and who may echo, and which web pages may call the API."""
 
 import ipaddress
 import re
+from contextlib import suppress
 from hmac import compare_digest
 from itertools import combinations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from aiohttp import web
 from yarl import URL
@@ -13,20 +14,22 @@ from ayes.errors import SetupError
 from ayes.kafka.records import Outgoing
 from ayes.runtime.pacing import Pace
 from ayes.settings import Settings
-from ayes.web.cors import Cors
-from ayes.web.executors import Executors
 from ayes.web.models import StreamParameters
 from ayes.web.replies import Refused, parameters_of
-from ayes.web.routes import Operation, Right
-from ayes.web.tickets import Tickets
+from ayes.web.tokens import ExecutorTokens, Tickets
 from ayes_schemas import ExecutorEchoed, Topic
 from ayes_schemas.decoding import decode_echo
+
+Right = Literal["read", "publish", "worker", "executor"]
+Alternative = Literal["ticket", "executor"]  # what a route accepts in place of the token that it needs
 
 _IN_SETTINGS: tuple[Right, ...] = ("read", "publish", "worker")
 _NAMES = {right: f"the {right} token" for right in _IN_SETTINGS} | {"executor": "an executor's token"}
 
+_PREFLIGHT_SECONDS = 600
 
-class Holder(NamedTuple):
+
+class _TokenHolder(NamedTuple):
     """Of a token."""
 
     right: Right
@@ -35,8 +38,12 @@ class Holder(NamedTuple):
 
 def token_of(settings: Settings, right: Right) -> str | None:
     """Without the line break that a secret saved in a file ends with."""
-    secret = getattr(settings, f"{right}_token")
-    return None if secret is None else str(secret.get_secret_value().strip())
+    secret = {
+        "read": settings.read_token,
+        "publish": settings.publish_token,
+        "worker": settings.worker_token,
+    }[right]
+    return None if secret is None else secret.get_secret_value().strip()
 
 
 def check_settings(settings: Settings) -> None:
@@ -65,22 +72,22 @@ class Access:
     def __init__(self, settings: Settings) -> None:
         check_settings(settings)
         self._tokens = {right: token for right in _IN_SETTINGS if (token := token_of(settings, right))}
-        self._executors = Executors(settings) if settings.require_executor_tokens else None
+        self._executors = ExecutorTokens(settings) if settings.require_executor_tokens else None
         self.cors, self.tickets = Cors(settings), Tickets(self._tokens.get("read", ""))
         self._is_local = _is_loopback(settings.host)
         self._own_names = {"localhost", URL(settings.advertised_url or "").host}
 
-    async def check(self, request: web.Request, operation: Operation) -> None:
+    async def check(self, request: web.Request, right: Right | None, also: Alternative | None = None) -> None:
         """Whether the request may use the route at all."""
-        if (right := operation.needs) is None:
+        if right is None:
             return
         if right in ("worker", "executor") and not self._has_tokens_for(right):
             right = "read"
         if not self._has_tokens_for(right):
             self._check_origin(request)
-        elif operation.also == "ticket" and "ticket" in request.query:
+        elif also == "ticket" and "ticket" in request.query:
             self.tickets.check(request.query["ticket"], parameters_of(request, StreamParameters))
-        elif (held := (await self._holder(request, right)).right) not in (right, operation.also):
+        elif (held := (await self._holder(request, right)).right) not in (right, also):
             raise Refused(403, f"This needs {_NAMES[right]}, not {_NAMES[held]}.")
 
     async def check_executor(self, request: web.Request, executor_id: str) -> None:
@@ -110,14 +117,14 @@ class Access:
     def _has_tokens_for(self, right: Right) -> bool:
         return bool(self._executors) if right == "executor" else right in self._tokens
 
-    async def _holder(self, request: web.Request, wanted: Right) -> Holder:
+    async def _holder(self, request: web.Request, wanted: Right) -> _TokenHolder:
         scheme, _, sent = request.headers.get("Authorization", "").partition(" ")
         offered = sent.strip().encode(errors="replace") if scheme.lower() == "bearer" else b""
         for right, token in self._tokens.items():
             if compare_digest(offered, token.encode()):
-                return Holder(right)
+                return _TokenHolder(right)
         if self._executors and (executor_id := await self._executors.holder_of(offered)):
-            return Holder("executor", executor_id)
+            return _TokenHolder("executor", executor_id)
         unknown = "This token is wrong or revoked. " if offered else ""
         raise Refused(401, f"{unknown}Send {_NAMES[wanted]} as `Authorization: Bearer <token>`.")
 
@@ -152,3 +159,40 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 def _is_loopback(host: str) -> bool:
     address = _address(host)
     return address.is_loopback if address else host.lower() == "localhost"
+
+
+class Cors:
+    def __init__(self, settings: Settings) -> None:
+        """Raises SetupError."""
+        self._origins = {_origin(text) for text in (settings.cors_origins or "").replace(",", " ").split()}
+
+    def allows(self, request: web.Request) -> bool:
+        return request.headers.get("Origin") in self._origins and request.path.startswith("/v1/")
+
+    def preflight(self, request: web.Request) -> web.Response | None:
+        """The answer, if this is an allowed page's preflight. A browser sends it with no token."""
+        if request.method != "OPTIONS" or not self.allows(request):
+            return None
+        headers = {
+            "Access-Control-Allow-Methods": "GET, POST",
+            # The star covers a CloudEvent's headers, but never Authorization.
+            "Access-Control-Allow-Headers": "Authorization, *",
+            "Access-Control-Max-Age": str(_PREFLIGHT_SECONDS),
+        }
+        return web.Response(status=204, headers=headers)
+
+    async def add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
+        if self._origins:
+            response.headers.add("Vary", "Origin")
+        if self.allows(request):
+            response.headers["Access-Control-Allow-Origin"] = request.headers["Origin"]
+            response.headers["Access-Control-Expose-Headers"] = "Retry-After"
+
+
+def _origin(text: str) -> str:
+    """As a browser spells it: in lower case and ASCII, with no default port."""
+    with suppress(ValueError):
+        url = URL(text)
+        if url.scheme in ("http", "https") and url.path == "/" and "*" not in text:
+            return str(url.origin())
+    raise SetupError(f"AYES_CORS_ORIGINS: {text!r} is not an origin such as https://forum.example.")

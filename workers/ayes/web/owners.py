@@ -1,10 +1,10 @@
-"""Puts a query to whichever worker owns the partition."""
+"""Sends a query to whichever worker owns its partition, and answers the queries that other workers send."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 import orjson
@@ -17,12 +17,18 @@ from ayes.runtime.errors import Unavailable
 from ayes.runtime.faust.node import Node
 from ayes.runtime.sibling import Sibling
 from ayes.web.access import token_of
-from ayes.web.queries import READ_SECONDS, Json, Query
-from ayes.web.replies import Refused
-from ayes.web.routes import INTERNAL, Operation
+from ayes.web.queries import READ_SECONDS, AnyQuery, Query
+from ayes.web.replies import Refused, reply
 from ayes_schemas.decoding import explain
 
+Answer = TypeVar("Answer")
 log = structlog.get_logger()
+
+# The routes by which workers, and the processes of one worker, call each other.
+ANSWERS_PATH = "/internal/answers"
+FIGURES_PATH = "/internal/figures"
+VITALS_PATH = "/internal/vitals"
+SAMPLES_PATH = "/internal/samples"
 
 
 class RemoteQuery(BaseModel):
@@ -30,10 +36,10 @@ class RemoteQuery(BaseModel):
 
     group: str  # A stale address may now be that of another installation, which knows none of our ids.
     partitions: list[int]
-    query: Query
+    query: AnyQuery
 
 
-async def remote_query(request: web.Request) -> RemoteQuery:
+async def _remote_query(request: web.Request) -> RemoteQuery:
     """Raises Refused."""
     try:
         return RemoteQuery.model_validate_json(await request.read())
@@ -45,7 +51,7 @@ class Owners:
     """Every method raises Unavailable if a partition has no owner that answers."""
 
     def __init__(self, node: Node, sibling: Sibling | None = None) -> None:
-        self._shortcuts = sibling.addresses if sibling else {}
+        self._local_addresses = sibling.addresses if sibling else {}
         self._node = node
         self._settings = node.settings
         self._unreachable: set[str] = set()
@@ -54,13 +60,13 @@ class Owners:
     def partitions(self) -> int:
         return self._settings.partitions
 
-    async def ask(self, query: Query, partition: int | None = None) -> Json | None:
+    async def ask(self, query: Query[Answer], partition: int | None = None) -> Answer | None:
         """Asks one partition: by default, that of the query's subject."""
         if partition is None:
             partition = partition_of(str(query.subject), self._settings.partitions)
         return (await self._ask(query, [partition]))[0]
 
-    async def ask_all(self, query: Query) -> list[Json]:
+    async def ask_all(self, query: Query[Answer]) -> list[Answer]:
         return [page for page in await self._ask(query, range(self._settings.partitions)) if page]
 
     def by_worker(self, partitions: Iterable[int]) -> dict[str | None, list[int]]:
@@ -72,7 +78,7 @@ class Owners:
             shares[owners[partition]].append(partition)
         return shares
 
-    async def answer(self, remote: RemoteQuery) -> list[Json | None]:
+    async def answer(self, remote: RemoteQuery) -> list[Any]:
         """From this worker's own partitions."""
         if remote.group != self._settings.worker_group:
             raise Unavailable
@@ -83,14 +89,12 @@ class Owners:
         )
         return await asyncio.gather(*reads)
 
-    async def call(
-        self, url: str, operation: Operation, body: str | None = None, seconds: float = READ_SECONDS
-    ) -> Any:
+    async def call(self, url: str, path: str, body: str | None = None, seconds: float = READ_SECONDS) -> Any:
         """Another worker's answer."""
-        address = self._shortcuts.get(url, url).rstrip("/") + operation.path
+        address = self._local_addresses.get(url, url).rstrip("/") + path
         try:
             async with self._session.request(
-                operation.method,
+                "GET" if body is None else "POST",
                 address,
                 data=body,
                 allow_redirects=False,
@@ -110,12 +114,14 @@ class Owners:
         self._unreachable.discard(url)
         return answer
 
-    async def _ask(self, query: Query, partitions: Iterable[int]) -> list[Json | None]:
-        async def ask_worker(url: str | None, share: list[int]) -> list[Json | None]:
-            remote = RemoteQuery(group=self._settings.worker_group, partitions=share, query=query)
+    async def _ask(self, query: Query[Answer], partitions: Iterable[int]) -> list[Answer | None]:
+        async def ask_worker(url: str | None, share: list[int]) -> list[Answer | None]:
+            remote = RemoteQuery.model_validate(
+                {"group": self._settings.worker_group, "partitions": share, "query": query}
+            )
             if url is None:
                 return await self.answer(remote)
-            return list(await self.call(url, INTERNAL["answers"], remote.model_dump_json(), query.seconds))
+            return list(await self.call(url, ANSWERS_PATH, remote.model_dump_json(), query.seconds))
 
         shares = await asyncio.gather(*(ask_worker(*share) for share in self.by_worker(partitions).items()))
         return [answer for share in shares for answer in share]
@@ -128,3 +134,25 @@ class Owners:
             # The limit is for each worker, so that a frozen one cannot use up the connections to the rest.
             connector=aiohttp.TCPConnector(limit=0, limit_per_host=64),
         )
+
+
+class PeerRoutes:
+    def __init__(self, owners: Owners, sibling: Sibling | None) -> None:
+        self._owners = owners
+        self._urls = {str(number): url for number, url in enumerate(sibling.addresses if sibling else ())}
+
+    async def answers(self, request: web.Request) -> web.Response:
+        return reply(await self._owners.answer(await _remote_query(request)))
+
+    async def relayed_answers(self, request: web.Request) -> web.Response:
+        url, remote = self._url(request), await _remote_query(request)
+        body = remote.model_dump_json()
+        return reply(await self._owners.call(url, ANSWERS_PATH, body, remote.query.seconds))
+
+    async def relayed_figures(self, request: web.Request) -> web.Response:
+        return reply(await self._owners.call(self._url(request), FIGURES_PATH))
+
+    def _url(self, request: web.Request) -> str:
+        if (url := self._urls.get(request.match_info["number"])) is None:
+            raise Unavailable  # It has restarted with fewer processes, and the group has yet to hear.
+        return url

@@ -1,20 +1,29 @@
-"""The routes whose answers never change: the dashboard's files and the OpenAPI document."""
+"""Serves the dashboard, with its files and its list of dead letters, and the OpenAPI document."""
 
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
 from functools import cache
 from importlib.resources import files
 from pathlib import PurePath
 
 from aiohttp import web
 
-from ayes.web.openapi import document
-from ayes.web.replies import reply
+from ayes.admin.letters import Letter
+from ayes.kafka.consumer import scan
+from ayes.settings import Settings
+from ayes.web.replies import Refused, reply
+from ayes_schemas import Topic
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_document = cache(document)
+
+LETTERS_SHOWN = 50
+READ_SECONDS = 8
 
 
 class Pages:
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings, document: Callable[[], object]) -> None:
+        self._settings, self._document = settings, cache(document)
         folder = files("ayes.web") / "dashboard"
         self._files = {
             file.name: file.read_bytes()
@@ -29,7 +38,25 @@ class Pages:
         return self._file(request.match_info["name"])
 
     async def openapi(self, _: web.Request) -> web.Response:
-        return reply(_document())
+        return reply(self._document())
+
+    async def dead_letters(self, _: web.Request) -> web.Response:
+        found = {}  # by id, since a crash can repeat a letter
+        batches = scan(
+            self._settings, Topic.DEAD_LETTERS, *range(self._settings.partitions), last=LETTERS_SHOWN + 1
+        )
+        try:
+            async with asyncio.timeout(READ_SECONDS), aclosing(batches):
+                async for batch in batches:
+                    for record in batch:
+                        letter = Letter.of(record, f"{record.topic}:{record.partition}:{record.offset}")
+                        found[letter.id] = letter.model_dump(include={"id", "time", "cause", "reason"})
+        except TimeoutError:
+            raise Refused(
+                503, f"Kafka did not give the dead letters within {READ_SECONDS} seconds."
+            ) from None
+        latest = sorted(found.values(), key=lambda letter: letter["time"])[::-1]
+        return reply({"items": latest[:LETTERS_SHOWN], "has_more": len(latest) > LETTERS_SHOWN})
 
     def _file(self, name: str) -> web.Response:
         if name not in self._files:

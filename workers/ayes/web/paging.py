@@ -4,56 +4,61 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from operator import itemgetter
-from typing import Any
+from typing import Any, NotRequired, TypedDict, TypeVar
 
 import orjson
 
 from ayes.core.state.catalog import id_at
 from ayes.core.state.recent import by_id
-from ayes.web.queries import Json, Query
+from ayes.web.queries import Json, ListQuery, Page, PageQuery
 from ayes.web.replies import Refused
 
-_BY_RANK = ("citations", "groups")
+Q = TypeVar("Q", bound=PageQuery[Any, Any])
 
 
-def from_cursor(query: Query, cursor: str | None) -> Query:
+class MergedPage(TypedDict):
+    """One page of a list that spans all partitions."""
+
+    items: list[Json]
+    next: str | None
+    totals: NotRequired[dict[str, int]]
+
+
+def from_cursor(query: Q, cursor: str | None) -> Q:
+    """Returns the query, set to go on where the cursor points. Raises Refused."""
     if not cursor:
         return query
     try:
         position = orjson.loads(urlsafe_b64decode(cursor + "=="))
-        if query.subject is None:
-            position = _position_in(query, position)
-        field = "after_rank" if query.kind in _BY_RANK else "after"
-        return Query.model_validate(dict(query) | {field: position})
+        if isinstance(query, ListQuery):
+            position = _position_in(query.order, position)
+        return query.model_validate(dict(query) | {"after": position})
     except ValueError:
         raise Refused(400, "cursor: must be the `next` of a page of this list") from None
 
 
-def to_cursor(query: Query, position: Any) -> str | None:
+def to_cursor(query: PageQuery[Any, Any], position: Any) -> str | None:
+    """Encodes the position at which a page ended, for the request for the next page."""
     if position is None:
         return None
-    if query.subject is None:
-        position = id_at(position) if (order := _order_of(query)) == "id" else (order, position)
+    if isinstance(query, ListQuery):
+        position = id_at(position) if query.order == "id" else (query.order, position)
     return urlsafe_b64encode(orjson.dumps(position)).decode().rstrip("=")
 
 
-def _order_of(query: Query) -> str:
-    return query.sort or ("text" if query.search else "id")
-
-
-def _position_in(query: Query, cursor: object) -> str:
-    """In a list of all partitions. That of another order would give a wrong page."""
+def _position_in(order: str, cursor: object) -> str:
+    """Reads a list's cursor. One of another order would give a wrong page, so it raises ValueError."""
     match cursor:
-        case str(name) if _order_of(query) == "id":
+        case str(name) if order == "id":
             return by_id(name)
-        case [order, str(position)] if order == _order_of(query):
+        case [its_order, str(position)] if its_order == order:
             return position
     raise ValueError
 
 
 async def merged_page(
-    query: Query, ask_all: Callable[[Query], Awaitable[list[Json]]], partitions: int
-) -> Json:
+    query: ListQuery, ask_all: Callable[[ListQuery], Awaitable[list[Page[str, Json]]]], partitions: int
+) -> MergedPage:
     """Each partition gives a little over its share, and is asked again until the page is full."""
     share = min(query.limit + 1, 3 * query.limit // (2 * partitions) + 6)
     found: list[tuple[str, Json]] = []
@@ -74,5 +79,7 @@ async def merged_page(
         share = query.limit + 1 - len(found)  # All the rest may lie in one partition.
     if len(found) > query.limit:
         after = found[query.limit - 1][0]
-    page = {"items": [item for _, item in found[: query.limit]], "next": after}
-    return page | {"totals": totals} if totals else page
+    merged = MergedPage(items=[item for _, item in found[: query.limit]], next=after)
+    if totals:
+        merged["totals"] = totals
+    return merged

@@ -1,23 +1,25 @@
-"""The routes that tell how the workers are doing."""
+"""The routes that tell how the workers are doing: the health probes, the metrics and the status."""
 
 import asyncio
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Counter, Gauge, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Counter, Gauge, Metric, generate_latest
+from prometheus_client.registry import Collector
 
 from ayes.runtime import metrics
 from ayes.runtime.errors import Unavailable
 from ayes.runtime.faust.node import Node
 from ayes.runtime.sibling import Sibling
-from ayes.web.exposition import Merged, own_families
 from ayes.web.models import ClusterStatus, Figures, KafkaStatus, Probe, Vitals, WorkerStatus
-from ayes.web.owners import Owners
+from ayes.web.owners import FIGURES_PATH, SAMPLES_PATH, VITALS_PATH, Owners
 from ayes.web.replies import Refused, reply
-from ayes.web.routes import INTERNAL
 
 # On top of the 2 seconds that any call gets. A probe must answer before its caller gives up.
 SIBLING_SECONDS = 0
+
+Families = list[Any]  # as JSON: each one's name, help, type and samples
 
 
 class Probes:
@@ -29,24 +31,26 @@ class Probes:
         self._processes = list(sibling.addresses) if sibling else []
 
     async def healthz(self, _: web.Request) -> web.Response:
-        if problem := await self._of_any("unhealthy") if self._processes else self._node.problem():
+        if problem := await self._failures("unhealthy") if self._processes else self._node.problem():
             raise Refused(503, f"Restart this worker: {problem}.")
         return reply(Probe())
 
     async def readyz(self, _: web.Request) -> web.Response:
-        if reason := await self._of_any("unready") if self._processes else self._unready():
+        if reason := await self._failures("unready") if self._processes else self._unready():
             raise Refused(503, reason)
         return reply(Probe())
 
     async def metrics(self, _: web.Request) -> web.Response:
-        page = generate_latest(Merged(await self._ask_each("samples")) if self._processes else REGISTRY)
+        page = generate_latest(
+            _MergedMetrics(await self._ask_each(SAMPLES_PATH)) if self._processes else REGISTRY
+        )
         return web.Response(body=page, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def vitals(self, _: web.Request) -> web.Response:
         return reply(Vitals(unhealthy=self._node.problem(), unready=self._unready()))
 
     async def samples(self, _: web.Request) -> web.Response:
-        return reply(own_families())
+        return reply(_own_families())
 
     async def figures(self, _: web.Request) -> web.Response:
         return reply(_own_figures(self._node))
@@ -67,18 +71,19 @@ class Probes:
             return None
         return " ".join(self._node.stopped) or "This worker has yet to join its group and recover."
 
-    async def _of_any(self, failure: Literal["unhealthy", "unready"]) -> str | None:
+    async def _failures(self, failure: Literal["unhealthy", "unready"]) -> str | None:
         reasons = [
-            vitals[failure] if vitals else "it does not answer" for vitals in await self._ask_each("vitals")
+            vitals[failure] if vitals else "it does not answer"
+            for vitals in await self._ask_each(VITALS_PATH)
         ]
         return "; ".join(f"process {number}: {why}" for number, why in enumerate(reasons) if why) or None
 
-    async def _ask_each(self, route: str) -> list[Any]:
+    async def _ask_each(self, path: str) -> list[Any]:
         """Every process's answer, this one's too, with None for one that gives none."""
 
         async def ask(url: str) -> Any:
             try:
-                return await self._owners.call(url, INTERNAL[route], seconds=SIBLING_SECONDS)
+                return await self._owners.call(url, path, seconds=SIBLING_SECONDS)
             except Unavailable:
                 return None
 
@@ -86,7 +91,7 @@ class Probes:
 
     async def _worker(self, url: str | None, partitions: list[int]) -> WorkerStatus:
         try:
-            figures = await self._owners.call(url, INTERNAL["figures"]) if url else _own_figures(self._node)
+            figures = await self._owners.call(url, FIGURES_PATH) if url else _own_figures(self._node)
         except Unavailable:
             figures = None
         return WorkerStatus(url=url or self._node.settings.url, partitions=partitions, figures=figures)
@@ -105,3 +110,28 @@ def _own_figures(node: Node) -> Figures:
 
 def _values(metric: Counter | Gauge) -> list[float]:
     return [sample.value for family in metric.collect() for sample in family.samples]
+
+
+def _own_families() -> Families:
+    return [_as_json(family, [sample[:3] for sample in family.samples]) for family in REGISTRY.collect()]
+
+
+def _as_json(family: Metric, samples: list[Any]) -> list[Any]:
+    return [family.name, family.documentation, family.type, samples]
+
+
+class _MergedMetrics(Collector):
+    def __init__(self, processes: Sequence[Families | None]) -> None:
+        """None stands for a process that did not answer, which shows only as not ready."""
+        self._processes = processes
+
+    def collect(self) -> Iterable[Metric]:
+        merged: dict[str, Metric] = {}
+        absent = [_as_json(ready, [(ready.name, {}, 0)]) for ready in metrics.READY.describe()]
+        for number, families in enumerate(self._processes):
+            for name, documentation, kind, samples in families or absent:
+                family = merged.setdefault(name, Metric(name, documentation, kind))
+                for series, labels, value in samples:
+                    known = float("nan") if value is None else value  # JSON has no NaN.
+                    family.add_sample(series, labels | {"process": str(number)}, known)
+        return merged.values()

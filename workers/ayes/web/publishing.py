@@ -1,15 +1,16 @@
-"""POST /v1/events"""
+"""Handles POST /v1/events: checks the events of a request, and sends them to Kafka."""
 
 import asyncio
 import time
 from contextlib import suppress
 from urllib.parse import unquote
 
+import orjson
 from aiohttp import web
 from aiokafka.errors import KafkaError
 
 from ayes.client.check import checked_record, notices_of
-from ayes.connectors.files.splitter import split_json
+from ayes.connectors.files.json_text import split_json
 from ayes.kafka.producer import EVENT_BATCH_BYTES, Producer
 from ayes.kafka.records import Outgoing
 from ayes.kafka.retry import is_transient, retrying
@@ -18,12 +19,12 @@ from ayes.runtime import metrics
 from ayes.settings import Settings
 from ayes.web.access import Access
 from ayes.web.models import MOST_FAULTS, Accepted, Refusal
-from ayes.web.openings import traced
 from ayes.web.replies import Refused, reply
-from ayes_schemas import BadEvent, Topic, limits
+from ayes_schemas import BadEvent, GateOpened, Topic, limits, tracing
 from ayes_schemas.cloudevents import structured
+from ayes_schemas.decoding import decode_echo
 
-TURN_SECONDS = 0.005  # of checking, before the agents get the loop again
+YIELD_SECONDS = 0.005  # how long checking may run before the partitions get the event loop again
 RECORDS_AT_ONCE = 500
 KAFKA_TIMEOUT_SECONDS = 8
 NOTICE_SECONDS = 2  # that a refusal waits for Kafka to take its notices
@@ -102,7 +103,7 @@ class Publishing:
         records: list[Outgoing] = []
         notices: list[Outgoing] = []
         refusals: list[Refusal] = []
-        turn_ends = time.monotonic() + TURN_SECONDS
+        yield_at = time.monotonic() + YIELD_SECONDS
         # Bad UTF-8 is the fault of its own event alone.
         for index, (line, _, text, broken) in enumerate(split_json([body.decode(errors="surrogateescape")])):
             raw = text.encode(errors="surrogateescape")
@@ -110,14 +111,14 @@ class Publishing:
                 if broken:
                     raise broken
                 if len(refusals) < MOST_FAULTS or b"thread_id" in raw:  # Past that, only notices matter.
-                    records.append(traced(checked_record(raw, self._settings), request))
+                    records.append(_with_trace(checked_record(raw, self._settings), request))
             except BadEvent as fault:
                 notices += notices_of(raw)
                 if len(refusals) < MOST_FAULTS:
                     refusals.append(Refusal(index=index, line=line, cause=fault.cause, reason=str(fault)))
-            if time.monotonic() > turn_ends:
+            if time.monotonic() > yield_at:
                 await asyncio.sleep(0)
-                turn_ends = time.monotonic() + TURN_SECONDS
+                yield_at = time.monotonic() + YIELD_SECONDS
         if refusals:
             for start in range(0, len(records), RECORDS_AT_ONCE):  # The valid ones are not sent either.
                 some = records[start : start + RECORDS_AT_ONCE]
@@ -163,3 +164,14 @@ async def body_of(request: web.Request) -> bytes:
         raise too_large from None
     except (web.RequestPayloadError, ConnectionError):
         raise Refused(400, "The body is cut short, or does not match its Content-Encoding.") from None
+
+
+def _with_trace(record: Outgoing, request: web.Request) -> Outgoing:
+    """Gives a checked record, in the request's trace if it is an opening that has none."""
+    if record.topic is not Topic.ECHOES or not (trace := tracing.from_headers(request.headers.items())):
+        return record
+    if not isinstance(opening := decode_echo(record.value), GateOpened) or opening.traceparent:
+        return record
+    # At the end, where a field beats an earlier one of its name. The sender's own bytes stay.
+    value = record.value.rstrip().removesuffix(b"}") + b"," + orjson.dumps(trace).removeprefix(b"{")
+    return record._replace(value=value) if len(value) <= limits.EVENT_BYTES else record

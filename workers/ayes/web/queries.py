@@ -1,221 +1,397 @@
-"""What can be asked of one partition. A query holds up the partition's agent, so each reads little."""
+"""The queries that a partition answers, one class for each.
+
+A query is data, so that it can be sent to the worker that owns the partition. There its `answer` runs
+between two slices of input and holds the partition up, so each query reads only a little. A new query needs
+a class here and an entry in AnyQuery, at the end of this file.
+"""
 
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Generic, Literal, NotRequired, TypedDict, TypeVar
 
 import orjson
 from pydantic import BaseModel, Field
 
+from ayes.core.gate.lists import GateSort
 from ayes.core.gate.processor import GateProcessor
 from ayes.core.state.catalog import MOST_SORTED, TooMany, id_at
 from ayes.core.threads.citations import Rank, Side
 from ayes.core.threads.processor import ThreadProcessor
-from ayes.core.threads.reads.listing import VoteState
+from ayes.core.threads.reads.listing import Sort, VoteState
+from ayes.core.threads.reads.queries import VoiceRow
 from ayes.web.models import MOST_ITEMS
 from ayes_schemas import Topic, limits
-from ayes_schemas.votes import Standing
+from ayes_schemas.gate_views import GateStatus
+from ayes_schemas.scores import Status
+from ayes_schemas.votes import Stance, Standing
 
+# The core builds the JSON of the published models directly, since making models would slow a page down.
+# Each query's docstring names the model.
 Json = dict[str, Any]
-Entry = tuple[Any, Json | None]  # a position in a list, and its item unless a filter leaves it out
-Kind = Literal[
-    "score",
-    "citations",
-    "voices",
-    "uncounted",
-    "groups",
-    "blockers",
-    "history",
-    "vote",
-    "decision",
-    "threads",
-    "citing",
-    "gate",
-    "gates",
-    "gate_event",
-    "gate_events",
-    "gate_request",
-    "gate_tally",
-]
+Answer = TypeVar("Answer", covariant=True)
+Item = TypeVar("Item")
+Position = TypeVar("Position")
 
-MOST_SCANNED = 256
+MOST_GATES_SCANNED = 256
 MOST_AUTHORS = 5000
 MOST_ROWS = 10 * MOST_ITEMS
 MOST_PAGE_BYTES = limits.MIB
-
 READ_SECONDS = 3
-INDEXING_SECONDS = 15
+INDEXING_SECONDS = 15  # for a query that may have to build an index of its thread first
 
 
-class Query(BaseModel):
-    """It is data, so that it can be put to another worker."""
+class Page(TypedDict, Generic[Position, Item]):
+    """One partition's part of a list."""
 
-    kind: Kind
-    subject: str | None = None
-    limit: int = Field(MOST_ITEMS, ge=1, le=MOST_ROWS)
-    after: str | None = None
-    after_rank: Rank | None = None
+    items: list[Item]
+    positions: list[Position]  # one for each item, by which the partitions' pages are merged
+    next: Position | None  # the position after which to go on, or None at the end
+    totals: NotRequired[dict[str, int]]
+    refusal: NotRequired[str]  # why the page is empty, if the query asks too much
 
-    sort: Any = None
-    search: str | None = None
-    status: str | None = None
-    thread_id: str | None = None
-    vote: VoteState | None = None
-    source: str | None = None
-    side: Side | None = None
-    stance: str | None = None
-    standing: Standing | None = None
-    group: str | None = None
-    author_id: list[str] = []
-    since: date | None = None
-    of_threads: frozenset[str] | None = None
 
-    @property
-    def topic(self) -> Topic:
-        return Topic.ECHOES if self.kind.startswith("gate") else Topic.COMMENTS
+class HistoryAnswer(TypedDict):
+    points: list[Json]
 
-    @property
-    def filters_voices(self) -> bool:
-        return bool(self.stance or self.standing or self.group)
+
+class OpenRequestAnswer(TypedDict):
+    request: Json  # a GateAsked
+    awaiting: list[str]
+    deadline: str | None
+
+
+class Query(BaseModel, Generic[Answer]):
+    """The base of all queries. One about a single thread or gate answers None if that is unknown."""
+
+    topic: ClassVar[Topic] = Topic.COMMENTS  # whose processor answers: that of threads, or that of gates
+    subject: str | None = None  # the id of the one thread or gate, which picks the partition
 
     @property
     def seconds(self) -> float:
-        """How long it may wait for its partition, or for an index of its thread to be built."""
+        """Returns how long the query may wait for its partition."""
+        return READ_SECONDS
+
+    def answer(self, processor: Any) -> Answer | None:
+        raise NotImplementedError
+
+
+class PageQuery(Query[Page[Position, Item]], Generic[Position, Item]):
+    """The base of the queries that answer with a page."""
+
+    limit: int = Field(MOST_ITEMS, ge=1, le=MOST_ROWS)
+    after: Position | None = None
+
+    def _page(
+        self, entries: Iterable[tuple[Position, Item | None]], most_scanned: int = MOST_ROWS
+    ) -> Page[Position, Item]:
+        """Fills a page from positions and their items. An item is None if a filter leaves it out."""
+        items: list[Item] = []
+        positions: list[Position] = []
+        size, last, limit = 0, None, self.limit
+        for scanned, (position, item) in enumerate(entries):
+            if scanned == most_scanned or (item and (len(items) == limit or size > MOST_PAGE_BYTES)):
+                return {"items": items, "positions": positions, "next": last}
+            if item:
+                items.append(item)
+                positions.append(position)
+                size += len(orjson.dumps(item))
+            last = position
+        return {"items": items, "positions": positions, "next": None}
+
+
+class RowsQuery(PageQuery[Position, Item], Generic[Position, Item]):
+    """The base of the queries that list rows of one thread."""
+
+    subject: str
+
+    def answer(self, processor: ThreadProcessor) -> Page[Position, Item] | None:
+        return self._rows(processor) if processor.queries.is_known(self.subject) else None
+
+    def _rows(self, processor: ThreadProcessor) -> Page[Position, Item]:
+        raise NotImplementedError
+
+
+class ListQuery(PageQuery[str, Json]):
+    """The base of the queries that every partition answers, and whose pages are merged."""
+
+    @property
+    def order(self) -> str:
+        """Names the order of the list, so that the cursor of another order can be refused."""
+        return "id"
+
+
+def _too_many_to_sort() -> Page[str, Json]:
+    refusal = f"search: finds over {MOST_SORTED} in a partition. Narrow it, or leave out sort."
+    return {"items": [], "positions": [], "next": None, "refusal": refusal}
+
+
+class ScoreQuery(Query[Json]):
+    """Asks for a thread's ThreadScored."""
+
+    kind: Literal["score"] = "score"
+    subject: str
+
+    def answer(self, processor: ThreadProcessor) -> Json | None:
+        return processor.queries.score(self.subject)
+
+
+class VoteQuery(Query[Json]):
+    """Asks for a thread's VoteView. The answer is None if the thread has no vote."""
+
+    kind: Literal["vote"] = "vote"
+    subject: str
+
+    def answer(self, processor: ThreadProcessor) -> Json | None:
+        return processor.queries.vote(self.subject, MOST_AUTHORS)
+
+
+class DecisionQuery(Query[Json]):
+    """Asks for a thread's ThreadDecided. The answer is None until the vote has ended."""
+
+    kind: Literal["decision"] = "decision"
+    subject: str
+
+    def answer(self, processor: ThreadProcessor) -> Json | None:
+        return processor.queries.decision(self.subject)
+
+
+class HistoryQuery(Query[HistoryAnswer]):
+    """Asks for a thread's score over time, as a Point for each moment."""
+
+    kind: Literal["history"] = "history"
+    subject: str
+
+    @property
+    def seconds(self) -> float:
+        return INDEXING_SECONDS
+
+    def answer(self, processor: ThreadProcessor) -> HistoryAnswer | None:
+        queries = processor.queries
+        return {"points": queries.history(self.subject)} if queries.is_known(self.subject) else None
+
+
+class CitationsQuery(RowsQuery[Rank, Json]):
+    """Asks for a thread's SourceCited rows, most cited first."""
+
+    kind: Literal["citations"] = "citations"
+    side: Side | None = None
+
+    @property
+    def seconds(self) -> float:
+        return INDEXING_SECONDS
+
+    def _rows(self, processor: ThreadProcessor) -> Page[Rank, Json]:
+        return self._page(processor.queries.ranked_citations(self.subject, self.after, self.side))
+
+
+class GroupsQuery(RowsQuery[Rank, Json]):
+    """Asks for each Group of a thread, largest first."""
+
+    kind: Literal["groups"] = "groups"
+
+    def _rows(self, processor: ThreadProcessor) -> Page[Rank, Json]:
+        return self._page(processor.queries.groups(self.subject, self.after))
+
+
+class BlockersQuery(RowsQuery[str, Json]):
+    """Asks for each Blocker of a thread, earliest first."""
+
+    kind: Literal["blockers"] = "blockers"
+
+    def _rows(self, processor: ThreadProcessor) -> Page[str, Json]:
+        return self._page(processor.queries.blockers(self.subject, self.after))
+
+
+class UncountedQuery(RowsQuery[str, Json]):
+    """Asks for an Uncounted for each author whose latest comment does not count."""
+
+    kind: Literal["uncounted"] = "uncounted"
+
+    def _rows(self, processor: ThreadProcessor) -> Page[str, Json]:
+        return self._page(processor.queries.uncounted(self.subject, self.after), MOST_AUTHORS)
+
+
+class VoicesQuery(RowsQuery[str, VoiceRow]):
+    """Asks for a thread's voices, in the order of the authors' ids."""
+
+    kind: Literal["voices"] = "voices"
+    stance: Stance | None = None
+    standing: Standing | None = None
+    group: str | None = None
+    author_id: list[str] = []
+
+    @property
+    def seconds(self) -> float:
+        return INDEXING_SECONDS if self._needs_index else READ_SECONDS
+
+    @property
+    def _needs_index(self) -> bool:
+        return bool(self.stance or self.standing or self.group)
+
+    def _rows(self, processor: ThreadProcessor) -> Page[str, VoiceRow]:
+        queries = processor.queries
+        voices: Iterator[VoiceRow]
+        if self.author_id:
+            named = sorted({name for name in self.author_id if name > (self.after or "")})
+            voices = filter(self._matches, queries.voices_of(self.subject, named))
+        elif self._needs_index:
+            voices = queries.voices_with(self.subject, self.stance, self.standing, self.group, self.after)
+        else:
+            return self._page(queries.authors(self.subject, self.after), MOST_AUTHORS)
+        return self._page((voice["author_id"], voice) for voice in voices)
+
+    def _matches(self, voice: VoiceRow) -> bool:
         return (
-            INDEXING_SECONDS if self.kind in ("history", "citations") or self.filters_voices else READ_SECONDS
+            self.stance in (None, voice["stance"])
+            and self.standing in (None, voice["standing"])
+            and self.group in (None, voice["group"])
         )
 
-    def answer(self, processor: Any) -> Json | None:
-        """None if the subject is unknown.
 
-        A page has `items`, their `positions`, and `next`: the position to go on after. A query that asks too
-        much has only `refusal`.
-        """
+class ThreadsQuery(ListQuery):
+    """Asks for the ThreadScored of each thread that passes the filters."""
+
+    kind: Literal["threads"] = "threads"
+    sort: Sort | None = None
+    search: str | None = None
+    status: Status | None = None
+    vote: VoteState | None = None
+
+    @property
+    def order(self) -> str:
+        return self.sort or ("text" if self.search else "id")
+
+    def answer(self, processor: ThreadProcessor) -> Page[str, Json]:
         try:
-            return _ANSWERS[self.kind](processor, self)
+            places = processor.lists.places(self.sort, self.status, self.vote, self.search, self.after or "")
         except TooMany:
-            return {
-                "refusal": f"search: finds over {MOST_SORTED} in a partition. Narrow it, or leave out sort."
-            }
+            return _too_many_to_sort()
+        page = self._page((position, processor.queries.score(thread_id)) for position, thread_id in places)
+        page["totals"] = processor.lists.totals(self.vote)
+        return page
 
 
-def _page(entries: Iterable[Entry], limit: int, most_scanned: int = MOST_ROWS) -> Json:
-    page: Json = {"items": [], "positions": [], "next": None}
-    size, last = 0, None
-    for scanned, (position, item) in enumerate(entries):
-        if scanned == most_scanned or (item and (len(page["items"]) == limit or size > MOST_PAGE_BYTES)):
-            return page | {"next": last}
-        if item:
-            page["items"].append(item)
-            page["positions"].append(position)
-            size += len(orjson.dumps(item))
-        last = position
-    return page
+class CitingQuery(ListQuery):
+    """Asks for a Citer for each thread that cites a source."""
+
+    kind: Literal["citing"] = "citing"
+    source: str
+
+    def answer(self, processor: ThreadProcessor) -> Page[str, Json]:
+        return self._page(processor.lists.citing(self.source, self.after and id_at(self.after)))
 
 
-def _of_thread(answer: Callable[[ThreadProcessor, str, Query], Json]) -> Callable[[Any, Query], Json | None]:
-    def if_known(processor: ThreadProcessor, query: Query) -> Json | None:
-        thread_id = str(query.subject)
-        return answer(processor, thread_id, query) if processor.queries.score(thread_id) else None
+class GateQuery(Query[Json]):
+    """Asks for a gate's GateView."""
 
-    return if_known
+    topic = Topic.ECHOES
+    kind: Literal["gate"] = "gate"
+    subject: str
 
-
-@_of_thread
-def _citations(processor: ThreadProcessor, thread_id: str, query: Query) -> Json:
-    return _page(processor.queries.ranked_citations(thread_id, query.after_rank, query.side), query.limit)
+    def answer(self, processor: GateProcessor) -> Json | None:
+        return processor.view(self.subject)
 
 
-@_of_thread
-def _groups(processor: ThreadProcessor, thread_id: str, query: Query) -> Json:
-    return _page(processor.queries.groups(thread_id, query.after_rank), query.limit)
+class GateEventQuery(Query[Json]):
+    """Asks for what a gate published last: its GateDecided, or its latest GateAsked."""
+
+    topic = Topic.ECHOES
+    kind: Literal["gate_event"] = "gate_event"
+    subject: str
+
+    def answer(self, processor: GateProcessor) -> Json | None:
+        return processor.last_event(self.subject)
 
 
-@_of_thread
-def _blockers(processor: ThreadProcessor, thread_id: str, query: Query) -> Json:
-    return _page(processor.queries.blockers(thread_id, query.after), query.limit)
+class OpenRequestQuery(Query[OpenRequestAnswer]):
+    """Asks for a gate's running request, and who has yet to answer it. None means that it has none."""
+
+    topic = Topic.ECHOES
+    kind: Literal["gate_request"] = "gate_request"
+    subject: str
+
+    def answer(self, processor: GateProcessor) -> OpenRequestAnswer | None:
+        event = processor.last_event(self.subject)
+        if event and event["type"] == "gate.asked" and (view := processor.view(self.subject)):
+            return {"request": event, "awaiting": view["awaiting"], "deadline": view["deadline"]}
+        return None
 
 
-@_of_thread
-def _history(processor: ThreadProcessor, thread_id: str, _: Query) -> Json:
-    return {"points": processor.queries.history(thread_id)}
+class GatesQuery(ListQuery):
+    """Asks for the GateSummary of each gate that passes the filters."""
+
+    topic = Topic.ECHOES
+    kind: Literal["gates"] = "gates"
+    sort: GateSort | None = None
+    search: str | None = None
+    status: GateStatus | None = None
+    thread_id: str | None = None
+
+    @property
+    def order(self) -> str:
+        return self.sort or ("text" if self.search else "id")
+
+    def answer(self, processor: GateProcessor) -> Page[str, Json]:
+        lists = processor.lists
+        try:
+            places = lists.places(
+                self.after or "",
+                sort=self.sort,
+                status=self.status,
+                thread_id=self.thread_id,
+                search=self.search,
+            )
+        except TooMany:
+            return _too_many_to_sort()
+        page = self._page((position, lists.summary(gate_id)) for position, gate_id in places)
+        page["totals"] = lists.totals()
+        return page
 
 
-@_of_thread
-def _voices(processor: ThreadProcessor, thread_id: str, query: Query) -> Json:
-    filters = {"stance": query.stance, "standing": query.standing, "group": query.group}
-    if query.author_id:
-        named = sorted({name for name in query.author_id if name > (query.after or "")})
-        voices = processor.queries.voices_of(thread_id, named)
-        voices = (v for v in voices if all(wanted in (None, v[name]) for name, wanted in filters.items()))
-    elif query.filters_voices:
-        voices = processor.queries.voices_with(
-            thread_id, query.stance, query.standing, query.group, query.after
-        )
-    else:
-        return _page(processor.queries.authors(thread_id, query.after), query.limit, MOST_AUTHORS)
-    return _page(((voice["author_id"], voice) for voice in voices), query.limit)
+class GateEventsQuery(ListQuery):
+    """Asks for the last event of every gate, or of each gate of some threads."""
+
+    topic = Topic.ECHOES
+    kind: Literal["gate_events"] = "gate_events"
+    of_threads: frozenset[str] | None = None
+
+    def answer(self, processor: GateProcessor) -> Page[str, Json]:
+        threads = [None] if self.of_threads is None else self.of_threads
+        places = heapq.merge(*(processor.lists.places(self.after or "", thread_id=name) for name in threads))
+        events = ((position, processor.last_event(gate_id)) for position, gate_id in places)
+        return self._page(events, MOST_GATES_SCANNED)
 
 
-@_of_thread
-def _uncounted(processor: ThreadProcessor, thread_id: str, query: Query) -> Json:
-    return _page(processor.queries.uncounted(thread_id, query.after), query.limit, MOST_AUTHORS)
+class GateTallyQuery(Query[Json]):
+    """Asks for a partition's Tally of how its gates have gone."""
+
+    topic = Topic.ECHOES
+    kind: Literal["gate_tally"] = "gate_tally"
+    since: date | None = None
+
+    def answer(self, processor: GateProcessor) -> Json:
+        return processor.tally(self.since).model_dump(mode="json")
 
 
-def _threads(processor: ThreadProcessor, query: Query) -> Json:
-    places = processor.lists.places(query.sort, query.status, query.vote, query.search, query.after or "")
-    scores = ((position, processor.queries.score(thread_id)) for position, thread_id in places)
-    return _page(scores, query.limit) | {"totals": processor.lists.totals(query.vote)}
-
-
-def _citing(processor: ThreadProcessor, query: Query) -> Json:
-    return _page(processor.lists.citing(str(query.source), query.after and id_at(query.after)), query.limit)
-
-
-def _gates(processor: GateProcessor, query: Query) -> Json:
-    lists = processor.lists
-    places = lists.places(
-        query.after or "",
-        sort=query.sort,
-        status=query.status,
-        thread_id=query.thread_id,
-        search=query.search,
-    )
-    summaries = ((position, lists.summary(gate_id)) for position, gate_id in places)
-    return _page(summaries, query.limit) | {"totals": lists.totals()}
-
-
-def _gate_events(processor: GateProcessor, query: Query) -> Json:
-    threads = [None] if query.of_threads is None else query.of_threads
-    places = heapq.merge(*(processor.lists.places(query.after or "", thread_id=name) for name in threads))
-    events = ((position, processor.last_event(gate_id)) for position, gate_id in places)
-    return _page(events, query.limit, MOST_SCANNED)
-
-
-def _gate_request(processor: GateProcessor, query: Query) -> Json | None:
-    event = processor.last_event(query.subject or "")
-    if event and event["type"] == "gate.asked" and (view := processor.view(event["gate_id"])):
-        return {"request": event, "awaiting": view["awaiting"], "deadline": view["deadline"]}
-    return None
-
-
-_ANSWERS: dict[Kind, Callable[[Any, Query], Json | None]] = {
-    "score": lambda processor, query: processor.queries.score(query.subject),
-    "citations": _citations,
-    "voices": _voices,
-    "uncounted": _uncounted,
-    "groups": _groups,
-    "blockers": _blockers,
-    "history": _history,
-    "vote": lambda processor, query: processor.queries.vote(query.subject, MOST_AUTHORS),
-    "decision": lambda processor, query: processor.queries.decision(query.subject),
-    "threads": _threads,
-    "citing": _citing,
-    "gate": lambda processor, query: processor.view(query.subject),
-    "gates": _gates,
-    "gate_event": lambda processor, query: processor.last_event(query.subject),
-    "gate_events": _gate_events,
-    "gate_request": _gate_request,
-    "gate_tally": lambda processor, query: processor.tally(query.since).model_dump(mode="json"),
-}
+# Every query. A worker that is sent one finds its class by `kind`.
+AnyQuery = Annotated[
+    ScoreQuery
+    | VoteQuery
+    | DecisionQuery
+    | HistoryQuery
+    | CitationsQuery
+    | GroupsQuery
+    | BlockersQuery
+    | UncountedQuery
+    | VoicesQuery
+    | ThreadsQuery
+    | CitingQuery
+    | GateQuery
+    | GateEventQuery
+    | OpenRequestQuery
+    | GatesQuery
+    | GateEventsQuery
+    | GateTallyQuery,
+    Field(discriminator="kind"),
+]

@@ -1,11 +1,13 @@
-"""From a request's query to a model, and from an answer or an error to a response."""
+"""Reads a request's parameters into a model, and turns answers and errors into responses."""
 
+import logging
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import TypeVar, get_origin
 
 import orjson
 from aiohttp import web
+from aiohttp.http_exceptions import ContentEncodingError, LineTooLong
 from pydantic import BaseModel, ValidationError
 
 from ayes.web.models import Parameters, Problem, Refusal
@@ -14,6 +16,8 @@ from ayes_schemas.decoding import explain
 Q = TypeVar("Q", bound=Parameters)
 
 _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+_handle_error = web.RequestHandler.handle_error
 
 
 class Refused(Exception):
@@ -50,3 +54,33 @@ def parameters_of(request: web.Request, model: type[Q]) -> Q:
 def reply(answer: object, status: int = 200) -> web.Response:
     body = orjson.dumps(answer.model_dump() if isinstance(answer, BaseModel) else answer)
     return web.Response(status=status, body=body, content_type="application/json")
+
+
+def hide_malformed_requests() -> None:
+    """Keeps aiohttp from quoting such a request, which may hold a token, in its answer or in the log."""
+    logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
+    web.RequestHandler.handle_error = _answer  # type: ignore[method-assign]  # aiohttp has no hook for it
+
+
+def _answer(
+    self: web.RequestHandler,
+    request: web.BaseRequest,
+    status: int = 500,
+    exc: BaseException | None = None,
+    message: str | None = None,
+) -> web.StreamResponse:
+    if status != 400:
+        return _handle_error(self, request, status, exc, message)
+    if isinstance(exc, ContentEncodingError):
+        refusal = Refused(
+            400, "The body's Content-Encoding cannot be read. Send gzip, deflate, zstd or none."
+        )
+    elif isinstance(exc, LineTooLong):
+        refusal = Refused(400, "The URL or a header is too long.")
+    else:
+        refusal = Refused(
+            400, "This is not valid HTTP. Look for a line break or a control character in a header."
+        )
+    response = refusal.response()
+    response.force_close()
+    return response

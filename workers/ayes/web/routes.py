@@ -1,22 +1,53 @@
 """Every route. The router, the access check and the OpenAPI document are all made from this table."""
 
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, get_args
 
+from aiohttp import web
 from pydantic import BaseModel
 
-from ayes.runtime.sibling import PATH
+from ayes.connectors import discourse
+from ayes.connectors.github import webhooks as github
+from ayes.runtime.faust.node import Node
+from ayes.runtime.sibling import PATH, Sibling
 from ayes.web import models
+from ayes.web.access import Access, Alternative, Right
+from ayes.web.owners import ANSWERS_PATH, FIGURES_PATH, SAMPLES_PATH, VITALS_PATH, Owners, PeerRoutes
+from ayes.web.pages import Pages
+from ayes.web.probes import Probes
+from ayes.web.publishing import Publishing
+from ayes.web.reads import Reads
+from ayes.web.stream.route import Streaming
+from ayes.web.stream.verdicts import Verdicts
+from ayes.web.webhooks import Webhooks
 from ayes_schemas import GateDecided, SourceCited, ThreadChanged, ThreadDecided, ThreadScored
 from ayes_schemas.gate_reports import GateReport
 from ayes_schemas.gate_views import GateView, OpenRequest, RequestClosed
 from ayes_schemas.gates import GateEvent
 from ayes_schemas.votes import VoteView
 
-Right = Literal["read", "publish", "worker", "executor"]
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+class Handlers:
+    """The objects whose methods handle one worker's routes. `document` makes the OpenAPI document."""
+
+    def __init__(self, node: Node, sibling: Sibling | None, document: Callable[[], object]) -> None:
+        settings, owners = node.settings, Owners(node, sibling)
+        self.access = Access(settings)
+        self.reads = Reads(owners)
+        self.publishing = Publishing(settings, self.access)
+        self.webhooks = Webhooks(settings, self.publishing)
+        self.streaming = Streaming(node, owners, self.access)
+        self.verdicts = Verdicts(settings, self.publishing)
+        self.probes = Probes(node, owners, sibling)
+        self.peers = PeerRoutes(owners, sibling)
+        self.pages = Pages(settings, document)
 
 
 class Operation(NamedTuple):
     path: str
+    handler: Callable[[Handlers], Handler]
     summary: str
     # A model, the models of a stream's events, or the media type of an answer that has none.
     answer: type[BaseModel] | tuple[type[BaseModel], ...] | str
@@ -26,12 +57,13 @@ class Operation(NamedTuple):
     method: str = "GET"
     success: int = 200
     signature: str | None = None  # the header that stands in for a token
-    also: Literal["ticket", "executor"] | None = None  # what else is taken for the token that it needs
+    also: Alternative | None = None
 
 
-def _webhook(platform: str, signature: str) -> Operation:
+def _webhook(platform: str, handler: Callable[[Handlers], Handler], signature: str) -> Operation:
     return Operation(
         f"/v1/webhooks/{platform.lower()}",
+        handler,
         f"Take a delivery from {platform}, once AYES_{platform.upper()}_SECRET is set.",
         models.Accepted,
         errors=(400, 403, 404, 413, 422, 502, 503),
@@ -45,6 +77,7 @@ def _webhook(platform: str, signature: str) -> Operation:
 PUBLIC = {
     "publish": Operation(
         "/v1/events",
+        lambda on: on.publishing.publish,
         "Publish one event, an array of them, or JSON Lines. If any is bad, none is sent.",
         models.Accepted,
         errors=(400, 413, 422, 502, 503),
@@ -53,53 +86,98 @@ PUBLIC = {
         success=202,
         also="executor",
     ),
-    "github": _webhook("GitHub", "X-Hub-Signature-256"),
-    "discourse": _webhook("Discourse", "X-Discourse-Event-Signature"),
-    "threads": Operation("/v1/threads", "List threads.", models.ThreadPage, models.ThreadsParameters),
-    "thread": Operation("/v1/threads/{id}", "A thread's score.", ThreadScored, models.SubjectParameters),
+    "github": _webhook("GitHub", lambda on: on.webhooks.github, github.SIGNATURE_HEADER),
+    "discourse": _webhook("Discourse", lambda on: on.webhooks.discourse, discourse.SIGNATURE_HEADER),
+    "threads": Operation(
+        "/v1/threads",
+        lambda on: on.reads.threads,
+        "List threads.",
+        models.ThreadPage,
+        models.ThreadsParameters,
+    ),
+    "thread": Operation(
+        "/v1/threads/{id}",
+        lambda on: on.reads.thread,
+        "A thread's score.",
+        ThreadScored,
+        models.SubjectParameters,
+    ),
     "citations": Operation(
         "/v1/threads/{id}/citations",
+        lambda on: on.reads.citations,
         "A thread's citation table.",
         models.CitationPage,
         models.CitationsParameters,
     ),
     "voices": Operation(
-        "/v1/threads/{id}/voices", "Who stands where in a thread.", models.VoicePage, models.VoicesParameters
+        "/v1/threads/{id}/voices",
+        lambda on: on.reads.voices,
+        "Who stands where in a thread.",
+        models.VoicePage,
+        models.VoicesParameters,
     ),
     "uncounted": Operation(
         "/v1/threads/{id}/uncounted",
+        lambda on: on.reads.uncounted,
         "Whose latest comment does not count, and why.",
         models.UncountedPage,
         models.RowsParameters,
     ),
     "groups": Operation(
-        "/v1/threads/{id}/groups", "All of a thread's groups.", models.GroupPage, models.RowsParameters
+        "/v1/threads/{id}/groups",
+        lambda on: on.reads.groups,
+        "All of a thread's groups.",
+        models.GroupPage,
+        models.RowsParameters,
     ),
     "blockers": Operation(
-        "/v1/threads/{id}/blockers", "All who block a thread.", models.BlockerPage, models.RowsParameters
+        "/v1/threads/{id}/blockers",
+        lambda on: on.reads.blockers,
+        "All who block a thread.",
+        models.BlockerPage,
+        models.RowsParameters,
     ),
     "history": Operation(
-        "/v1/threads/{id}/history", "A thread's score over time.", models.History, models.SubjectParameters
+        "/v1/threads/{id}/history",
+        lambda on: on.reads.history,
+        "A thread's score over time.",
+        models.History,
+        models.SubjectParameters,
     ),
     "vote": Operation(
         "/v1/threads/{id}/vote",
+        lambda on: on.reads.vote,
         "A thread's vote: its rule, what is missing, who binds and who is awaited.",
         VoteView,
         models.SubjectParameters,
     ),
     "citing": Operation(
-        "/v1/citations", "The threads that cite a source.", models.CitingPage, models.CitingParameters
+        "/v1/citations",
+        lambda on: on.reads.citing,
+        "The threads that cite a source.",
+        models.CitingPage,
+        models.CitingParameters,
     ),
-    "gates": Operation("/v1/gates", "List gates.", models.GatePage, models.GatesParameters),
-    "gate": Operation("/v1/gates/{id}", "A gate's rounds and echoes.", GateView, models.SubjectParameters),
+    "gates": Operation(
+        "/v1/gates", lambda on: on.reads.gates, "List gates.", models.GatePage, models.GatesParameters
+    ),
+    "gate": Operation(
+        "/v1/gates/{id}",
+        lambda on: on.reads.gate,
+        "A gate's rounds and echoes.",
+        GateView,
+        models.SubjectParameters,
+    ),
     "gate_report": Operation(
         "/v1/reports/gates",
+        lambda on: on.reads.gate_report,
         "How gates have gone: the pass rate, and who misread what.",
         GateReport,
         models.GateReportParameters,
     ),
     "open_gate": Operation(
         "/v1/gates",
+        lambda on: on.verdicts.open_gate,
         "Open a gate and wait. Server-sent events: comment lines, then its verdict or stream.failed.",
         (GateDecided, models.StreamFailed),
         errors=(400, 413, 422),
@@ -108,6 +186,7 @@ PUBLIC = {
     ),
     "requests": Operation(
         "/v1/executors/{id}/requests",
+        lambda on: on.streaming.requests,
         "Server-sent events: the requests that await this executor, then stream.ready, then changes.",
         (OpenRequest, RequestClosed, models.StreamReady),
         models.SubjectParameters,
@@ -115,6 +194,7 @@ PUBLIC = {
     ),
     "stream": Operation(
         "/v1/stream",
+        lambda on: on.streaming.stream,
         "Server-sent events: the current state, then stream.ready, then updates.",
         (ThreadScored, SourceCited, *get_args(GateEvent), ThreadChanged, ThreadDecided, models.StreamReady),
         models.StreamParameters,
@@ -122,34 +202,94 @@ PUBLIC = {
     ),
     "ticket": Operation(
         "/v1/stream/tickets",
+        lambda on: on.access.tickets.ticket,
         "A short-lived ticket for the stream of these threads and gates. Name at least one.",
         models.Ticket,
         models.Followed,
         errors=(),
         method="POST",
     ),
-    "status": Operation("/v1/status", "Each worker's partitions, lag and totals.", models.ClusterStatus),
-    "dashboard": Operation("/", "The dashboard.", "text/html", errors=(), needs=None),
-    "openapi": Operation("/openapi.json", "This document.", "application/json", errors=(), needs=None),
-    "metrics": Operation("/metrics", "This worker's metrics.", "text/plain", errors=(), needs=None),
-    "healthz": Operation("/healthz", "Fails if a restart would help.", models.Probe, needs=None),
-    "readyz": Operation("/readyz", "Fails until joined and recovered.", models.Probe, needs=None),
+    "status": Operation(
+        "/v1/status",
+        lambda on: on.probes.status,
+        "Each worker's partitions, lag and totals.",
+        models.ClusterStatus,
+    ),
+    "dashboard": Operation(
+        "/", lambda on: on.pages.dashboard, "The dashboard.", "text/html", errors=(), needs=None
+    ),
+    "openapi": Operation(
+        "/openapi.json",
+        lambda on: on.pages.openapi,
+        "This document.",
+        "application/json",
+        errors=(),
+        needs=None,
+    ),
+    "metrics": Operation(
+        "/metrics",
+        lambda on: on.probes.metrics,
+        "This worker's metrics.",
+        "text/plain",
+        errors=(),
+        needs=None,
+    ),
+    "healthz": Operation(
+        "/healthz", lambda on: on.probes.healthz, "Fails if a restart would help.", models.Probe, needs=None
+    ),
+    "readyz": Operation(
+        "/readyz", lambda on: on.probes.readyz, "Fails until joined and recovered.", models.Probe, needs=None
+    ),
 }
 
 # These serve only Ayes itself, and may change in any release.
 INTERNAL = {
-    "asset": Operation("/internal/assets/{name}", "The dashboard's files.", "text/plain", needs=None),
-    "dead_letters": Operation("/internal/dead-letters", "The latest, for the dashboard.", "application/json"),
-    "answers": Operation(
-        "/internal/answers", "Read for another worker.", "application/json", needs="worker", method="POST"
+    "asset": Operation(
+        "/internal/assets/{name}",
+        lambda on: on.pages.asset,
+        "The dashboard's files.",
+        "text/plain",
+        needs=None,
     ),
-    "figures": Operation("/internal/figures", "This worker's own counts.", models.Figures, needs="worker"),
-    "vitals": Operation("/internal/vitals", "This process's own probes.", models.Vitals, needs="worker"),
-    "samples": Operation("/internal/samples", "This process's metrics.", "application/json", needs="worker"),
+    "dead_letters": Operation(
+        "/internal/dead-letters",
+        lambda on: on.pages.dead_letters,
+        "The latest, for the dashboard.",
+        "application/json",
+    ),
+    "answers": Operation(
+        ANSWERS_PATH,
+        lambda on: on.peers.answers,
+        "Read for another worker.",
+        "application/json",
+        needs="worker",
+        method="POST",
+    ),
+    "figures": Operation(
+        FIGURES_PATH,
+        lambda on: on.probes.figures,
+        "This worker's own counts.",
+        models.Figures,
+        needs="worker",
+    ),
+    "vitals": Operation(
+        VITALS_PATH, lambda on: on.probes.vitals, "This process's own probes.", models.Vitals, needs="worker"
+    ),
+    "samples": Operation(
+        SAMPLES_PATH,
+        lambda on: on.probes.samples,
+        "This process's metrics.",
+        "application/json",
+        needs="worker",
+    ),
 }
 INTERNAL |= {
-    f"relayed_{name}": INTERNAL[name]._replace(path=PATH + INTERNAL[name].path)
-    for name in ("answers", "figures")
+    "relayed_answers": INTERNAL["answers"]._replace(
+        path=PATH + ANSWERS_PATH, handler=lambda on: on.peers.relayed_answers
+    ),
+    "relayed_figures": INTERNAL["figures"]._replace(
+        path=PATH + FIGURES_PATH, handler=lambda on: on.peers.relayed_figures
+    ),
 }
 
 OPERATIONS = PUBLIC | INTERNAL

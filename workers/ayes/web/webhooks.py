@@ -19,7 +19,6 @@ from ayes.kafka.records import Outgoing
 from ayes.settings import Settings
 from ayes.web.publishing import Publishing, body_of
 from ayes.web.replies import Refused
-from ayes.web.routes import PUBLIC
 from ayes_schemas import BadEvent
 from ayes_schemas.decoding import explain
 
@@ -27,9 +26,11 @@ log = structlog.get_logger()
 
 
 class Platform(Protocol):
+    SIGNATURE_HEADER: str
+
     def events_of(self, headers: Mapping[str, str], body: bytes) -> list[dict[str, Any]]: ...
 
-    def remains_of(self, headers: Mapping[str, str], body: bytes) -> dict[str, Any] | None: ...
+    def readable_part(self, headers: Mapping[str, str], body: bytes) -> dict[str, Any] | None: ...
 
 
 class Delivery(NamedTuple):
@@ -42,7 +43,7 @@ class Hook:
 
     def __init__(self, name: str, secret: SecretStr | None, rule: str | None, platform: Platform) -> None:
         """Raises SetupError."""
-        self._setting, self._header = f"AYES_{name.upper()}_SECRET", str(PUBLIC[name].signature)
+        self._setting, self._header = f"AYES_{name.upper()}_SECRET", platform.SIGNATURE_HEADER
         self._secret = None if secret is None else secret.get_secret_value().strip().encode()
         if self._secret == b"":
             raise SetupError(f"{self._setting} is blank, so anyone could sign a delivery.")
@@ -57,7 +58,7 @@ class Hook:
         try:
             events = self._platform.events_of(headers, body)
         except (ValueError, OverflowError) as error:
-            notices = notices_of(orjson.dumps(self._platform.remains_of(headers, body)))
+            notices = notices_of(orjson.dumps(self._platform.readable_part(headers, body)))
             return Delivery(notices, explain(error) if isinstance(error, ValidationError) else str(error))
         if events and self._rule:
             events = [self._rule.update(events[0]["thread_id"]), *events]

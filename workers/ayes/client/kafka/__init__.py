@@ -1,5 +1,8 @@
-"""The client's log on Kafka. aiokafka retries most things for ever, so every wait here has its own bound."""
+"""The client's transport over Kafka.
 
-from ayes.client.kafka.log import KafkaLog
+transport.py is the entry. It gives each call to a role: planner.py opens gates, executor.py answers them,
+subscriber.py follows outputs, and decision.py waits for a vote. The roles see Kafka only as the Log of
+interface.py, which log.py implements on a broker and memory.py in memory.
 
-__all__ = ["KafkaLog"]
+aiokafka retries most things for ever, so every wait here has its own bound.
+"""

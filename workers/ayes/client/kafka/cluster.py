@@ -10,11 +10,12 @@ from aiokafka import errors
 from aiokafka.protocol.metadata import MetadataRequest
 
 from ayes.client.errors import Unavailable
-from ayes.client.lifetime import Lifetime
+from ayes.client.retry import Deadline
+from ayes.client.transport import Lifetime
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
 from ayes.kafka.login import SASL_REFUSALS, LoginFailed, LoginRefused, bare_connection
-from ayes.kafka.retry import RETRY_SECONDS, retrying
+from ayes.kafka.retry import RETRY_SECONDS
 from ayes.kafka.shutdown import Step, take_steps
 from ayes_schemas import Topic
 
@@ -74,30 +75,25 @@ class Cluster(Lifetime):
         return self._partitions[topic]
 
     async def _look_up(self, name: str, await_topic: bool) -> int:
-        problem = self.explain(TimeoutError())
+        deadline = Deadline(self.timeout, f"Kafka at {self.connection.broker}")
         missing = Unavailable(f"topic {name} does not exist: start Ayes, or check the prefix")
 
         async def ask() -> int:
-            nonlocal problem
             self.check_open()
             try:
                 if count := await self._count_partitions(name):
                     return count
+            except TimeoutError:
+                raise deadline.last_error from None  # An earlier attempt may have had a better reason.
             except FAILURES as error:
-                problem = problem if isinstance(error, TimeoutError) else self.explain(error)
-                raise
+                raise self.explain(error) from error
             if await_topic:
-                deadline.reschedule(asyncio.get_running_loop().time() + RETRY_SECONDS + self.timeout)
-                if problem is not missing:
+                if deadline.last_error is not missing:
                     logger.warning("Waiting for Ayes to create topic %s", name)
-            problem = missing
-            raise errors.UnknownTopicOrPartitionError(name)
+                deadline.renew(RETRY_SECONDS)
+            raise missing.with_traceback(None)
 
-        try:
-            async with asyncio.timeout(self.timeout) as deadline:
-                return await retrying(ask, when=is_outage, report=None)
-        except FAILURES as error:
-            raise problem from error
+        return await deadline.retry(ask)
 
     async def _count_partitions(self, name: str) -> int:
         connection = await bare_connection(self.connection.client_options(), CLIENT_ID, self.timeout)

@@ -1,17 +1,19 @@
-"""The parts of a connection to Kafka, put together."""
+"""Implements the client's Log on a Kafka broker."""
 
 import asyncio
 import weakref
 from collections.abc import Sequence
+from typing import Any
 
 from aiokafka import TopicPartition
 
-from ayes.client.kafka.cluster import Cluster
+from ayes.client.kafka.cluster import CLIENT_ID, Cluster
+from ayes.client.kafka.interface import Reader, Selection
 from ayes.client.kafka.reader import KafkaReader
-from ayes.client.kafka.writer import Writer
-from ayes.client.log import Query, Reader
+from ayes.errors import AyesError
 from ayes.kafka.admin import administering, committed_offsets
 from ayes.kafka.connection import Connection
+from ayes.kafka.producer import EVENT_BATCH_BYTES, Producer
 from ayes.kafka.records import Outgoing, Position
 from ayes.kafka.retry import retrying
 from ayes_schemas import Topic
@@ -35,10 +37,10 @@ class KafkaLog:
     async def append_one(self, record: Outgoing) -> Position:
         return await self._writer.write([record])
 
-    async def read(self, query: Query, *, await_topic: bool = False) -> Reader:
-        partitions = await self._cluster.partitions(query.topic, await_topic=await_topic)
+    async def read(self, selection: Selection, *, await_topic: bool = False) -> Reader:
+        partitions = await self._cluster.partitions(selection.topic, await_topic=await_topic)
         async with self._cluster.deadline():
-            reader = KafkaReader(self._cluster, query)
+            reader = KafkaReader(self._cluster, selection)
             self._readers.add(reader)
             try:
                 await reader.start(partitions)
@@ -65,3 +67,54 @@ class KafkaLog:
         for reader in self._readers:
             reader.abandon()
         await self._cluster.close()
+
+
+class Writer:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._producer: Producer | None = None
+        self._starting = asyncio.Lock()
+
+    async def write(self, records: Sequence[Outgoing]) -> Position:
+        """Returns once Kafka has all the records, with the position of the last batch."""
+        loop, producer, writing = asyncio.get_running_loop(), None, True
+        give_up_at = loop.time() + self._cluster.timeout
+        counts = {topic: await self._cluster.partitions(topic) for topic in {r.topic for r in records}}
+        try:
+            async with self._cluster.deadline() as deadline:
+                deadline.reschedule(give_up_at)
+
+                def extend() -> None:
+                    """A large call may take any time, as long as it moves."""
+                    if writing and not deadline.expired():
+                        deadline.reschedule(loop.time() + self._cluster.timeout)
+
+                try:
+                    producer = await self._started()
+                    return await producer.publish(records, counts, extend)
+                finally:
+                    writing = False
+        except AyesError:
+            # The producer would retry for ever, and once it has failed a batch its sequence has a hole.
+            if producer is self._producer:
+                self.close()
+            raise
+
+    async def _started(self) -> Producer:
+        async with self._starting:
+            if self._producer is None:
+                options: dict[str, Any] = {"compression_type": "lz4", "max_batch_size": EVENT_BATCH_BYTES}
+                producer = Producer(self._cluster.connection, CLIENT_ID, **options)
+                try:
+                    await producer.start(quiet=True)
+                    self._cluster.check_open()
+                except BaseException:
+                    self._cluster.shut_down(producer.aborting())
+                    raise
+                self._producer = producer
+            return self._producer
+
+    def close(self) -> None:
+        if self._producer:
+            self._cluster.shut_down(self._producer.aborting())
+            self._producer = None

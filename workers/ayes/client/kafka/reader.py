@@ -11,7 +11,7 @@ from aiokafka import ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import ConsumerStoppedError
 
 from ayes.client.kafka.cluster import CLIENT_ID, FAILURES, REFUSALS, Cluster, is_outage
-from ayes.client.log import Assigned, Batch, Query
+from ayes.client.kafka.interface import Assigned, Batch, Selection
 from ayes.kafka.consumer import Consumer
 from ayes.kafka.partitioning import partition_of
 from ayes.kafka.retry import retrying
@@ -30,10 +30,10 @@ CONSUMER_OPTIONS: dict[str, Any] = {
 
 
 class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, cluster: Cluster, query: Query) -> None:
-        self._cluster, self._query = cluster, query
-        self._topic = cluster.connection.topic(query.topic)
-        group = query.group and cluster.connection.prefix + query.group
+    def __init__(self, cluster: Cluster, selection: Selection) -> None:
+        self._cluster, self._selection = cluster, selection
+        self._topic = cluster.connection.topic(selection.topic)
+        group = selection.group and cluster.connection.prefix + selection.group
         self._consumer = Consumer(cluster.connection, CLIENT_ID, **CONSUMER_OPTIONS, group_id=group)
         self._reassigned = asyncio.Event()
         self._fetched: deque[Batch] = deque()
@@ -46,11 +46,11 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def start(self, partitions: int) -> None:
         await retrying(self._consumer.start, report=None)
-        if self._query.group:
+        if self._selection.group:
             self._consumer.subscribe([self._topic], listener=self)
             self._committer = asyncio.create_task(self._keep_committing())
             return
-        keys = self._query.keys
+        keys = self._selection.keys
         numbers = {partition_of(key, partitions) for key in keys} if keys else range(partitions)
         self._consumer.assign([TopicPartition(self._topic, number) for number in numbers])
         self._reassigned.set()
@@ -63,14 +63,14 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def poll(self) -> Assigned | Batch:
         try:
-            return await retrying(self._news, when=is_outage, report=self._warn)
+            return await retrying(self._poll_once, when=is_outage, report=self._warn)
         except REFUSALS as error:
             raise self._cluster.explain(error) from error
 
     def _warn(self, error: Exception) -> None:
         logger.warning("Still reading %s: %r", self._topic, error)
 
-    async def _news(self) -> Assigned | Batch:
+    async def _poll_once(self) -> Assigned | Batch:
         while True:
             self._cluster.check_open()
             try:
@@ -86,22 +86,24 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _begin(self) -> Assigned:
         self._reassigned.clear()
         self._fetched.clear()
-        consumer, query = self._consumer, self._query
+        consumer, selection = self._consumer, self._selection
         partitions = list(consumer.assignment())
         try:
             ends = await consumer.end_offsets(partitions)
             firsts = await consumer.beginning_offsets(partitions)
-            begins = dict(ends if query.start == "now" else firsts)
-            if query.since_ms is not None:
-                found = await consumer.offsets_for_times(dict.fromkeys(partitions, max(query.since_ms, 0)))
+            begins = dict(ends if selection.start == "now" else firsts)
+            if selection.since_ms is not None:
+                found = await consumer.offsets_for_times(
+                    dict.fromkeys(partitions, max(selection.since_ms, 0))
+                )
                 begins = {tp: found[tp].offset if found.get(tp) else ends[tp] for tp in partitions}
             for tp in partitions:
-                if query.group:
+                if selection.group:
                     committed = await consumer.committed(tp)
                     if committed is not None and committed <= ends[tp]:
                         begins[tp] = committed
                     self._marks.setdefault(tp, begins[tp])
-                consumer.seek(tp, firsts[tp] if query.rewind else begins[tp])
+                consumer.seek(tp, firsts[tp] if selection.rewind else begins[tp])
         except BaseException:
             self._reassigned.set()
             raise

@@ -28,7 +28,7 @@ class Place(NamedTuple):
         return f"line {self.line}" if self.item is None else f"line {self.line}, item {self.item}"
 
 
-class Record(NamedTuple):
+class RawEvent(NamedTuple):
     """An event's JSON, not yet validated."""
 
     place: Place
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
 
     place: Place
     reason: str
-    remains: bytes = b""  # as much of the event's JSON as could be read, so that its vote can be told
+    partial_event: bytes = b""  # as much of the event's JSON as could be read, so that its vote can be told
 
 
 class Note(NamedTuple):
@@ -50,7 +50,7 @@ class Note(NamedTuple):
     text: str
 
 
-class Opening(NamedTuple):
+class ThreadStart(NamedTuple):
     """How a thread began. It comes before the thread's records."""
 
     thread_id: str
@@ -60,29 +60,33 @@ class Opening(NamedTuple):
     is_fragment: bool = False  # Its vote cannot be judged without mails that the input lacks.
 
 
-Found = Record | Problem | Note | Opening
+Found = RawEvent | Problem | Note | ThreadStart
 
 
-def record_of(place: Place, event: str | dict[str, Any]) -> Record | Problem:
+def encode_event(place: Place, event: str | dict[str, Any]) -> RawEvent | Problem:
     """Encodes JSON text or fields. Bytes that were not text arrive as surrogates, and are refused."""
     try:
-        return Record(place, event.encode() if isinstance(event, str) else orjson.dumps(event))
+        return RawEvent(place, event.encode() if isinstance(event, str) else orjson.dumps(event))
     except (UnicodeEncodeError, orjson.JSONEncodeError):
-        return refusal(place, UNDECODABLE, event)
+        return problem_with(place, UNDECODABLE, event)
 
 
-def fitted(place: Place, event: dict[str, Any]) -> Iterator[Found]:
+def encode_to_fit(place: Place, event: dict[str, Any]) -> Iterator[Found]:
     """Encodes an event. A body that is too large for it is cut, and a note says so."""
-    record = record_of(place, event)
-    if isinstance(record, Record) and (shorter := shortened(event)):
+    record = encode_event(place, event)
+    if isinstance(record, RawEvent) and (shorter := shortened(event)):
         yield Note(place, CUT)
-        record = record_of(place, shorter)
+        record = encode_event(place, shorter)
     yield record
 
 
-def refusal(place: Place, reason: str, remains: str | dict[str, Any] | None) -> Problem:
+def problem_with(place: Place, reason: str, partial_event: str | dict[str, Any] | None) -> Problem:
     """Gives the problem with an event of which some JSON text or fields could be read."""
-    text = json.dumps(remains, ensure_ascii=False, default=str) if isinstance(remains, dict) else remains
+    text = (
+        json.dumps(partial_event, ensure_ascii=False, default=str)
+        if isinstance(partial_event, dict)
+        else partial_event
+    )
     return Problem(place, reason, (text or "").encode(errors="replace"))
 
 

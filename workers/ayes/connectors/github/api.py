@@ -4,15 +4,22 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator, Mapping
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import aiohttp
-from pydantic import TypeAdapter
+from pydantic import Field, HttpUrl, TypeAdapter, field_validator
 from yarl import URL
 
-from ayes.connectors.notify.calls import Throttle, answered, calling, retry_after
-from ayes.connectors.notify.receiver import Failure, Refusal
-from ayes.connectors.notify.targets import GitHubTarget
+from ayes.connectors.notify.receiver import (
+    DeliveryFailed,
+    DeliveryRefused,
+    Listed,
+    TargetSettings,
+    Throttle,
+    answered,
+    calling,
+    retry_after,
+)
 from ayes_schemas import limits
 
 T = TypeVar("T")
@@ -26,15 +33,32 @@ READ_GAP_SECONDS = 0.1
 WRITE_GAP_SECONDS = 1
 WRITES_AN_HOUR = 500
 # For a secondary limit that names no time. It doubles for as long as the limit holds.
-FIRST_HOLD_SECONDS = 60
+FIRST_WAIT_SECONDS = 60
 
 
-class Missing(Refusal):
+Repository = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+/[A-Za-z0-9._-]+$")]
+
+
+class GitHubTarget(TargetSettings):
+    url: HttpUrl = Field(HttpUrl("https://api.github.com"), repr=False)
+    token: str = Field(pattern=r"^[!-~]+$", repr=False)
+    repositories: Annotated[tuple[Repository, ...], Listed] = Field(min_length=1)
+    merge_seconds: float = Field(5, ge=0, le=3600)
+
+    @field_validator("url")
+    @classmethod
+    def _is_bare(cls, url: HttpUrl) -> HttpUrl:
+        if url.username or url.password or url.query:
+            raise ValueError("must have no login and no query")
+        return url
+
+
+class Missing(DeliveryRefused):
     """It is deleted, or the token may not see it."""
 
 
 class GitHubApi:
-    """Make one request at a time, as GitHub asks. Raises Failure."""
+    """Make one request at a time, as GitHub asks. Raises DeliveryFailed."""
 
     def __init__(self, target: GitHubTarget, session: aiohttp.ClientSession) -> None:
         self._session, self._url = session, URL(str(target.url))
@@ -45,7 +69,7 @@ class GitHubApi:
         }
         self.throttle, self._write_throttle = Throttle(), Throttle()
         self._writes: deque[float] = deque(maxlen=WRITES_AN_HOUR)
-        self._next_hold = FIRST_HOLD_SECONDS
+        self._next_wait = FIRST_WAIT_SECONDS
 
     async def get(self, path: str, kind: TypeAdapter[T]) -> T:
         return (await self._request("GET", self._url / path, kind))[0]
@@ -60,8 +84,8 @@ class GitHubApi:
             if following is None:
                 return
             if not str(url := following).startswith(f"{self._url.origin()}/"):
-                raise Refusal("its next page is on another host, which must not get the token")
-        raise Refusal(f"it has more than {MOST_PAGES * PAGE_SIZE:,} comments")
+                raise DeliveryRefused("its next page is on another host, which must not get the token")
+        raise DeliveryRefused(f"it has more than {MOST_PAGES * PAGE_SIZE:,} comments")
 
     async def write(self, method: str, path: str, kind: TypeAdapter[T], **fields: str) -> T:
         await self._write_throttle.wait()
@@ -69,9 +93,9 @@ class GitHubApi:
             return (await self._request(method, self._url / path, kind, json=fields))[0]
         finally:
             self._writes.append(now := time.monotonic())
-            self._write_throttle.hold(WRITE_GAP_SECONDS)
+            self._write_throttle.pause(WRITE_GAP_SECONDS)
             if len(self._writes) == WRITES_AN_HOUR:
-                self.throttle.hold(self._writes[0] + 3600 - now)
+                self.throttle.pause(self._writes[0] + 3600 - now)
 
     async def _request(
         self, method: str, url: URL, kind: TypeAdapter[T], **options: Any
@@ -81,34 +105,36 @@ class GitHubApi:
             async with calling(self._session, method, url, headers=self._headers, **options) as response:
                 body = await _read(response)
         finally:
-            self.throttle.hold(READ_GAP_SECONDS)
+            self.throttle.pause(READ_GAP_SECONDS)
         self._check(response.status, response.headers, body)
         try:
             following = response.links.get("next")
             return kind.validate_json(body), URL(following["url"]) if following else None
         except ValueError:
-            raise Failure(f"{answered(response.status)}, and not as GitHub does") from None
+            raise DeliveryFailed(f"{answered(response.status)}, and not as GitHub does") from None
 
     def _check(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         waits = [wait for wait in (retry_after(headers), _until_reset(headers)) if wait is not None]
-        self.throttle.hold(max(waits, default=0))  # The last request of an allowance succeeds.
+        self.throttle.pause(max(waits, default=0))  # The last request of an allowance succeeds.
         if status // 100 == 2:
-            self._next_hold = FIRST_HOLD_SECONDS
+            self._next_wait = FIRST_WAIT_SECONDS
             return
         is_limit = status == HTTPStatus.TOO_MANY_REQUESTS or (
             status == HTTPStatus.FORBIDDEN and (waits or b"rate limit" in body.lower())
         )
         # GitHub also locks out a client that keeps sending a bad token.
         if (is_limit and not waits) or status == HTTPStatus.UNAUTHORIZED:
-            self.throttle.hold(self._next_hold)
-            self._next_hold *= 2
+            self.throttle.pause(self._next_wait)
+            self._next_wait *= 2
         if is_limit:
-            raise Failure(f"{answered(status)}, for its rate limit")
+            raise DeliveryFailed(f"{answered(status)}, for its rate limit")
         if status == HTTPStatus.UNAUTHORIZED:
-            raise Failure(f"{answered(status)}: check the token")
+            raise DeliveryFailed(f"{answered(status)}: check the token")
         if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
             raise Missing(f"{answered(status)}: it is deleted, or the token may not see it")
-        raise (Failure if status >= HTTPStatus.INTERNAL_SERVER_ERROR else Refusal)(answered(status))
+        raise (DeliveryFailed if status >= HTTPStatus.INTERNAL_SERVER_ERROR else DeliveryRefused)(
+            answered(status)
+        )
 
 
 def _until_reset(headers: Mapping[str, str]) -> float | None:
@@ -123,5 +149,5 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
     async for chunk in response.content.iter_any():
         body += chunk
         if len(body) > ANSWER_BYTES:
-            raise Failure(f"its answer is over {ANSWER_BYTES // limits.MIB} MiB")
+            raise DeliveryFailed(f"its answer is over {ANSWER_BYTES // limits.MIB} MiB")
     return bytes(body)

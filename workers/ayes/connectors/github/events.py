@@ -132,7 +132,7 @@ def item_of(value: Any) -> Item | None:
 
 
 @dataclass(frozen=True)
-class Mapper:
+class EventMapper:
     authors: Authors = "login"
     thread: str | None = None  # of an item that names none
     with_rights: Collection[tuple[str | None, str]] = ()  # Threads and logins: a reaction shows no rights.
@@ -163,7 +163,7 @@ class Mapper:
             raise ValueError("it does not name its issue or pull request: add --thread OWNER/REPO#NUMBER")
         return {"thread_id": thread} | {name: value for name, value in fields.items() if value is not None}
 
-    def remains_of(self, value: Any) -> Fields | None:
+    def readable_part(self, value: Any) -> Fields | None:
         """Gives what can be read of an object that was refused, if that shows its thread and author."""
         if not isinstance(value, dict) or "diff_hunk" in value:
             return None

@@ -8,8 +8,18 @@ from typing import Any, NamedTuple
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from ayes.connectors.files.json_text import read_json
-from ayes.connectors.files.records import File, Found, Note, Opening, Place, Problem, Record, fitted, refusal
-from ayes.connectors.github.events import Authors, Fields, Item, Mapper, item_of
+from ayes.connectors.files.records import (
+    File,
+    Found,
+    Note,
+    Place,
+    Problem,
+    RawEvent,
+    ThreadStart,
+    encode_to_fit,
+    problem_with,
+)
+from ayes.connectors.github.events import Authors, EventMapper, Fields, Item, item_of
 from ayes.connectors.terms import closing, default_update
 from ayes_schemas.decoding import explain
 from ayes_schemas.fields import Time
@@ -31,7 +41,7 @@ class _Refused(NamedTuple):
     reason: str
 
 
-_Entry = tuple[Place, Item | _Push | _Refused | Record | Problem]
+_Entry = tuple[Place, Item | _Push | _Refused | RawEvent | Problem]
 
 
 def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> Iterator[Found]:
@@ -53,9 +63,9 @@ def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> 
             pushed_at[name] = max(item.submitted_at, pushed_at.get(name, item.submitted_at))
     with_rights = {(item.thread or thread, item.login) for item in items if item.shows_rights}
     dismissed = {(item.thread, item.login) for item in items if (item.state or "").upper() == "DISMISSED"}
-    mapper = Mapper(authors, thread, with_rights, dismissed, heads, pushed_at)
+    mapper = EventMapper(authors, thread, with_rights, dismissed, heads, pushed_at)
 
-    yield from (Opening(name, item.created_at) for name, item in proposals.items())
+    yield from (ThreadStart(name, item.created_at) for name, item in proposals.items())
     for place, entry in entries:
         if isinstance(entry, Item):
             if entry.number is None and (name := entry.thread or thread or "") in without_timeline:
@@ -63,22 +73,22 @@ def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> 
                 yield Note(place, f"{name}: {_NO_TIMELINE}")
             yield from _records(place, entry, mapper)
         elif isinstance(entry, _Refused):
-            yield refusal(place, entry.reason, mapper.remains_of(entry.value))
+            yield problem_with(place, entry.reason, mapper.readable_part(entry.value))
         elif not isinstance(entry, _Push):
             yield entry
     for name in sorted(pushed_at.keys() - proposals.keys()):
-        yield from fitted(Place(1), default_update(name, pushed_at[name], draft_since=pushed_at[name]))
+        yield from encode_to_fit(Place(1), default_update(name, pushed_at[name], draft_since=pushed_at[name]))
 
 
-def _records(place: Place, item: Item, mapper: Mapper) -> Iterator[Found]:
+def _records(place: Place, item: Item, mapper: EventMapper) -> Iterator[Found]:
     try:
         event = mapper.event_of(item)
         events = [event, *_ending(item, event)] if event else []
     except (ValueError, OverflowError) as error:
-        yield refusal(place, str(error), mapper.remains_of(item.model_dump(exclude_none=True)))
+        yield problem_with(place, str(error), mapper.readable_part(item.model_dump(exclude_none=True)))
         return
     for each in events:
-        yield from fitted(place, each)
+        yield from encode_to_fit(place, each)
 
 
 def _ending(item: Item, update: Fields) -> Iterator[Fields]:

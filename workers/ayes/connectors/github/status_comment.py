@@ -10,18 +10,17 @@ from typing import Any
 import aiohttp
 from pydantic import BaseModel, TypeAdapter
 
-from ayes.client.http import Api
+from ayes.client.http import HttpTransport
 from ayes.client.outputs import SCORE, parse
-from ayes.connectors.github.api import GitHubApi, Missing
+from ayes.connectors.github.api import GitHubApi, GitHubTarget, Missing
 from ayes.connectors.github.events import STATUS_HEADING
-from ayes.connectors.notify.receiver import Failure, Notice, Refusal
-from ayes.connectors.notify.targets import GitHubTarget
+from ayes.connectors.notify.receiver import DeliveryFailed, DeliveryRefused, Notification
 from ayes.errors import AyesError
 from ayes.kafka.records import Record
 from ayes_schemas import Topic
 
 # From a VoteView to labelled values, each one line of printable characters.
-Wording = Callable[[Mapping[str, Any]], Iterable[tuple[str, str]]]
+VoteRows = Callable[[Mapping[str, Any]], Iterable[tuple[str, str]]]
 
 WIDTH, LABEL_WIDTH = 100, 10
 LINES_OF_A_ROW = 20  # so that any vote fits in GitHub's 65,536 characters
@@ -58,33 +57,33 @@ def comment_text(rows: Iterable[tuple[str, str]]) -> str:
 
 class StatusComments:
     def __init__(
-        self, target: GitHubTarget, session: aiohttp.ClientSession, worker: Api, wording: Wording
+        self, target: GitHubTarget, session: aiohttp.ClientSession, worker: HttpTransport, vote_rows: VoteRows
     ) -> None:
         self.topics = {Topic.SCORES}
         self.merge_seconds: float | None = target.merge_seconds
-        self._github, self._worker, self._wording = GitHubApi(target, session), worker, wording
+        self._github, self._worker, self._vote_rows = GitHubApi(target, session), worker, vote_rows
         self._repositories = {name.lower(): name for name in target.repositories}
-        self._turn = asyncio.Lock()
+        self._one_at_a_time = asyncio.Lock()
         self._me: _User | None = None
         self._comment_ids: dict[str, int | None] = {}  # None: it had none when it was last searched
 
-    def notice(self, topic: Topic, record: Record) -> Notice | None:
+    def notification(self, topic: Topic, record: Record) -> Notification | None:
         score = parse(SCORE, record)
         if not (score and record.value and self._place(score.thread_id)):
             return None
-        return Notice(score.thread_id, score.type, score.thread_id, record.value)
+        return Notification(score.thread_id, score.type, score.thread_id, record.value)
 
-    async def deliver(self, notice: Notice) -> None:
-        if not (place := self._place(notice.subject)):
-            raise Refusal("its repository is not one of this target's")
-        async with self._turn:
+    async def deliver(self, notification: Notification) -> None:
+        if not (place := self._place(notification.subject)):
+            raise DeliveryRefused("its repository is not one of this target's")
+        async with self._one_at_a_time:
             await self._github.throttle.wait()  # first, so that a long wait is followed by the latest
-            text = await asyncio.to_thread(self._text, notice)
+            text = await self._text(notification)
             if text != NO_VOTE:
-                await self._show(text, notice.subject, *place)
-            elif self._comment_ids.get(notice.subject, "unknown") is not None:
+                await self._show(text, notification.subject, *place)
+            elif self._comment_ids.get(notification.subject, "unknown") is not None:
                 with suppress(Missing):
-                    await self._show(text, notice.subject, *place)
+                    await self._show(text, notification.subject, *place)
 
     def _place(self, thread_id: str) -> tuple[str, str] | None:
         """The path of the repository's issues, and the number."""
@@ -93,17 +92,19 @@ class StatusComments:
             return f"repos/{repository}/issues", named[2]
         return None
 
-    def _text(self, notice: Notice) -> str:
+    async def _text(self, notification: Notification) -> str:
         try:
-            score = self._worker.get("v1/threads/-", id=notice.subject)
+            score = await self._worker.get("v1/threads/-", id=notification.subject)
             # A worker publishes a score just before it stores it.
-            if score["revision"] < SCORE.validate_json(notice.value).revision:
-                raise Failure("the worker has yet to store this score")
+            if score["revision"] < SCORE.validate_json(notification.value).revision:
+                raise DeliveryFailed("the worker has yet to store this score")
             if not score["vote"]:
                 return NO_VOTE
-            return comment_text(self._wording(self._worker.get("v1/threads/-/vote", id=notice.subject)))
+            return comment_text(
+                self._vote_rows(await self._worker.get("v1/threads/-/vote", id=notification.subject))
+            )
         except AyesError as error:
-            raise Failure(f"the vote could not be read: {error}") from None
+            raise DeliveryFailed(f"the vote could not be read: {error}") from None
 
     async def _show(self, text: str, thread_id: str, issues: str, number: str) -> None:
         comment = await self._find(thread_id, issues, number)

@@ -7,9 +7,11 @@ from urllib.parse import parse_qs
 import orjson
 from pydantic import BaseModel
 
-from ayes.connectors.github.events import Fields, Item, Mapper
+from ayes.connectors.github.events import EventMapper, Fields, Item
 from ayes.connectors.terms import closing, final_closing, reopening
 from ayes_schemas.fields import Time
+
+SIGNATURE_HEADER = "X-Hub-Signature-256"
 
 _ACTIONS = {
     "issues": ("opened", "edited", "closed", "reopened", "deleted"),
@@ -64,7 +66,7 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
     if (thread := proposal.thread) is None:
         raise ValueError("html_url: must be that of an issue or a pull request")
     # Every delivery repeats the proposal, which fills in a thread that is older than the webhook.
-    update = Mapper().event_of(proposal, is_change=kind not in _POSTS) or {}
+    update = EventMapper().event_of(proposal, is_change=kind not in _POSTS) or {}
     if kind in _POSTS:
         post = _post(delivery.part(_POSTS[kind]), delivery.action, proposal, thread)
         return [update, post] if post else []
@@ -84,15 +86,15 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
     return [update]
 
 
-def remains_of(headers: Mapping[str, str], body: bytes) -> Fields | None:
+def readable_part(headers: Mapping[str, str], body: bytes) -> Fields | None:
     """Gives what can be read of a malformed delivery, if that shows whose vote it touches."""
     kind = headers.get("X-GitHub-Event", "")
     try:
         parts = orjson.loads(_json_in(body))
-        proposal = Mapper().remains_of(parts[_proposal_in(kind)])
+        proposal = EventMapper().readable_part(parts[_proposal_in(kind)])
         if kind not in _POSTS:
             return proposal if kind in _ACTIONS else None
-        post = Mapper(thread=(proposal or {}).get("thread_id")).remains_of(parts[_POSTS[kind]])
+        post = EventMapper(thread=(proposal or {}).get("thread_id")).readable_part(parts[_POSTS[kind]])
         is_new = parts["action"] in ("created", "submitted")
     except (ValueError, LookupError, TypeError):
         return None
@@ -114,9 +116,9 @@ def _post(item: Item, action: str, proposal: _Proposal, thread: str) -> Fields |
     if action == "deleted":
         return {"type": "comment.deleted", "thread_id": thread, "comment_id": item.comment_id}
     if action != "edited":
-        return Mapper().event_of(item)
+        return EventMapper().event_of(item)
     # There may have been a force-push at any time up to the pull request's last change.
     heads = {thread: proposal.head.sha} if proposal.head else {}
-    event = Mapper(heads=heads, pushed_at={thread: proposal.updated_at}).event_of(item)
+    event = EventMapper(heads=heads, pushed_at={thread: proposal.updated_at}).event_of(item)
     # A review may have no time of change, but its pull request has.
     return event and event | {"type": "comment.edited", "updated_at": item.updated_at or proposal.updated_at}

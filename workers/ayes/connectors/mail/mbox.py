@@ -1,26 +1,48 @@
-"""Mail archives. Split here: `mailbox` takes no pipe and splits at an unescaped "From " too."""
+"""Reads mail archives into events.
+
+The mbox is split here, since the `mailbox` module cannot read a pipe and also splits at an unescaped "From ".
+"""
 
 import codecs
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import timedelta
 from itertools import chain, pairwise
+from typing import Any
 
-from ayes.connectors.files.records import UNDECODABLE, File, Found, Opening, Place, Problem, fitted, refusal
-from ayes.connectors.mail.events import comment_of, updates_of
+from ayes.connectors.files.records import (
+    UNDECODABLE,
+    File,
+    Found,
+    Place,
+    Problem,
+    ThreadStart,
+    encode_to_fit,
+    problem_with,
+)
 from ayes.connectors.mail.message import UNDATED, Mail, digest, read_mail
-from ayes.connectors.mail.threads import Published, threads_of
+from ayes.connectors.mail.threads import FindPublished, MailThread, threads_of
+from ayes.connectors.terms import default_update
+from ayes_schemas import limits
 
 _FROM_LINE = re.compile(r"\ufeff?From (.{0,300}\d:\d\d.{0,30} \d{4}\b.{0,50}|\S*)\s*")
 _HEADER = re.compile(r">From |[\w-]+:")
 _ESCAPED = re.compile(r">+From ")
+
+Fields = dict[str, Any]
+
+# Ayes 0.1 stored the same mails with no version and at the whole second, some under the wrong author.
+# These make a second import replace what it stored.
+_VERSION = 1
+_MOMENT = timedelta(microseconds=1)
 
 
 def starts_mail(line: str, following: str) -> bool:
     return bool(_FROM_LINE.fullmatch(line) and _HEADER.match(following))
 
 
-def read_mbox(files: Iterable[File], encoding: str, published: Published) -> Iterator[Found]:
+def read_mbox(files: Iterable[File], encoding: str, published: FindPublished) -> Iterator[Found]:
     """Reads all the files as one archive, since a reply may come before its root or a month after it."""
     # Mail is bytes, each part in its own charset, so the file's decoding is undone where it left ASCII alone.
     charset = codecs.lookup(encoding).name if "From ".encode(encoding) == b"From " else "utf-8"
@@ -40,16 +62,16 @@ def read_mbox(files: Iterable[File], encoding: str, published: Published) -> Ite
         is_fragment = not opening and (
             not thread.is_continued or any(m.subject.cancels for m in thread.mails)
         )
-        yield Opening(
+        yield ThreadStart(
             thread.id, opening.time if opening else None, first.subject.title, last_mail_at, is_fragment
         )
         for update in updates_of(thread):
-            yield from fitted(places[first], update)
+            yield from encode_to_fit(places[first], update)
         for mail in thread.mails:
             if mail.fault:
-                yield refusal(places[mail], mail.fault, comment_of(thread, mail))
+                yield problem_with(places[mail], mail.fault, comment_of(thread, mail))
             else:
-                yield from fitted(places[mail], comment_of(thread, mail))
+                yield from encode_to_fit(places[mail], comment_of(thread, mail))
 
 
 def _read(text: str, charset: str) -> Mail:
@@ -83,3 +105,43 @@ def _distinct(found: list[tuple[Mail, Place]]) -> dict[Mail, Place]:
             own_id = digest(mail.id, mail.author, mail.time.isoformat())
             by_id.setdefault(own_id, (replace(mail, id=own_id), place))
     return dict(by_id.values())
+
+
+def updates_of(thread: MailThread) -> list[Fields]:
+    """Gives the thread's title and proposer, and its cancellation if the proposer sent one."""
+    first, opening = thread.mails[0], thread.opening
+    if opening is None:  # A title that was taken from a reply gives way to the opening's own.
+        return [default_update(thread.id, first.time, title=_cut(first.subject.title))]
+    named = {"title": _cut(opening.subject.text), "proposer": opening.author}
+    updates = [_update(thread, opening, named)]
+    cancels = {mail.id: mail for mail in thread.mails if mail.subject.cancels and mail.time != UNDATED}
+    for mail in cancels.values():
+        # An answer to someone else's [CANCEL] has the tag too.
+        if mail.author == opening.author and mail.parent not in cancels:
+            return [*updates, _update(thread, mail, {"withdrawn": True, "closes_at": mail.time})]
+    return updates
+
+
+def comment_of(thread: MailThread, mail: Mail) -> Fields:
+    return {
+        "type": "comment.posted",
+        "thread_id": thread.id,
+        "comment_id": mail.id,
+        "author_id": mail.author,
+        "ignore_case": True,
+        "version": _VERSION,
+        **({"created_at": mail.time} if mail.time != UNDATED else {}),
+        **({"unverified": True} if mail.is_anonymous else {}),
+        **({"parent_id": mail.parent} if mail.parent else {}),
+        **({"body": mail.body.text, "format": mail.body.format} if mail.body.text else {}),
+    }
+
+
+def _update(thread: MailThread, mail: Mail, terms: Fields) -> Fields:
+    return {"type": "thread.updated", "thread_id": thread.id, "updated_at": mail.time + _MOMENT, **terms}
+
+
+def _cut(title: str) -> str:
+    if len(raw := title.encode()) <= limits.TITLE_BYTES:
+        return title
+    return raw[: limits.TITLE_BYTES - len("...")].decode(errors="ignore") + "..."

@@ -7,8 +7,7 @@ from email import message_from_bytes
 from email.parser import BytesHeaderParser
 from email.utils import parsedate_to_datetime
 
-from ayes.connectors.mail.body import Body, body_of
-from ayes.connectors.mail.headers import Headers
+from ayes.connectors.mail.mime import Body, Headers, body_of
 from ayes.connectors.mail.senders import is_from_pipermail, sender_of
 from ayes.connectors.mail.subjects import Subject, read_subject
 from ayes_schemas import limits

@@ -6,16 +6,12 @@ from contextlib import aclosing
 from datetime import datetime
 from functools import cached_property
 
-from pydantic import TypeAdapter
-
-from ayes.client.kafka import KafkaLog
-from ayes.client.log import Assigned, Query
-from ayes.client.outputs import parse
+from ayes.client.kafka.interface import Selection, read_to_end
+from ayes.client.kafka.log import KafkaLog
+from ayes.client.outputs import SCORE, parse
 from ayes.connectors.mail.subjects import read_subject
 from ayes.kafka.connection import Connection
 from ayes_schemas import ThreadScored, Topic
-
-_SCORE = TypeAdapter(ThreadScored)
 
 
 class PublishedThreads:
@@ -40,19 +36,11 @@ class PublishedThreads:
     async def _scores(self) -> list[ThreadScored]:
         log, latest = KafkaLog(self._connection, self._timeout), dict[str, ThreadScored]()
         try:
-            async with aclosing(await log.read(Query(Topic.SCORES, "earliest"))) as reader:
-                unread: set[int] | None = None
-                while unread != set():
-                    news = await reader.poll()
-                    if isinstance(news, Assigned):
-                        unread = set(news.offsets)
-                        continue
-                    for record in news.records:
-                        score = parse(_SCORE, record) if b'"mail-' in (record.value or b"") else None
-                        if score and score.revision >= latest.get(score.thread_id, score).revision:
-                            latest[score.thread_id] = score
-                    if news.caught_up and unread:
-                        unread.discard(news.partition)
+            async with aclosing(read_to_end(log, Selection(Topic.SCORES, "earliest"))) as records:
+                async for record in records:
+                    score = parse(SCORE, record) if b'"mail-' in (record.value or b"") else None
+                    if score and score.revision >= latest.get(score.thread_id, score).revision:
+                        latest[score.thread_id] = score
         finally:
             await log.close()
         return [score for name, score in latest.items() if name.startswith("mail-")]

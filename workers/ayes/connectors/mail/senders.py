@@ -4,7 +4,7 @@ import re
 from email.utils import getaddresses
 from typing import NamedTuple
 
-from ayes.connectors.mail.headers import Headers
+from ayes.connectors.mail.mime import Headers
 
 # Archives spell out the @. Pipermail does so in the list's language: "ann en example.org (Ann)".
 _AT = r"(?: at |\(a\)| ?＠ ?| [^\s@<>(]+ (?=[\w-]+\.\w))"

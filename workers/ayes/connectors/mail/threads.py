@@ -17,17 +17,17 @@ _QUOTE_OR_VOTE = re.compile(r"\A\s*[-+][01]\b|^(?:>|-+ ?Original Message|.*\bwro
 _SILENCE = timedelta(days=30)  # After this long, the same subject is a new matter.
 
 # Gives the threads that were published with a topic: each one's id, and the time of its last mail.
-Published = Callable[[str], Sequence[tuple[str, datetime]]]
+FindPublished = Callable[[str], Sequence[tuple[str, datetime]]]
 
 
-class Thread(NamedTuple):
+class MailThread(NamedTuple):
     id: str
     mails: list[Mail]  # in order of time
     opening: Mail | None  # None if the archive lacks it
     is_continued: bool = False  # Its earlier mails were published before.
 
 
-def threads_of(mails: Sequence[Mail], published: Published) -> list[Thread]:
+def threads_of(mails: Sequence[Mail], published: FindPublished) -> list[MailThread]:
     """Gives the threads of mails that are in order of time, no two with the same id."""
     has_re = any(mail.subject.is_reply for mail in mails)
     roots = _roots(mails, has_re)
@@ -42,7 +42,7 @@ def threads_of(mails: Sequence[Mail], published: Published) -> list[Thread]:
             )
         members[homes[mail.id]].append(mail)
     threads = (
-        Thread(home, own, next((mail for mail in own if _opens(mail, own[0], homes, has_re)), None))
+        MailThread(home, own, next((mail for mail in own if _opens(mail, own[0], homes, has_re)), None))
         for home, own in members.items()
     )
     return [_continued(thread, published) for thread in threads]
@@ -131,7 +131,7 @@ def _opens(mail: Mail, first: Mail, homes: dict[str, str], has_re: bool) -> bool
     return all(homes.get(name) != homes[mail.id] for name in mail.ancestors)
 
 
-def _continued(thread: Thread, published: Published) -> Thread:
+def _continued(thread: MailThread, published: FindPublished) -> MailThread:
     """Gives the id of a published thread to mails that go on with it, but cannot name its root."""
     first = thread.mails[0]
     if thread.opening and not (
@@ -142,7 +142,7 @@ def _continued(thread: Thread, published: Published) -> Thread:
     others = [home for home, gap in gaps.items() if home != thread.id and gap <= _SILENCE]
     if first.has_references and thread.id in gaps:
         return thread._replace(is_continued=True)
-    return Thread(min(others, key=gaps.__getitem__), thread.mails, None, True) if others else thread
+    return MailThread(min(others, key=gaps.__getitem__), thread.mails, None, True) if others else thread
 
 
 def _thread_id(root: str, topic: str) -> str:

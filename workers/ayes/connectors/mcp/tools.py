@@ -2,20 +2,18 @@
 
 import asyncio
 import uuid
-from collections.abc import Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from ayes.client import InvalidEvent, Unavailable, tracing
-from ayes.client.client import Terms
+from ayes.client.client import GateTerms
 from ayes.client.encoding import encode_all, encode_opening
-from ayes.client.outputs import Recent
-from ayes.client.remote import HttpTransport
-from ayes.client.remote.executor import request_events
-from ayes.client.remote.session import Json, Session
+from ayes.client.http import HttpTransport, Json
+from ayes.client.outputs import RecentIds
 from ayes.client.transport import publish
 from ayes_schemas.comparing import Compare
 from ayes_schemas.fields import Stance
@@ -30,13 +28,13 @@ WAIT_SECONDS = 30
 class Tools:
     """Whoever starts the server chooses the name, so the model cannot speak as another."""
 
-    def __init__(self, session: Session, name: str, group: str | None) -> None:
-        self._session, self._worker = session, HttpTransport(session)
+    def __init__(self, worker: HttpTransport, name: str, group: str | None) -> None:
+        self._worker = worker
         self._name, self._group = name, group
-        self._answered = Recent()  # A request stays open until the gate has read its echo.
+        self._answered = RecentIds()  # A request stays open until the gate has read its echo.
 
     async def aclose(self) -> None:
-        await self._session.close()
+        await self._worker.close()
 
     async def open_gate(
         self,
@@ -55,7 +53,7 @@ class Tools:
 
         A null verdict means that the gate is still open: call again with the same arguments.
         """
-        terms = Terms(
+        terms = GateTerms(
             plan=plan,
             executors=executors,
             keys=keys,
@@ -82,18 +80,17 @@ class Tools:
         """
         ends = asyncio.get_running_loop().time() + wait_seconds
 
-        async def attempt(heard: Callable[[], None]) -> Json:
-            async with aclosing(request_events(self._session, self._name, heard)) as events:
-                while True:
-                    event = await anext(events)
-                    if event["type"] == "gate.asked" and event["id"] not in self._answered:
-                        return event
-                    if event["type"] == "stream.ready" and not waiting.expired():
-                        waiting.reschedule(ends)  # Only now is it known that none is open.
+        async def first_request(events: AsyncIterator[Json]) -> Json:
+            while True:
+                event = await anext(events)
+                if event["type"] == "gate.asked" and event["id"] not in self._answered:
+                    return event
+                if event["type"] == "stream.ready" and not waiting.expired():
+                    waiting.reschedule(ends)  # Only now is it known that none is open.
 
         with suppress(TimeoutError):
-            async with asyncio.timeout_at(ends + self._session.timeout) as waiting:
-                return {"request": await self._session.patiently(attempt)}
+            async with asyncio.timeout_at(ends + self._worker.timeout) as waiting:
+                return {"request": await self._worker.follow_requests(self._name, first_request)}
         if waiting.when() != ends:
             raise Unavailable("the worker could not list the open requests in time: try again")
         return {"request": None}
@@ -134,10 +131,10 @@ class Tools:
 
     async def read_thread(self, thread_id: str) -> Json:
         """See a thread's score, its vote if it has one, who stands where, and the sources cited."""
-        thread = {"score": await self._session.call("read", "v1/threads/-", id=thread_id)}
+        thread = {"score": await self._worker.get("v1/threads/-", id=thread_id)}
         has_vote = thread["score"]["vote"]
-        thread["vote"] = has_vote and await self._session.call("read", "v1/threads/-/vote", id=thread_id)
+        thread["vote"] = has_vote and await self._worker.get("v1/threads/-/vote", id=thread_id)
         for part in ("voices", "citations"):
-            page = await self._session.call("read", f"v1/threads/-/{part}", id=thread_id, limit=ROWS)
+            page = await self._worker.get(f"v1/threads/-/{part}", id=thread_id, limit=ROWS)
             thread[part] = {"items": page["items"], "truncated": page["next"] is not None}
         return thread

@@ -9,14 +9,13 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
 from itertools import count
 
-from ayes.client.http import Api
-from ayes.client.kafka import KafkaLog
-from ayes.client.log import Log, Query
-from ayes.connectors.github.status_comment import StatusComments, Wording
+from ayes.client.http import HttpTransport
+from ayes.client.kafka.interface import Log, Selection
+from ayes.client.kafka.log import KafkaLog
+from ayes.connectors.github.status_comment import StatusComments, VoteRows
 from ayes.connectors.notify import metrics
-from ayes.connectors.notify.calls import new_session
-from ayes.connectors.notify.lanes import Entry, Lanes
-from ayes.connectors.notify.receiver import Failure, Receiver, Refusal
+from ayes.connectors.notify.queues import Entry, SubjectQueues
+from ayes.connectors.notify.receiver import DeliveryFailed, DeliveryRefused, Receiver, new_session
 from ayes.connectors.notify.targets import Target, WebhookTarget
 from ayes.connectors.notify.undelivered import GivenUp, Undelivered
 from ayes.connectors.notify.webhook import Webhook
@@ -32,10 +31,14 @@ LONGEST_PAUSE_SECONDS = 600
 
 class Notifier:
     def __init__(
-        self, targets: Mapping[str, Target], undelivered: Undelivered, worker: Api, wording: Wording
+        self,
+        targets: Mapping[str, Target],
+        undelivered: Undelivered,
+        worker: HttpTransport,
+        vote_rows: VoteRows,
     ) -> None:
         self._targets, self._undelivered = targets, undelivered
-        self._worker, self._wording = worker, wording
+        self._worker, self._vote_rows = worker, vote_rows
         self._started_ms = int(time.time() * 1000)
 
     async def run(self, connection: Connection, timeout: float) -> None:
@@ -56,15 +59,15 @@ class Notifier:
         stuck: set[tuple[str, str]] = set()
         async with self._receivers() as receivers:
             for entry in entries:
-                lane = entry.target, entry.notice.subject
+                queue = entry.target, entry.notification.subject
                 try:
                     if entry.target not in receivers:
-                        raise Refusal("no target has this name")
-                    if lane in stuck:
-                        raise Refusal("not sent, since an earlier event of its thread or gate failed")
-                    await receivers[entry.target].deliver(entry.notice)
-                except Failure as failure:
-                    stuck.add(lane)
+                        raise DeliveryRefused("no target has this name")
+                    if queue in stuck:
+                        raise DeliveryRefused("not sent, since an earlier event of its thread or gate failed")
+                    await receivers[entry.target].deliver(entry.notification)
+                except DeliveryFailed as failure:
+                    stuck.add(queue)
                     left.append(entry._replace(reason=str(failure)))
                 else:
                     await self._undelivered.remove(entry)
@@ -79,30 +82,34 @@ class Notifier:
                 if isinstance(target, WebhookTarget):
                     receivers[name] = Webhook(target, session)
                 else:
-                    receivers[name] = StatusComments(target, session, self._worker, self._wording)
+                    receivers[name] = StatusComments(target, session, self._worker, self._vote_rows)
             yield receivers
 
     async def _follow(self, log: Log, topic: Topic, name: str, receiver: Receiver) -> None:
         # By time, or a new group would miss what is published while it joins.
         since_ms = self._started_ms if self._targets[name].start == "now" else None
-        query = Query(topic, "earliest", f"notify.{name}.{topic.value}", since_ms=since_ms)
-        async with aclosing(await log.read(query, await_topic=True)) as reader:
-            settle = partial(self._settle, name, receiver)
-            await Lanes(reader, partial(receiver.notice, topic), settle, receiver.merge_seconds).run()
+        selection = Selection(topic, "earliest", f"notify.{name}.{topic.value}", since_ms=since_ms)
+        async with aclosing(await log.read(selection, await_topic=True)) as reader:
+            deliver = partial(self._deliver, name, receiver)
+            await SubjectQueues(
+                reader, partial(receiver.notification, topic), deliver, receiver.merge_seconds
+            ).run()
 
-    async def _settle(self, name: str, receiver: Receiver, entry: Entry) -> None:
+    async def _deliver(self, name: str, receiver: Receiver, entry: Entry) -> None:
         """Patience counts from the log's time, so a restart does not renew it and a backlog shares it."""
-        notice, pause = entry.notice, FIRST_PAUSE_SECONDS
+        notification, pause = entry.notification, FIRST_PAUSE_SECONDS
         give_up_at = entry.logged_at + self._targets[name].give_up_seconds
-        what = f"{name}: {notice.type} of {notice.subject!r}"
+        what = f"{name}: {notification.type} of {notification.subject!r}"
         for tries in count(1):
             try:
-                await receiver.deliver(notice)
+                await receiver.deliver(notification)
                 metrics.TRIES.labels(name, "delivered").inc()
                 return
-            except Failure as failure:
-                if isinstance(failure, Refusal) or (tries >= FEWEST_TRIES and time.time() >= give_up_at):
-                    await self._undelivered.add(name, notice, str(failure))
+            except DeliveryFailed as failure:
+                if isinstance(failure, DeliveryRefused) or (
+                    tries >= FEWEST_TRIES and time.time() >= give_up_at
+                ):
+                    await self._undelivered.add(name, notification, str(failure))
                     metrics.TRIES.labels(name, "given_up").inc()
                     logger.error("%s: %s. Gave up: see `ayes notify --undelivered`.", what, failure)
                     return

@@ -1,12 +1,26 @@
-"""What each kind of target must do, and how it says that it could not."""
+"""What every kind of target shares: the interface, the common settings, the failures and the HTTP calls."""
 
-from typing import NamedTuple, Protocol
+import asyncio
+import math
+import os
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
+from importlib.metadata import version
+from typing import Any, Literal, NamedTuple, Protocol
+
+import aiohttp
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from yarl import URL
 
 from ayes.kafka.records import Record
 from ayes_schemas import Topic
 
+LONGEST_WAIT_SECONDS = 60 * 60
 
-class Notice(NamedTuple):
+
+class Notification(NamedTuple):
     """An event that a target is to hear of."""
 
     id: str  # the same for every try and repeat
@@ -15,21 +29,101 @@ class Notice(NamedTuple):
     value: bytes
 
 
-class Failure(Exception):
+class DeliveryFailed(Exception):
     """The message is logged and stored, so it holds no secret and nothing that a receiver wrote."""
 
 
-class Refusal(Failure):
+class DeliveryRefused(DeliveryFailed):
     """Trying again cannot help."""
+
+
+Listed = BeforeValidator(lambda text: text.replace(",", " ").split())
+
+
+class TargetSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
+
+    start: Literal["now", "earliest"] = "now"
+    timeout_seconds: float = Field(15, gt=0, le=300)
+    give_up_seconds: float = Field(24 * 60 * 60, ge=0)
 
 
 class Receiver(Protocol):
     topics: set[Topic]
-    # If set, only a subject's latest notice matters, and a burst has this long to end.
+    # If set, only a subject's latest notification matters, and a burst has this long to end.
     merge_seconds: float | None
 
-    def notice(self, topic: Topic, record: Record) -> Notice | None:
+    def notification(self, topic: Topic, record: Record) -> Notification | None:
         """None if the target has no use for the record."""
 
-    async def deliver(self, notice: Notice) -> None:
-        """One try. Raises Failure."""
+    async def deliver(self, notification: Notification) -> None:
+        """One try. Raises DeliveryFailed."""
+
+
+class Throttle:
+    """Holds back all of a target's requests."""
+
+    def __init__(self) -> None:
+        self._until = -math.inf
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self._until - time.monotonic())
+
+    def pause(self, seconds: float) -> None:
+        self._until = max(self._until, time.monotonic() + min(seconds, LONGEST_WAIT_SECONDS))
+
+    async def wait(self) -> None:
+        while seconds := self.seconds_left:  # noqa: ASYNC110 - the pause may have grown
+            await asyncio.sleep(seconds)
+
+
+def new_session(timeout_seconds: float) -> aiohttp.ClientSession:
+    """One for each target, so that none can use up another's connections."""
+    return aiohttp.ClientSession(
+        timeout=aiohttp.ClientTimeout(timeout_seconds),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"User-Agent": f"ayes/{version('ayes')}"},
+    )
+
+
+@asynccontextmanager
+async def calling(
+    session: aiohttp.ClientSession, method: str, url: URL, **options: Any
+) -> AsyncIterator[aiohttp.ClientResponse]:
+    """Follows no redirect. Raises DeliveryFailed, and not in aiohttp's words, which may quote the URL."""
+    try:
+        async with session.request(method, url, allow_redirects=False, **options) as response:
+            yield response
+    except TimeoutError:
+        raise DeliveryFailed(f"no answer within {session.timeout.total:g} s") from None
+    except (aiohttp.ClientError, ValueError) as error:
+        raise DeliveryFailed(f"no answer: {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return "its certificate is not trusted"
+        case aiohttp.ClientSSLError():
+            return "TLS failed"
+        case aiohttp.ClientConnectorDNSError():
+            return "its host name is not known"
+        case OSError(errno=int(number)):
+            return os.strerror(number)
+    return type(error).__name__
+
+
+def answered(status: int) -> str:
+    return f"answered {status}" + (", and redirects are not followed" if status // 100 == 3 else "")
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """In seconds, whether it came as seconds or as a date."""
+    text = headers.get("Retry-After", "").strip()
+    if text.isdecimal():
+        return float(text)
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(text):
+            return max(0, mktime_tz(date) - time.time())
+    return None

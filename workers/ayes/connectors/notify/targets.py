@@ -7,32 +7,24 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, ValidationError, field_validator
+from pydantic import Field, HttpUrl, ValidationError, field_validator
 
+from ayes.connectors.github.api import GitHubTarget
+from ayes.connectors.notify.receiver import Listed, TargetSettings
 from ayes.errors import SetupError
 
 PREFIX = "AYES_NOTIFY__"
 KEY_BYTES = range(24, 65)  # as Standard Webhooks asks
 
 _VARIABLE = re.compile(rf"{PREFIX}([A-Z0-9]+(?:_[A-Z0-9]+)*)__(\w+)", re.ASCII)
-_Listed = BeforeValidator(lambda text: text.replace(",", " ").split())
 
 EventType = Literal["thread.decided", "thread.changed", "gate.decided"]
-Repository = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+/[A-Za-z0-9._-]+$")]
 
 
-class _Target(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
-
-    start: Literal["now", "earliest"] = "now"
-    timeout_seconds: float = Field(15, gt=0, le=300)
-    give_up_seconds: float = Field(24 * 60 * 60, ge=0)
-
-
-class WebhookTarget(_Target):
+class WebhookTarget(TargetSettings):
     url: HttpUrl = Field(repr=False)
-    keys: Annotated[tuple[bytes, ...], _Listed] = Field(alias="secret", min_length=1, repr=False)
-    events: Annotated[frozenset[EventType], _Listed] = Field(
+    keys: Annotated[tuple[bytes, ...], Listed] = Field(alias="secret", min_length=1, repr=False)
+    events: Annotated[frozenset[EventType], Listed] = Field(
         frozenset({"thread.decided", "thread.changed", "gate.decided"}), min_length=1
     )
 
@@ -46,20 +38,6 @@ class WebhookTarget(_Target):
         if any(len(key) not in KEY_BYTES for key in keys):
             raise ValueError("must be whsec_ and then 24 to 64 bytes in base64")
         return keys
-
-
-class GitHubTarget(_Target):
-    url: HttpUrl = Field(HttpUrl("https://api.github.com"), repr=False)
-    token: str = Field(pattern=r"^[!-~]+$", repr=False)
-    repositories: Annotated[tuple[Repository, ...], _Listed] = Field(min_length=1)
-    merge_seconds: float = Field(5, ge=0, le=3600)
-
-    @field_validator("url")
-    @classmethod
-    def _is_bare(cls, url: HttpUrl) -> HttpUrl:
-        if url.username or url.password or url.query:
-            raise ValueError("must have no login and no query")
-        return url
 
 
 Target = WebhookTarget | GitHubTarget

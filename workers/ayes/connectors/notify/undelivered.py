@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ayes.client.kafka.table import Table
-from ayes.connectors.notify.receiver import Notice
+from ayes.connectors.notify.receiver import Notification
 from ayes.kafka.connection import Connection
 from ayes.kafka.records import Record
 
@@ -13,7 +13,7 @@ TOPIC = "undelivered"
 
 class GivenUp(NamedTuple):
     target: str
-    notice: Notice
+    notification: Notification
     reason: str
     time: datetime
 
@@ -24,26 +24,28 @@ class Undelivered(Table):
     def __init__(self, connection: Connection, timeout: float) -> None:
         super().__init__(connection, TOPIC, timeout)
 
-    async def add(self, target: str, notice: Notice, reason: str) -> None:
+    async def add(self, target: str, notification: Notification, reason: str) -> None:
         """Returns, however long it takes, once Kafka has it."""
-        fields = {"type": notice.type, "subject": notice.subject, "reason": reason}
+        fields = {"type": notification.type, "subject": notification.subject, "reason": reason}
         headers = [(name, text.encode()) for name, text in fields.items()]
-        await self._put(_key(target, notice), notice.value, headers)
+        await self._put(_key(target, notification), notification.value, headers)
 
     async def remove(self, *entries: GivenUp) -> None:
-        await self._delete(_key(entry.target, entry.notice) for entry in entries)
+        await self._delete(_key(entry.target, entry.notification) for entry in entries)
 
     async def read(self) -> list[GivenUp]:
         """In the order in which they were first given up."""
         return [_given_up(key, record) for key, record in (await self._rows()).items()]
 
 
-def _key(target: str, notice: Notice) -> bytes:
-    return f"{target}/{notice.id}".encode()
+def _key(target: str, notification: Notification) -> bytes:
+    return f"{target}/{notification.id}".encode()
 
 
 def _given_up(key: bytes, record: Record) -> GivenUp:
     target, _, name = key.decode().partition("/")
     fields = {header: text.decode() for header, text in record.headers}
-    notice = Notice(name, fields["type"], fields["subject"], record.value or b"")
-    return GivenUp(target, notice, fields["reason"], datetime.fromtimestamp(record.timestamp / 1000, UTC))
+    notification = Notification(name, fields["type"], fields["subject"], record.value or b"")
+    return GivenUp(
+        target, notification, fields["reason"], datetime.fromtimestamp(record.timestamp / 1000, UTC)
+    )

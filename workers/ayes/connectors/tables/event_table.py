@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ayes.connectors.files.records import Problem, Record
+from ayes.connectors.files.records import Problem, RawEvent
 from ayes.connectors.tables import cells
 from ayes.connectors.tables.table import Columns, Row, letters, read_table
 from ayes.connectors.tables.times import DateOrder, read_time
@@ -43,13 +43,13 @@ EVENT_COLUMNS = Columns(
 )
 
 
-def read_event_table(lines: Iterator[str], dates: DateOrder | None) -> Iterator[Record | Problem]:
+def read_event_table(lines: Iterator[str], dates: DateOrder | None) -> Iterator[RawEvent | Problem]:
     """An event for each row. An empty cell is an absent field."""
     converters = _FIELDS | dict.fromkeys(_TIMES, partial(read_time, order=dates))
     converters["log_time"] = partial(read_time, order=dates, from_zero=True)
     terms = _TERMS | dict.fromkeys(("closes_at", "draft_since"), converters["created_at"])
     return read_table(
-        lines, EVENT_COLUMNS, partial(_to_event, converters, terms), partial(_remains, converters)
+        lines, EVENT_COLUMNS, partial(_to_event, converters, terms), partial(_readable_part, converters)
     )
 
 
@@ -81,7 +81,7 @@ def _to_event(converters: dict[str, Convert], terms: dict[str, Convert], row: Ro
     return event
 
 
-def _remains(converters: dict[str, Convert], row: Row) -> dict[str, Any]:
+def _readable_part(converters: dict[str, Convert], row: Row) -> dict[str, Any]:
     """Gives what can be read of a refused row. A time that cannot be read is left out, and not guessed."""
     fields: dict[str, Any] = {name: cell.strip() for name, cell in row.items() if name not in _TIMES}
     for name in row.keys() & converters.keys():

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from ayes.connectors.files.records import File, Place, Problem, Record
+from ayes.connectors.files.records import File, Place, Problem, RawEvent
 from ayes.connectors.tables import cells
 from ayes.connectors.tables.table import HEADER_WITHIN, Columns, Row, RowReader, read_table
 from ayes.connectors.tables.times import DateOrder, read_time
@@ -27,7 +27,7 @@ _STANCES = {"1": "support", "-1": "oppose", "0": "neutral"}
 
 def read_polis(
     files: Iterable[File], dates: DateOrder | None, conversation: str | None
-) -> Iterator[Record | Problem]:
+) -> Iterator[RawEvent | Problem]:
     """A comment for each vote, in the thread of its statement."""
     groups: dict[str, str | None] = {}
     votes: list[File] = []
@@ -45,7 +45,9 @@ def read_polis(
         )
     prefix = f"{conversation}/" if conversation else ""
     for file in votes:
-        yield from _read(file, _COLUMNS, partial(_to_event, dates, prefix, groups), partial(_remains, prefix))
+        yield from _read(
+            file, _COLUMNS, partial(_to_event, dates, prefix, groups), partial(_readable_part, prefix)
+        )
 
 
 def _recognise(file: File) -> tuple[bool, File]:
@@ -59,9 +61,9 @@ def _recognise(file: File) -> tuple[bool, File]:
 
 
 def _read(
-    file: File, columns: Columns, to_event: RowReader, remains_of: RowReader
-) -> Iterator[Record | Problem]:
-    for found in read_table(file.lines, columns, to_event, remains_of):
+    file: File, columns: Columns, to_event: RowReader, readable_part: RowReader
+) -> Iterator[RawEvent | Problem]:
+    for found in read_table(file.lines, columns, to_event, readable_part):
         yield found._replace(place=found.place._replace(file=file.name))
 
 
@@ -95,7 +97,7 @@ def _to_event(
     }
 
 
-def _remains(thread_prefix: str, row: Row) -> dict[str, Any]:
+def _readable_part(thread_prefix: str, row: Row) -> dict[str, Any]:
     try:
         statement, voter = (_serial(row.get(name, "").strip()) for name in ("comment-id", "voter-id"))
     except ValueError:

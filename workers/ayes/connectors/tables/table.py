@@ -9,7 +9,15 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from ayes.connectors.files.records import UNDECODABLE, Place, Problem, Record, quoted, record_of, refusal
+from ayes.connectors.files.records import (
+    UNDECODABLE,
+    Place,
+    Problem,
+    RawEvent,
+    encode_event,
+    problem_with,
+    quoted,
+)
 from ayes_schemas import limits
 
 HEADER_WITHIN = 50
@@ -49,17 +57,17 @@ def letters(name: str) -> str:
 
 
 def read_table(
-    lines: Iterator[str], columns: Columns, to_event: RowReader, remains_of: RowReader
-) -> Iterator[Record | Problem]:
+    lines: Iterator[str], columns: Columns, to_event: RowReader, readable_part: RowReader
+) -> Iterator[RawEvent | Problem]:
     """Gives an event for each row.
 
-    `to_event` gets a row's filled cells by column name, and refuses it with ValueError. `remains_of` then
+    `to_event` gets a row's filled cells by column name, and refuses it with ValueError. `readable_part` then
     gives what can be read of it.
     """
     above = ""
     for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
         if _is_text(line) and (header := columns.header_in(line)):
-            yield from _read_body(lines, number, *header, to_event, remains_of)
+            yield from _read_body(lines, number, *header, to_event, readable_part)
             return
         above += line
     if not _is_text(above):
@@ -69,7 +77,7 @@ def read_table(
 
 
 def _is_text(line: str) -> bool:
-    return isinstance(record_of(Place(1), line), Record) and "\0" not in line
+    return isinstance(encode_event(Place(1), line), RawEvent) and "\0" not in line
 
 
 def _read_body(
@@ -78,8 +86,8 @@ def _read_body(
     separator: str,
     names: list[str],
     to_event: RowReader,
-    remains_of: RowReader,
-) -> Iterator[Record | Problem]:
+    readable_part: RowReader,
+) -> Iterator[RawEvent | Problem]:
     if repeated := [name for index, name in enumerate(names) if name and name in names[:index]]:
         yield Problem(Place(header), f"two columns are named {quoted(repeated[0])}: remove or rename one")
         return
@@ -89,7 +97,7 @@ def _read_body(
         row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
         if is_broken:
             reason = 'a quote is left open, or text follows it: write a " in a quoted cell as ""'
-            yield refusal(place, reason, remains_of(row))
+            yield problem_with(place, reason, readable_part(row))
             continue
         surplus = any(cell.strip() for cell in cells[len(names) :])
         if not (row or surplus) or all(letters(a) == b for a, b in zip(cells, header_again, strict=False)):
@@ -98,15 +106,15 @@ def _read_body(
         width = width or (0 if surplus else max(len(cells), len(names)))
         if surplus or len(cells) > width:
             counts = f"{len(cells)} cells under {len(names)} columns"
-            yield refusal(
-                place, f"{counts}: put quotes round a cell that holds {separator!r}", remains_of(row)
+            yield problem_with(
+                place, f"{counts}: put quotes round a cell that holds {separator!r}", readable_part(row)
             )
             continue
         try:
-            found = record_of(place, to_event(row))
+            found = encode_event(place, to_event(row))
         except ValueError as error:
             found = Problem(place, str(error))
-        yield refusal(place, found.reason, remains_of(row)) if isinstance(found, Problem) else found
+        yield problem_with(place, found.reason, readable_part(row)) if isinstance(found, Problem) else found
 
 
 def _split(lines: Iterator[str], number: int, separator: str) -> Iterator[tuple[Place, list[str], bool]]:

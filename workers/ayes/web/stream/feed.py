@@ -14,8 +14,7 @@ from ayes.kafka.retry import RETRY_SECONDS, retrying
 from ayes.runtime import metrics
 from ayes.runtime.faust.node import Node
 from ayes.web.models import StreamTopic
-from ayes.web.stream.backlog import Backlog, bundles_of
-from ayes.web.stream.updates import RowCache, Update, update_of
+from ayes.web.stream.updates import Backlog, RowCache, Update, bundles_of, update_of
 from ayes_schemas import Topic, limits
 
 log = structlog.get_logger()

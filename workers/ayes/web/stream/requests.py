@@ -13,17 +13,16 @@ from ayes.kafka.retry import RETRY_SECONDS
 from ayes.runtime.errors import Unavailable
 from ayes.web.models import StreamReady
 from ayes.web.owners import Owners
-from ayes.web.queries import Json, Query
-from ayes.web.stream.backlog import Backlog
+from ayes.web.queries import GatesQuery, Json, OpenRequestAnswer, OpenRequestQuery
 from ayes.web.stream.state import GATES_AT_ONCE, pages_of
-from ayes.web.stream.updates import frame_of
-from ayes.web.stream.writing import comes
+from ayes.web.stream.updates import Backlog
+from ayes.web.stream.writing import frame_of, wait_until_ping
 from ayes_schemas.gate_views import RequestClosed
 
 Frames = AsyncIterator[list[bytes]]
 
 
-class Requests:
+class RequestStream:
     def __init__(self, owners: Owners, partitions: int, executor_id: str) -> None:
         self.backlog = Backlog({("gates", "executor", executor_id)})
         self._owners, self._partitions, self._executor_id = owners, partitions, executor_id
@@ -33,32 +32,32 @@ class Requests:
     async def frames(self) -> Frames:
         """Never silent for long, so that the caller can ping."""
         for partition in range(self._partitions):
-            async for gates in pages_of(self._owners, Query(kind="gates", status="open"), partition):
+            async for gates in pages_of(self._owners, GatesQuery(status="open"), partition):
                 self._changed |= {gate["gate_id"]: None for gate in gates if self._is_awaited(gate)}
-                yield await self._news()
+                yield await self._next_frames()
         while self._changed:
-            yield await self._news()
+            yield await self._next_frames()
         yield [frame_of(StreamReady().model_dump())]
         while True:
             if not self._changed:
-                await comes(self.backlog.filled)
-            yield await self._news()
+                await wait_until_ping(self.backlog.filled)
+            yield await self._next_frames()
 
-    async def _news(self) -> list[bytes]:
+    async def _next_frames(self) -> list[bytes]:
         self._changed |= {gate_id: None for _, gate_id, *_ in self.backlog.take_keys()}
         gates = list(islice(self._changed, GATES_AT_ONCE))
-        news = await asyncio.gather(*map(self._news_of, gates))
-        if news and all(events is None for events in news):
+        found = await asyncio.gather(*map(self._events_of, gates))
+        if found and all(events is None for events in found):
             await asyncio.sleep(RETRY_SECONDS)
-        return [frame_of(event) for events in news for event in events or ()]
+        return [frame_of(event) for events in found for event in events or ()]
 
-    async def _news_of(self, gate_id: str) -> list[Json] | None:
+    async def _events_of(self, gate_id: str) -> list[Json] | None:
         """None if the owner is away. The gate then goes to the back of the line."""
         del self._changed[gate_id]
         label = "gates", "gate", gate_id
         self.backlog.labels.add(label)  # before asking, so that no verdict can fall between
         try:
-            gate = await self._owners.ask(Query(kind="gate_request", subject=gate_id))
+            gate = await self._owners.ask(OpenRequestQuery(subject=gate_id))
         except Unavailable:
             self._changed[gate_id] = None
             return None
@@ -71,11 +70,11 @@ class Requests:
         self._sent[gate_id] = request["id"]
         return [] if request["id"] == before else [*events, request]
 
-    def _is_awaited(self, gate: Json) -> bool:
+    def _is_awaited(self, gate: Json | OpenRequestAnswer) -> bool:
         return self._executor_id in gate["awaiting"]
 
-    def _own_request(self, gate: Json) -> Json:
-        request: Json = gate["request"]
+    def _own_request(self, gate: OpenRequestAnswer) -> Json:
+        request = gate["request"]
         left = request["timeout_seconds"]  # The clock starts a moment after the request is published.
         if gate["deadline"]:
             left = min(left, (datetime.fromisoformat(gate["deadline"]) - datetime.now(UTC)).total_seconds())

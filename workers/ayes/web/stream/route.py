@@ -14,12 +14,11 @@ from ayes.web.access import Access
 from ayes.web.models import StreamParameters, StreamReady, SubjectParameters
 from ayes.web.owners import Owners
 from ayes.web.replies import Refused, parameters_of
-from ayes.web.stream.backlog import Backlog, labels_of
 from ayes.web.stream.feed import Feed
-from ayes.web.stream.requests import Frames, Requests
+from ayes.web.stream.requests import Frames, RequestStream
 from ayes.web.stream.state import current_state
-from ayes.web.stream.updates import frame_of, update_of
-from ayes.web.stream.writing import HEADERS, comes, write
+from ayes.web.stream.updates import Backlog, labels_of, update_of
+from ayes.web.stream.writing import HEADERS, frame_of, wait_until_ping, write
 
 log = structlog.get_logger()
 
@@ -44,7 +43,7 @@ class Streaming:
     async def requests(self, request: web.Request) -> web.StreamResponse:
         executor_id = parameters_of(request, SubjectParameters).id
         await self._access.check_executor(request, executor_id)
-        requests = Requests(self._owners, self._node.settings.partitions, executor_id)
+        requests = RequestStream(self._owners, self._node.settings.partitions, executor_id)
 
         async def while_allowed(_: Feed) -> Frames:
             with suppress(Refused):  # The executor learns why when it connects again.
@@ -71,7 +70,7 @@ class Streaming:
                 await response.prepare(request)
                 # A browser's EventSource gives up for good on a 503, so the stream waits for the worker.
                 await write(response, [b"retry: 1000\n\n"])
-                while not await comes(feed.following):
+                while not await wait_until_ping(feed.following):
                     await write(response, [])
                 # The backlog is filling before the state is read, so nothing can fall between the two.
                 async for frames in source(feed):
@@ -91,7 +90,7 @@ class Streaming:
                 yield [*backlog.take(), *(update.frame for update in updates)]
         yield [frame_of(StreamReady().model_dump())]
         while True:
-            await comes(backlog.filled)
+            await wait_until_ping(backlog.filled)
             yield backlog.take()
             await asyncio.sleep(REST_SECONDS * len(feed.readers))
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from aiohttp import web
 
 from ayes.client.errors import InvalidEvent, TermsConflict, Unavailable
-from ayes.client.kafka import KafkaLog
-from ayes.client.planner import Planner
+from ayes.client.kafka.log import KafkaLog
+from ayes.client.kafka.planner import Planner
 from ayes.errors import AyesError
 from ayes.kafka.records import Outgoing
 from ayes.runtime import metrics
@@ -15,8 +15,7 @@ from ayes.settings import Settings
 from ayes.web.models import StreamFailed
 from ayes.web.publishing import Publishing
 from ayes.web.replies import Refused
-from ayes.web.stream.updates import frame_of
-from ayes.web.stream.writing import HEADERS, PING_SECONDS, write
+from ayes.web.stream.writing import HEADERS, PING_SECONDS, frame_of, write
 from ayes_schemas import GateOpened, decode_event
 
 TIMEOUT_SECONDS = 30

@@ -2,7 +2,9 @@
 
 import asyncio
 from contextlib import suppress
+from typing import Any
 
+import orjson
 from aiohttp import web
 
 from ayes_schemas import limits
@@ -15,7 +17,7 @@ HEADERS = {"Content-Type": "text/event-stream; charset=utf-8", "X-Accel-Bufferin
 _PING = b":\n\n"
 
 
-async def comes(event: asyncio.Event) -> bool:
+async def wait_until_ping(event: asyncio.Event) -> bool:
     """Waits for it, until a ping is due."""
     with suppress(TimeoutError):
         async with asyncio.timeout(PING_SECONDS):
@@ -30,3 +32,7 @@ async def write(response: web.StreamResponse, frames: list[bytes]) -> None:
     for start in range(0, len(frames), step):
         async with asyncio.timeout(STALL_SECONDS):
             await response.write(b"".join(frames[start : start + step]))
+
+
+def frame_of(event: dict[str, Any]) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (event["type"].encode(), orjson.dumps(event))

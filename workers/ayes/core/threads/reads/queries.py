@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, TypedDict
 
 import orjson
 
@@ -21,9 +21,23 @@ from ayes.core.threads.voices import voice_of
 from ayes.core.threads.vote.decision import RollCall, uncounted
 from ayes.core.threads.vote.rule import Rule, rule_in_words
 from ayes.core.threads.vote.terms import ERASED_NAME, stamps
-from ayes_schemas.votes import Standing
+from ayes_schemas.votes import ReadFrom, Standing
 
 Json = dict[str, Any]
+
+
+class VoiceRow(TypedDict):
+    """Where one author stands, and the comment that says so."""
+
+    author_id: str
+    stance: str
+    comment_id: str
+    weight: float
+    group: str | None
+    inferred: bool
+    read_from: ReadFrom
+    draft: str | None
+    standing: Standing | None
 
 
 class ThreadQueries:
@@ -90,10 +104,10 @@ class ThreadQueries:
             raise NotReady(indexing.index_history(self._effects, thread_id))
         return [*history.points(thread.head.timeline, self._rules)]
 
-    def voices(self, thread_id: str) -> Iterator[Json]:
+    def voices(self, thread_id: str) -> Iterator[VoiceRow]:
         return (voice for _, voice in self.authors(thread_id) if voice)
 
-    def authors(self, thread_id: str, after: str | None = None) -> Iterator[tuple[str, Json | None]]:
+    def authors(self, thread_id: str, after: str | None = None) -> Iterator[tuple[str, VoiceRow | None]]:
         """In the order of their ids, each with their voice if they have one. It may end at the last voice."""
         thread = Thread(self._rows, thread_id)
         unseen = thread.head.score.tally.size()
@@ -111,7 +125,7 @@ class ThreadQueries:
         for name, row in () if thread.head.deleted else thread.space.scan(AUTHOR, start):
             yield name.decode(), uncounted(thread, vote, name.decode(), Author(*orjson.loads(row)))
 
-    def voices_of(self, thread_id: str, author_ids: Iterable[str]) -> Iterator[Json]:
+    def voices_of(self, thread_id: str, author_ids: Iterable[str]) -> Iterator[VoiceRow]:
         thread = Thread(self._rows, thread_id)
         return _voices_of(thread, () if thread.head.deleted else author_ids)
 
@@ -122,7 +136,7 @@ class ThreadQueries:
         standing: Standing | None,
         group: str | None,
         after: str | None,
-    ) -> Iterator[Json]:
+    ) -> Iterator[VoiceRow]:
         """In the order of the authors' ids. May raise NotReady."""
         thread = Thread(self._rows, thread_id)
         if not thread.head.comments:
@@ -157,6 +171,10 @@ class ThreadQueries:
         thread = Thread(self._rows, thread_id)
         return orjson.loads(thread.space.get(DECISION_ROW) or b"null") if thread.head.decided else None
 
+    def is_known(self, thread_id: str) -> bool:
+        """Tells whether any event has named the thread."""
+        return Thread(self._rows, thread_id).is_known
+
     def is_deleted(self, thread_id: str) -> bool:
         return Thread(self._rows, thread_id).head.deleted
 
@@ -164,7 +182,7 @@ class ThreadQueries:
         return stored_totals(self._rows)
 
 
-def _voice(thread: Thread, author_id: str, author: Author) -> Json | None:
+def _voice(thread: Thread, author_id: str, author: Author) -> VoiceRow | None:
     if not (voice := voice_of(thread.space, author, thread.muting)):
         return None
     return {
@@ -180,6 +198,6 @@ def _voice(thread: Thread, author_id: str, author: Author) -> Json | None:
     }
 
 
-def _voices_of(thread: Thread, author_ids: Iterable[str]) -> Iterator[Json]:
+def _voices_of(thread: Thread, author_ids: Iterable[str]) -> Iterator[VoiceRow]:
     authors = ((name, thread.space.peek(author_key(name), Author)) for name in author_ids)
     return filter(None, (_voice(thread, *author) for author in authors))

@@ -1,6 +1,7 @@
 """All that the client needs of Kafka, so that the same roles run on it and in memory."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -9,7 +10,7 @@ from ayes_schemas import Topic
 
 
 @dataclass(frozen=True)
-class Query:
+class Selection:
     """What to read."""
 
     topic: Topic
@@ -65,10 +66,24 @@ class Log(Protocol):
 
     async def append_one(self, record: Outgoing) -> Position: ...
 
-    async def read(self, query: Query, *, await_topic: bool = False) -> Reader:
+    async def read(self, selection: Selection, *, await_topic: bool = False) -> Reader:
         """With `await_topic`, a topic that does not exist yet is no outage."""
 
     async def handled(self, position: Position) -> bool:
         """Whether the workers have dealt with this record of the echoes topic."""
 
     async def close(self) -> None: ...
+
+
+async def read_to_end(log: Log, selection: Selection, *, await_topic: bool = False) -> AsyncGenerator[Record]:
+    """Yields the selected records that the log holds now, and then ends."""
+    async with aclosing(await log.read(selection, await_topic=await_topic)) as reader:
+        unread: set[int] | None = None
+        while unread is None or unread:
+            if isinstance(polled := await reader.poll(), Assigned):
+                unread = set(polled.offsets)
+                continue
+            for record in polled.records:
+                yield record
+            if polled.caught_up and unread:
+                unread.discard(polled.partition)

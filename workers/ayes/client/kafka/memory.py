@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from ayes.client.log import Assigned, Batch, Query, Reader
+from ayes.client.kafka.interface import Assigned, Batch, Reader, Selection
 from ayes.core.rules import Rules
 from ayes.core.simulation import Outputs, Simulation
 from ayes.errors import AyesError
@@ -16,11 +16,11 @@ from ayes_schemas import BadEvent, Topic
 from ayes_schemas.decoding import decode_comment, decode_echo
 
 # Tasks count as waiting once the event loop has turned this often with no record written or read.
-QUIET_TURNS = 100
+QUIET_ITERATIONS = 100
 
 
 @dataclass
-class _Record:
+class _StoredRecord:
     offset: int
     timestamp: int
     key: bytes | None
@@ -32,7 +32,7 @@ class MemoryLog:
     timeout: float | None = None
 
     def __init__(self, rules: Rules, now_ms: int) -> None:
-        self.records: defaultdict[Topic, list[_Record]] = defaultdict(list)
+        self.records: defaultdict[Topic, list[_StoredRecord]] = defaultdict(list)
         self.positions: dict[str, int] = {}
         # The first member of a group has the partition.
         self.members: defaultdict[str, list[_MemoryReader]] = defaultdict(list)
@@ -59,8 +59,8 @@ class MemoryLog:
         await self.append([record])
         return position
 
-    async def read(self, query: Query, *, await_topic: bool = False) -> Reader:
-        return _MemoryReader(self, query)
+    async def read(self, selection: Selection, *, await_topic: bool = False) -> Reader:
+        return _MemoryReader(self, selection)
 
     async def handled(self, position: Position) -> bool:
         return True
@@ -71,7 +71,7 @@ class MemoryLog:
 
     async def advance(self, milliseconds: int) -> None:
         """Stops at every deadline on the way, so that executors can answer the round that follows it."""
-        await self._settle()
+        await self._wait_until_idle()
         target = self._simulation.now_ms + milliseconds
         while (due := self._simulation.next_deadline()) is not None:
             # A round times out in the millisecond after its deadline. The caller is not charged for it.
@@ -80,13 +80,13 @@ class MemoryLog:
                 break
             self._publish(self._simulation.advance_to(due))
             target += extra
-            await self._settle()
+            await self._wait_until_idle()
         self._publish(self._simulation.advance_to(target))
-        await self._settle()
+        await self._wait_until_idle()
 
-    async def _settle(self) -> None:
+    async def _wait_until_idle(self) -> None:
         quiet = 0
-        while quiet < QUIET_TURNS:
+        while quiet < QUIET_ITERATIONS:
             before = self.activity
             await asyncio.sleep(0)
             quiet = quiet + 1 if self.activity == before else 0
@@ -106,7 +106,7 @@ class MemoryLog:
 
     def _store(self, topic: Topic, key: str, value: bytes, headers: Sequence[tuple[str, bytes]] = ()) -> None:
         stored = self.records[topic]
-        stored.append(_Record(len(stored), self._simulation.now_ms, key.encode(), value, headers))
+        stored.append(_StoredRecord(len(stored), self._simulation.now_ms, key.encode(), value, headers))
         self.notify()
 
     def check_open(self) -> None:
@@ -123,34 +123,34 @@ class MemoryLog:
 
 
 class _MemoryReader:
-    def __init__(self, log: MemoryLog, query: Query) -> None:
-        self._log, self._query = log, query
+    def __init__(self, log: MemoryLog, selection: Selection) -> None:
+        self._log, self._selection = log, selection
         self._position: int | None = None
         self._caught_up = False
-        self._members = log.members[query.group] if query.group else []
+        self._members = log.members[selection.group] if selection.group else []
         self._members.append(self)
 
     async def poll(self) -> Assigned | Batch:
-        records = self._log.records[self._query.topic]
+        records = self._log.records[self._selection.topic]
         while True:
             self._log.check_open()
             self._log.activity += 1
             if self._position is None and self._members[0] is self:
-                begin = len(records) if self._query.start == "now" else 0
-                if self._query.group:
-                    begin = self._log.positions.setdefault(self._query.group, begin)
-                self._position = 0 if self._query.rewind else begin
+                begin = len(records) if self._selection.start == "now" else 0
+                if self._selection.group:
+                    begin = self._log.positions.setdefault(self._selection.group, begin)
+                self._position = 0 if self._selection.rewind else begin
                 return Assigned({0: begin})
             if self._position is not None and (self._position < len(records) or not self._caught_up):
-                news = records[self._position :]
+                polled = records[self._position :]
                 self._position, self._caught_up = len(records), True
-                return Batch(0, news, caught_up=True)
+                return Batch(0, polled, caught_up=True)
             await self._log.wait_for_change()
 
     def mark(self, partition: int, offset: int) -> None:
         self._log.activity += 1
-        if self._query.group:
-            self._log.positions[self._query.group] = offset
+        if self._selection.group:
+            self._log.positions[self._selection.group] = offset
 
     async def aclose(self) -> None:
         self._members.remove(self)

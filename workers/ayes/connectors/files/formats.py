@@ -12,7 +12,7 @@ from ayes.connectors.files.records import File, Found
 from ayes.connectors.github.events import Authors
 from ayes.connectors.github.export import read_github
 from ayes.connectors.mail.mbox import read_mbox, starts_mail
-from ayes.connectors.mail.threads import Published
+from ayes.connectors.mail.threads import FindPublished
 from ayes.connectors.tables.event_table import EVENT_COLUMNS, read_event_table
 from ayes.connectors.tables.polis import read_polis
 from ayes.connectors.tables.table import HEADER_WITHIN
@@ -56,7 +56,7 @@ class FileOptions:
 
 
 def read_records(
-    files: Iterable[File], options: FileOptions, published: Published | None = None
+    files: Iterable[File], options: FileOptions, published: FindPublished | None = None
 ) -> Iterator[Found]:
     """Each event in the files, or the reason why a part of one gave none."""
     for chosen, run in groupby((_recognise(file, options.format) for file in files), itemgetter(0)):

@@ -12,7 +12,7 @@ from typing import NoReturn, TypeVar
 from pydantic import TypeAdapter
 
 from ayes.client.errors import ThreadGone, Unavailable
-from ayes.client.log import Batch, Log, Query
+from ayes.client.kafka.interface import Batch, Log, Selection
 from ayes.client.outputs import DECISION_EVENT, SCORE, parse
 from ayes.kafka.records import Outgoing
 from ayes_schemas import ThreadDecided, ThreadScored, Topic
@@ -40,40 +40,40 @@ async def await_decision(log: Log, thread_id: str) -> ThreadDecided:
                 decided = event
         if decided:
             return decided
-        hearing = asyncio.create_task(_hear(decisions))
-        chasing = asyncio.create_task(_chase(log, thread_id, scores, has_ended))
+        published = asyncio.create_task(_next_decision(decisions))
+        repeated = asyncio.create_task(_request_repeat(log, thread_id, scores, has_ended))
         try:
-            await asyncio.wait([hearing, chasing], return_when=asyncio.FIRST_COMPLETED)
-            return hearing.result() if hearing.done() else chasing.result()
+            await asyncio.wait([published, repeated], return_when=asyncio.FIRST_COMPLETED)
+            return published.result() if published.done() else repeated.result()
         finally:
-            hearing.cancel()
-            chasing.cancel()
-            await asyncio.gather(hearing, chasing, return_exceptions=True)
+            published.cancel()
+            repeated.cancel()
+            await asyncio.gather(published, repeated, return_exceptions=True)
 
 
 async def _events(log: Log, topic: Topic, kind: TypeAdapter[T], thread_id: str) -> AsyncGenerator[T | None]:
     """The thread's events that Kafka has, then None, then those that follow."""
     key, caught_up = thread_id.encode(), False
     async with aclosing(
-        await log.read(Query(topic, "earliest", keys=[thread_id]), await_topic=True)
+        await log.read(Selection(topic, "earliest", keys=[thread_id]), await_topic=True)
     ) as reader:
         while True:
-            if isinstance(news := await reader.poll(), Batch):
-                for record in news.records:
+            if isinstance(polled := await reader.poll(), Batch):
+                for record in polled.records:
                     if record.key == key and (event := parse(kind, record)):
                         yield event
-                if news.caught_up and not caught_up:
+                if polled.caught_up and not caught_up:
                     caught_up = True
                     yield None
 
 
-async def _hear(events: AsyncIterator[object]) -> ThreadDecided:
+async def _next_decision(events: AsyncIterator[object]) -> ThreadDecided:
     while not isinstance(event := await anext(events), ThreadDecided):
         pass
     return event
 
 
-async def _chase(
+async def _request_repeat(
     log: Log, thread_id: str, scores: AsyncIterator[ThreadScored | None], has_ended: bool
 ) -> NoReturn:
     """Asks for a repeat once the score has a result. Raises if the decision cannot come."""

@@ -7,20 +7,20 @@ from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
 
 from ayes.client.errors import InvalidEvent, TermsConflict, Unavailable
-from ayes.client.log import Batch, Log, Query, Reader
+from ayes.client.kafka.interface import Batch, Log, Reader, Selection
 from ayes.client.outputs import GATE_EVENT, parse
 from ayes.errors import AyesError
 from ayes.kafka.records import Outgoing, Record
 from ayes_schemas import GateAsked, GateDecided, GateOpened, GateRefused, Topic, terms_hash
 from ayes_schemas.decoding import decode_echo
 
-News = GateAsked | GateDecided | Exception
+_Message = GateAsked | GateDecided | Exception
 
 
 @dataclass(eq=False)
 class _Call:
     opening: Outgoing
-    inbox: asyncio.Queue[News] = field(default_factory=asyncio.Queue)
+    inbox: asyncio.Queue[_Message] = field(default_factory=asyncio.Queue)
 
     @property
     def terms(self) -> GateOpened:
@@ -69,38 +69,38 @@ class Planner:
         self._fail_all(AyesError("the client was closed before the verdict"))
 
     async def _await_verdict(self, call: _Call) -> GateDecided:
-        news = None
-        while news is None:
+        message = None
+        while message is None:
             position = await self._log.append_one(call.opening)
-            news = await self._next(call, 0)
+            message = await self._next(call, 0)
             # A gate that an earlier call opened is silent until its round ends. Only the workers'
             # position tells that from an outage.
-            if news is None and not await self._log.handled(position) and call.inbox.empty():
+            if message is None and not await self._log.handled(position) and call.inbox.empty():
                 raise Unavailable(
                     f"no worker took up gate {call.opening.key!r} within {self._log.timeout:g} s: "
                     "check that Ayes is running"
                 )
-        while isinstance(asked := news, GateAsked):
+        while isinstance(asked := message, GateAsked):
             # The round itself, and the longest that the next request may be told to wait.
-            news = await self._next(call, 2 * asked.timeout_seconds)
-            if news is None:
+            message = await self._next(call, 2 * asked.timeout_seconds)
+            if message is None:
                 raise Unavailable(
                     f"round {asked.round} of gate {asked.gate_id!r} is {self._log.timeout:g} s overdue: "
                     "check that Kafka and Ayes are running"
                 )
-        assert isinstance(news, GateDecided)
-        return news
+        assert isinstance(message, GateDecided)
+        return message
 
     async def _next(self, call: _Call, due_in: float) -> GateAsked | GateDecided | None:
         """The gate's next event, or None once it is overdue."""
         try:
             async with asyncio.timeout(self._log.timeout and due_in + self._log.timeout):
-                news = await call.inbox.get()
+                message = await call.inbox.get()
         except TimeoutError:
             return None
-        if isinstance(news, Exception):
-            raise news
-        return news
+        if isinstance(message, Exception):
+            raise message
+        return message
 
     async def _listen(self, listening: asyncio.Future[Exception | None]) -> None:
         sources = {Topic.GATES: self._on_gate_event, Topic.DEAD_LETTERS: self._on_dead_letter}
@@ -109,7 +109,7 @@ class Planner:
             try:
                 async with asyncio.timeout(self._log.timeout and self._log.timeout + 1):
                     for topic, deliver in sources.items():
-                        reader = await self._log.read(Query(topic, "now"))
+                        reader = await self._log.read(Selection(topic, "now"))
                         await stack.enter_async_context(aclosing(reader))
                         await reader.poll()  # fixes where "now" is
                         relays.append(asyncio.create_task(self._relay(reader, deliver)))
@@ -133,8 +133,8 @@ class Planner:
 
     async def _relay(self, reader: Reader, deliver: Callable[[Record, list[_Call]], None]) -> None:
         while True:
-            news = await reader.poll()
-            for record in news.records if isinstance(news, Batch) else ():
+            message = await reader.poll()
+            for record in message.records if isinstance(message, Batch) else ():
                 if calls := self._calls.get(record.key):
                     deliver(record, calls)
 

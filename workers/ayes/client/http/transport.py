@@ -1,0 +1,257 @@
+"""Calls a worker's HTTP API, and turns its failures into the client's errors."""
+
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
+from http import HTTPStatus
+from io import BytesIO
+from itertools import groupby
+from ssl import SSLContext
+from typing import Any, Literal, NoReturn, TypedDict, TypeVar
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from ayes.client.errors import InvalidEvent, TermsConflict, Unavailable
+from ayes.client.http.executor import HttpExecutor
+from ayes.client.readings import Read
+from ayes.client.retry import Deadline
+from ayes.client.transport import Lifetime, Subscription
+from ayes.errors import AyesError, SetupError
+from ayes.kafka.records import Outgoing
+from ayes_schemas import ExecutorEchoed, GateDecided, Topic, limits
+from ayes_schemas.decoding import decode_echo
+
+T = TypeVar("T")
+Json = dict[str, Any]
+Right = Literal["read", "publish", "executor"]
+Consumer = Callable[[AsyncIterator[Json]], Awaitable[T]]
+
+DEFAULT_URL = "http://127.0.0.1:6066"
+PAGE_SIZE = 200
+PING_SECONDS = 5  # the longest that a worker's stream is silent
+# Well within a worker's limit, and within the 1 MiB that proxies tend to allow.
+REQUEST_BYTES = 512 * limits.KIB
+
+_PING = {"type": "ping"}  # stands for any line of a stream that holds no event
+_NEEDS_KAFKA = "following results needs Kafka's host:port. Over HTTP, read /v1/stream"
+_ERRORS: dict[int, type[AyesError]] = {404: AyesError, 409: TermsConflict, 503: Unavailable}
+_PROXY_OUTAGES = (408, 429, 502, 503, 504)
+
+
+class Tokens(TypedDict, total=False):
+    """The tokens for a worker. One that is left out comes from its variable, such as AYES_PUBLISH_TOKEN."""
+
+    read_token: str | None
+    publish_token: str | None
+    executor_token: str | None
+
+
+class HttpTransport(Lifetime):
+    """Reaches Ayes through any one worker. `headers` has the Authorization header for each right."""
+
+    def __init__(
+        self, url: URL, timeout: float, headers: Mapping[str, dict[str, str]], tls: SSLContext | None = None
+    ) -> None:
+        self.timeout = timeout
+        self._url, self._headers, self._tls = url, headers, tls
+        self._where = f"the worker at {url.origin()}"
+        self._session: aiohttp.ClientSession | None = None
+        self._deadlines: set[Deadline] = set()  # of the calls that are waiting
+
+    async def append(self, records: Sequence[Outgoing]) -> None:
+        sent = 0
+        for right, values in self._batches(records):
+            try:
+                await self._call(right, "v1/events", b"[%b]" % b",\n".join(values))
+            except InvalidEvent as error:
+                faults = {sent + index: reason for index, reason in error.faults.items()}
+                if len(records) == 1:
+                    raise
+                done = f"the first {sent:,} were" if sent else "none was"
+                message = f"the worker refused event {min(faults)}, so {done} sent: {error}"
+                raise InvalidEvent(message, faults) from None
+            sent += len(values)
+
+    async def open_gate(self, opening: Outgoing) -> GateDecided:
+        async def verdict(events: AsyncIterator[Json]) -> Json:
+            while (event := await anext(events)) is _PING:
+                pass
+            return event
+
+        ending = await self._stream("publish", "v1/gates", verdict, opening.value)
+        if ending["type"] == "stream.failed":
+            raise _error_of(ending)
+        return GateDecided.model_validate(ending)
+
+    async def serve(self, executor_id: str, read: Read, concurrency: int) -> None:
+        follow = partial(self.follow_requests, executor_id)
+        await HttpExecutor(executor_id, read, concurrency, follow, self.append).run()
+
+    def follow(self, subscription: Subscription) -> NoReturn:
+        raise SetupError(_NEEDS_KAFKA)
+
+    async def decision(self, thread_id: str) -> NoReturn:
+        raise SetupError(_NEEDS_KAFKA)
+
+    async def close(self) -> None:
+        self.closed = True
+        for deadline in self._deadlines:  # aiohttp would leave the reader of a stream waiting.
+            deadline.expire()
+        if self._session:
+            await self._session.close()
+
+    async def get(self, path: str, **query: Any) -> Json:
+        """Reads one route of the API. Parameters that are empty are left out."""
+        return await self._call("read", path, **{name: value for name, value in query.items() if value})
+
+    async def get_list(self, path: str, most: int | None = None, **query: Any) -> Json:
+        """Reads a list page by page, up to `most` items, and returns them as one page."""
+        items: list[Json] = []
+        while True:
+            limit = PAGE_SIZE if most is None else min(most - len(items), PAGE_SIZE)
+            page = await self.get(path, **query, limit=limit)
+            items += page["items"]
+            if len(items) == most or not page["next"]:
+                return page | {"items": items}
+            query["cursor"] = page["next"]
+
+    async def follow_requests(self, executor_id: str, consume: Consumer[T]) -> T:
+        """Runs `consume` on an executor's stream of requests, and again on a new stream if that breaks."""
+        return await self._stream(
+            self._as_executor("read"), "v1/executors/-/requests", consume, id=executor_id
+        )
+
+    def _batches(self, records: Sequence[Outgoing]) -> Iterator[tuple[Right, list[bytes]]]:
+        """In order, each with the token that it needs."""
+        for right, run in groupby(records, self._right_for):
+            values: list[bytes] = []
+            size = 0
+            for record in run:
+                if (size := size + len(record.value)) > REQUEST_BYTES and values:
+                    yield right, values
+                    values, size = [], len(record.value)
+                values.append(record.value)
+            yield right, values
+
+    def _right_for(self, record: Outgoing) -> Right:
+        is_echo = record.topic is Topic.ECHOES and isinstance(decode_echo(record.value), ExecutorEchoed)
+        return self._as_executor("publish") if is_echo else "publish"
+
+    def _as_executor(self, otherwise: Right) -> Right:
+        return "executor" if self._headers.get("executor") else otherwise
+
+    async def _call(self, right: Right, path: str, body: bytes | None = None, **query: Any) -> Json:
+        """Makes a GET, or a POST of the body, and returns the answer."""
+
+        async def attempt(_: Deadline) -> Json:
+            async with self._request(right, path, body, query, "application/json") as response:
+                return dict(orjson.loads(await response.read()))
+
+        return await self._retry(attempt)
+
+    async def _stream(
+        self, right: Right, path: str, consume: Consumer[T], body: bytes | None = None, **query: str
+    ) -> T:
+        """Runs `consume` on a stream of server-sent events. Each line that arrives renews the deadline."""
+
+        async def events(deadline: Deadline) -> AsyncGenerator[Json]:
+            async with self._request(right, path, body, query, "text/event-stream") as response:
+                async for line in response.content:
+                    self.check_open()
+                    deadline.renew(PING_SECONDS)
+                    is_event = line.startswith(b"data: ") and line.endswith(b"\n")
+                    yield orjson.loads(line.removeprefix(b"data: ")) if is_event else _PING
+            raise Unavailable(f"{self._where} hung up")
+
+        async def attempt(deadline: Deadline) -> T:
+            async with aclosing(events(deadline)) as stream:
+                return await consume(stream)
+
+        return await self._retry(attempt)
+
+    async def _retry(self, attempt: Callable[[Deadline], Awaitable[T]]) -> T:
+        self._deadlines.add(deadline := Deadline(self.timeout, self._where))
+        try:
+            return await deadline.retry(partial(attempt, deadline))
+        except Unavailable:
+            self.check_open()
+            raise
+        finally:
+            self._deadlines.discard(deadline)
+
+    @asynccontextmanager
+    async def _request(
+        self, right: Right, path: str, body: bytes | None, query: Json, media_type: str
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        self.check_open()
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls or True),  # Each waiting planner has one.
+            timeout=aiohttp.ClientTimeout(),
+            read_bufsize=limits.RECORD_BYTES,  # which bounds a line
+        )
+        method, url = "GET" if body is None else "POST", (self._url / path).with_query(query)
+        headers = self._headers[right] | ({} if body is None else {"Content-Type": "application/json"})
+        try:
+            async with self._session.request(
+                method, url, data=body and BytesIO(body), headers=headers, allow_redirects=False
+            ) as response:
+                if response.status >= HTTPStatus.MULTIPLE_CHOICES or response.content_type != media_type:
+                    is_problem = response.content_type == "application/problem+json"
+                    problem = orjson.loads(await response.read()) if is_problem else None
+                    raise self._bad_answer(response.status, problem, right)
+                yield response
+        except aiohttp.ClientError as error:  # Its repr would show the token.
+            raise self._no_answer(error) from None
+
+    def _no_answer(self, error: Exception) -> AyesError:
+        """Returns the error for a connection that failed."""
+        if isinstance(error, aiohttp.ClientSSLError):
+            return SetupError(f"no secure connection to {self._where}: {error}")
+        return Unavailable(f"{self._where} is unavailable: {error}")
+
+    def _bad_answer(self, status: int, problem: Json | None, right: str) -> AyesError:
+        """Returns the error for an unwanted answer. `problem` is None if that did not come from Ayes."""
+        if problem is None:
+            kind = Unavailable if status in _PROXY_OUTAGES else SetupError
+            return kind(f"{self._url.origin()} answered {status}, and not as Ayes does")
+        if status == HTTPStatus.UNAUTHORIZED:
+            sent = "refused" if self._headers[right] else "was not given"
+            return SetupError(f"{self._where} {sent} AYES_{right.upper()}_TOKEN. {problem['detail']}")
+        return _error_of(problem)
+
+
+def worker_url(text: str, setting: str) -> URL:
+    """Raises SetupError."""
+    with suppress(ValueError):
+        url = URL(text if "://" in text else f"http://{text}")
+        if url.scheme in ("http", "https") and url.raw_host and url.port:
+            return url
+    raise SetupError(f"{setting}: must be like {DEFAULT_URL}")
+
+
+def bearer(token: str | None, setting: str) -> dict[str, str]:
+    """The header for a token, which may have been saved with a line break. Raises SetupError."""
+    token = (token or "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise SetupError(f"{setting}: must be printable ASCII")
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def headers_for(tokens: Tokens) -> dict[str, dict[str, str]]:
+    """Returns the Authorization header for each right, from the given token or else from its variable."""
+    headers = {}
+    for name in Tokens.__optional_keys__:
+        variable = f"AYES_{name.upper()}"
+        token = str(tokens.get(name) or os.environ.get(variable, ""))
+        headers[name.removesuffix("_token")] = bearer(token, f"{name} ({variable})")
+    return headers
+
+
+def _error_of(problem: Json) -> AyesError:
+    if problem["status"] == HTTPStatus.UNPROCESSABLE_ENTITY:
+        faults = {fault["index"]: fault["reason"] for fault in problem.get("errors", ())}
+        return InvalidEvent(next(iter(faults.values()), problem["detail"]), faults)
+    return _ERRORS.get(problem["status"], SetupError)(problem["detail"])

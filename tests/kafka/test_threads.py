@@ -78,8 +78,7 @@ async def test_bad_input_becomes_a_dead_letter_and_the_next_event_counts(cluster
         None: "null",
         spoilt(weight="heavy"): "weight:",
         spoilt(author_id=None): "author_id:",
-        spoilt(body="x" * (limits.BODY_BYTES + 1)): "body:",
-        spoilt(body=" ".join(f"https://example.org/{n}" for n in range(501))): "500 sources",
+        spoilt(cites=["nothing"]): "cites.0:",
     }
     largest = b"x" * (limits.RECORD_BYTES - 100)
     home = partition_of("t", 2)

@@ -34,7 +34,7 @@ class Witness:
             *(comment("a", ANN, "block", f"t{number}") for number in range(RANDOM_THREADS)),
             comment(1, thread_id="gone", cites=["rfc:1"]),
         )
-        await self.cluster.caught_up()
+        await self._await_decisions(VOTES)
         await self.cluster.send(
             {"type": "author.deleted", "author_id": ANN}, {"type": "thread.deleted", "thread_id": "gone"}
         )
@@ -70,6 +70,11 @@ class Witness:
                 *(closing(vote), comment(f"a{last}", ANN, "block", f"t{number}")),
                 comment(2, thread_id="gone"),
             )
+        await self._await_decisions([f"open{last}-{number}" for number in range(len(VOTES))])
+
+    async def _await_decisions(self, names):
+        tail = await self.cluster.tail("decisions")
+        await tail.until(lambda tail: {key for (_, key), _ in _results("decisions", tail)}.issuperset(names))
 
     async def check(self, worker):
         await self.cluster.caught_up()
@@ -104,7 +109,7 @@ class Witness:
         tail = await self.cluster.read(topic)
         for key, result in _results(topic, tail):
             # An erasure takes a name off a decision, and changes nothing else.
-            kept = result | {"voices": None, "voices_truncated": None}
+            kept = result | {"voices": None, "voices_truncated": None, "erased": None}
             assert self.results.setdefault(key, kept) == kept
         for row in tail.events if topic in ("scores", "citations") else ():
             assert self.rows.setdefault((row["thread_id"], row.get("source"), row["revision"]), row) == row

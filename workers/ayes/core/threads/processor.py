@@ -130,7 +130,7 @@ class ThreadProcessor:
         )
         for key in beaten:
             effects.delete_fact(key)
-        effects.extra_rows += len(thread.touched) - sources + (len(comment.sources) if comment else 0)
+        effects.extra_rows += max(len(thread.touched) - sources, len(comment.sources) if comment else 0)
         effects.publish(thread)
         if beaten or thread.head.assents or not comment or comment.stance or comment.reason:
             effects.announce(thread)

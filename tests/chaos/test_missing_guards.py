@@ -78,7 +78,8 @@ async def test_a_frozen_worker_whose_partition_returns(cluster, workers, orders,
     ids=["timers in the changelog", "timers in the store alone"],
 )
 async def test_a_deadline_whose_folder_is_wiped(cluster, workers, orders, broken):
-    await cluster.send(comment("ann"), terms(rule="majority", closes_at=CLOSES_AT))
+    # The comment goes last, or reading the terms again would set their timer again.
+    await cluster.send(terms(rule="majority", closes_at=CLOSES_AT), comment("ann"))
     await workers[0].spawn(*orders, ("die-after", "store", 0, "comments", "timer")).exited()
 
     workers[1].spawn()
@@ -90,13 +91,7 @@ async def test_a_deadline_whose_folder_is_wiped(cluster, workers, orders, broken
 
 @pytest.mark.parametrize(
     ("orders", "broken"),
-    [
-        ([], set()),
-        (
-            [("without", "logged-decisions")],
-            {"one decision", "change", "payload", "highest revision", "last record"},
-        ),
-    ],
+    [([], set()), ([("without", "logged-decisions")], WRONG_SCORE)],
     ids=["decisions in the changelog", "decisions in the store alone"],
 )
 async def test_a_decided_vote_that_moves_to_another_worker(cluster, workers, orders, broken):

@@ -6,7 +6,7 @@ import shutil
 from tests.support.deployment import ROOT, output_of, program
 
 # The last commit that had each layout of the local rows.
-RELEASES = {1: "3e67f87", 2: "0d7ad00"}
+RELEASES = {2: "0d7ad00", 3: "12d8d91"}
 LAST_RELEASE = RELEASES[max(RELEASES)]
 
 

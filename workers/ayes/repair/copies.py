@@ -12,7 +12,7 @@ from ayes.gate import export as gates
 from ayes.kafka.topics import changelog_of
 from ayes.repair.survey import Survey
 from ayes.runtime.errors import Damaged
-from ayes.runtime.folders import locked
+from ayes.runtime.folders import LAYOUT_VERSION, locked
 from ayes.runtime.identity import IDENTITY, POSITION, REPAIRING, Identity, marked_position
 from ayes.runtime.shard import INBOX, Shard, is_damage, open_database
 from ayes.state.encoding import UNFOLDED
@@ -64,7 +64,9 @@ def open_stores(found: Survey, folders: Sequence[Path], exits: ExitStack, say: S
     homes = {home for home in named if name.fullmatch(home.name) and home.is_dir()}
     for data_dir in {home.parents[1] for home in homes}:
         exits.enter_context(locked(data_dir, "Stop all workers first."))
-    for path in sorted(chain.from_iterable(home.iterdir() for home in homes)):
+    for home in sorted(others := {home for home in homes if home.parent.name != f"v{LAYOUT_VERSION}"}):
+        say(f"The stores in {home} are of another release, and only its own repair can use them.")
+    for path in sorted(chain.from_iterable(home.iterdir() for home in homes - others)):
         if match := _STORE.fullmatch(path.name):
             topic = Topic(match[1])
             try:

@@ -9,6 +9,9 @@ from typing import IO
 from ayes.errors import SetupError
 from ayes.runtime.sibling import process_folders
 
+# Names the folder of the local rows. When their layout changes, a new number has the changelog rebuild them.
+LAYOUT_VERSION = 4
+
 
 def locked(folder: Path, advice: str = "Choose another --data-dir.") -> IO[bytes]:
     """Creates the folder and holds it until the returned file is closed, or the process ends."""

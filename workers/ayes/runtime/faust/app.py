@@ -18,6 +18,7 @@ from ayes.runtime.faust.producer import ProducerService
 from ayes.runtime.faust.recovery import TableManager
 from ayes.runtime.faust.schema import SliceSchema
 from ayes.runtime.faust.store import Store, Table
+from ayes.runtime.folders import LAYOUT_VERSION
 from ayes.runtime.halting import halt_on_error
 from ayes.runtime.slices import Slice
 from ayes.runtime.watch import TopicWatch
@@ -27,8 +28,6 @@ from ayes_schemas import Topic
 
 log = structlog.get_logger()
 
-# Names the folder of the local rows. When their layout changes, a new number has the changelog rebuild them.
-LAYOUT_VERSION = 4
 MOST_SLICES_AT_ONCE = 16
 
 

@@ -208,9 +208,10 @@ def test_json_has_each_result_once_and_more_only_when_asked(save, replay):
         return [json.loads(line) for line in replay(path, "--json", *flags).out.splitlines()]
 
     assert [event["type"] for event in printed()] == ["thread.decided", "thread.scored"]
-    *changes, decision, _, ann, bo = printed("--changes", "--voices")
+    *changes, decision, _, ann, bo, uncounted = printed("--changes", "--voices")
     assert [change["to"]["status"] for change in changes] == ["insufficient", "blocked"]
     assert (decision["result"], bo["standing"]) == ("failed", "late")
+    assert (uncounted["type"], uncounted["author_id"], uncounted["reason"]) == ("uncounted", "bo", "late")
     assert ann == {
         "type": "voice",
         "thread_id": "t",
@@ -242,7 +243,7 @@ def test_a_held_vote_stays_open_and_tables_show_voices_and_changes(save, replay)
     path = save(terms(closes_at=60, hold=True), comment("ann", stance="block"))
     shown = squeezed(replay(path, "--voices", "--changes").out)
     assert shown[1].endswith("its deadline, 1970-01-01 00:01 UTC, is on hold")
-    assert "t block ann binding 1 ann stance" in shown
+    assert "t block ann binding 1 ann field" in shown
     assert "t 1 insufficient, not passing blocked, not passing" in shown
 
 

@@ -1,4 +1,4 @@
-"""The list of commands, and how a run ends."""
+"""Lists the commands, and turns their errors into exit codes."""
 
 import logging
 import os
@@ -57,7 +57,10 @@ for place, (name, summary) in enumerate(COMMANDS.items()):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exits 0, or 1 on a fault, or 2 on one that trying again cannot mend."""
+    """Runs a command.
+
+    It exits with 0, with 1 after a fault, or with 2 after one that trying again cannot mend.
+    """
     # Or Python would print each of aiokafka's failed attempts before the one line that sums them up.
     logging.getLogger("aiokafka").addHandler(logging.NullHandler())
     try:

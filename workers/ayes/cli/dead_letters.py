@@ -1,4 +1,4 @@
-"""ayes dead-letters"""
+"""The command ayes dead-letters, which lists, exports and resends the events that were refused."""
 
 import asyncio
 import heapq
@@ -108,7 +108,10 @@ async def _print_table(letters: Letters, limit: int) -> None:
 
 
 async def _export(letters: Letters, path: Path) -> dict[str, int]:
-    """Never replaces a file, which may hold mended letters, and never leaves half an export."""
+    """Writes the letters to a new file.
+
+    It never replaces a file, which may hold mended letters, and never leaves half an export.
+    """
     count = 0
     try:
         file = path.open("x", encoding="utf-8")

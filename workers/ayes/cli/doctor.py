@@ -1,4 +1,4 @@
-"""ayes doctor"""
+"""The command ayes doctor, which prints what is wrong with a deployment."""
 
 import asyncio
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""ayes explain"""
+"""The command ayes explain, which shows how one comment is read."""
 
 import re
 import sys
@@ -74,7 +74,9 @@ def _standard_input() -> str:
 
 
 def _report(fields: dict[str, Any]) -> dict[str, Any]:
-    """Takes the result from the worker's own reader, and the part that each marker played from its steps."""
+    """Reads a comment as a worker would, and returns its stance, its sources and the part that each marker
+    played.
+    """
     marker, sources = read_comment(fields, stance_from_text=True)
     body = fields["body"]
     setting = setting_of(searchable(body), fields)
@@ -99,6 +101,7 @@ def _report(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _notes(reading: Reading, body: str, is_reply: bool) -> list[str]:
+    """Returns remarks on what was left out, and on when this stance would not count."""
     notes = []
     marker = reading.marker
     if len(reading.votes) > MARKERS_SHOWN:

@@ -11,7 +11,7 @@ from ayes.settings import Settings
 
 
 def as_fault(error: BaseException) -> AyesError | None:
-    """None if the error is a bug, which deserves its traceback."""
+    """Returns the one-line error to show for an exception. A bug gets None, since it needs its traceback."""
     match error:
         case AyesError():
             return error

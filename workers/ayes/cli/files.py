@@ -31,7 +31,10 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def _not_flags(_type: object, paths: list[Path]) -> None:
-    """Letting - through lets a misspelt flag through too."""
+    """Refuses a misspelt flag.
+
+    The parser takes one for a path, since it has to accept - for standard input.
+    """
     if flags := [
         path for path in paths if str(path).startswith("-") and str(path) != "-" and not path.exists()
     ]:
@@ -51,14 +54,17 @@ FileFlags = Annotated[FileOptions | None, Parameter(name="*")]
 
 
 class EventFiles:
-    """The records of some files, in order. All are opened on entry, so a wrong name stops a command early."""
+    """Reads the events of some files, in order.
+
+    All files are opened on entry, so that a wrong name stops a command early.
+    """
 
     def __init__(
         self, paths: Sequence[Path], options: FileOptions, published: FindPublished | None = None
     ) -> None:
         self.refused = 0
-        self.unplaced = 0  # of those refused, the ones of which no vote could be told
-        self.openings: dict[str, ThreadStart] = {}  # by thread, of those read so far
+        self.unplaced = 0  # refused lines whose thread is unknown, so that no vote could be told
+        self.openings: dict[str, ThreadStart] = {}  # how each thread read so far began
         self._paths, self._options, self._published = paths, options, published
         self._are_regular = all(path != _STANDARD_INPUT and path.is_file() for path in paths)
         self._current = ""
@@ -86,7 +92,7 @@ class EventFiles:
         self._stack.close()
 
     def __iter__(self) -> Iterator[RawEvent]:
-        """Gives each event. In place of one that is refused, it gives the notice for its vote."""
+        """Yields each event. In place of one that is refused, it yields the notice for its vote."""
         for found in self._read():
             if isinstance(found, RawEvent):
                 yield found
@@ -100,7 +106,10 @@ class EventFiles:
 
     @property
     def is_finite(self) -> bool:
-        """Whether the input is sure to end. Mail and GitHub's files have ended before their first opening."""
+        """Tells whether the input is sure to end.
+
+        Mail and GitHub's files are read whole before they yield anything.
+        """
         return self._are_regular or bool(self.openings)
 
     def refuse(self, place: Place, reason: str, raw: bytes = b"") -> None:
@@ -136,7 +145,10 @@ class EventFiles:
         self._progress.remove_task(task)
 
     def _open(self, path: Path, stack: ExitStack) -> TextIO:
-        """Bytes that are not text become surrogates, so that they cost only their own line."""
+        """Opens a file as text.
+
+        Bytes that are not text become surrogates, so that only their own line is refused.
+        """
         named = path != _STANDARD_INPUT
         source = path if named else sys.stdin.fileno()
         encoding, errors = self._options.encoding, "surrogateescape"
@@ -175,7 +187,7 @@ class TermFlags:
     """A regular expression for the subjects of mail that get --rule. Default: votes and patches."""
 
     def defaults(self, files: EventFiles) -> DefaultTerms:
-        """Raises SetupError."""
+        """Checks the flags, and returns the terms that they give. Raises SetupError."""
         if self.duration is not None and self.closes_at is not None:
             raise SetupError("--duration and --closes-at both say when a vote ends: give one")
         given = {"rule": self.rule, "voters": self.voters, "closes_at": self.closes_at}

@@ -1,4 +1,4 @@
-"""Flags that several commands have."""
+"""The flags that several commands share."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ ReadToken = Annotated[
         name=["--read-token", "--token"],
         env_var="AYES_READ_TOKEN",
         show_env_var=False,
-        help="If the worker has one. Best given as AYES_READ_TOKEN.",
+        help="The worker's read token, if it has one. Best given as AYES_READ_TOKEN.",
     ),
 ]
 
@@ -36,6 +36,6 @@ Replication = Annotated[
         env_var="AYES_REPLICATION",
         show_env_var=False,
         validator=validators.Number(gte=1),
-        help="Of the command's own topic, if it is new. Default: as for a worker's topics.",
+        help="Replicas of the command's own topic, if it is new. Default: as for a worker's topics.",
     ),
 ]

@@ -34,10 +34,12 @@ _OTHERS = "(others)"
 
 def gates(
     *,
-    sort: Annotated[GateSort | None, Parameter(help="Default: newest, or with --search the text.")] = None,
+    sort: Annotated[
+        GateSort | None, Parameter(help="The order. Default: newest, or with --search the id.")
+    ] = None,
     status: Annotated[GateStatus | None, Parameter(help="Only gates with this status.")] = None,
     thread: Annotated[str | None, Parameter(help="Only this thread's gates.")] = None,
-    search: Annotated[str | None, Parameter(help="Only gates whose id starts so.")] = None,
+    search: Annotated[str | None, Parameter(help="Only gates whose id starts with this.")] = None,
     limit: Limit = 20,
     report: Annotated[bool, Parameter(help="Print how all gates have gone, and who misread what.")] = False,
     since: Annotated[date | None, Parameter(help="Report from this day on, such as 2026-03-01.")] = None,

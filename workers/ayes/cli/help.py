@@ -1,4 +1,4 @@
-"""Lays out --help, where a flattened model's flags would otherwise fill one long panel."""
+"""Lays out --help in several panels, since the settings' flags would otherwise fill one long one."""
 
 from cyclopts.help import DefaultFormatter, HelpEntry, HelpPanel
 from rich.console import Console, ConsoleOptions
@@ -9,7 +9,7 @@ HTTP_SETTINGS |= {"worker_token", "require_executor_tokens"}
 
 
 class GroupedHelp(DefaultFormatter):
-    """One panel for each kind of setting."""
+    """Shows one panel for each kind of setting."""
 
     def __call__(self, console: Console, options: ConsoleOptions, panel: HelpPanel) -> None:
         if panel.format == "command" or panel.title != "Parameters":
@@ -38,7 +38,7 @@ def _groups() -> dict[str, set[str]]:
 
 
 def _tidied(entry: HelpEntry) -> HelpEntry:
-    """Shows a default as it would be typed, and no --no-x for what is off anyway."""
+    """Shows a flag's default as it would be typed, and hides the --no- form of a flag that is off anyway."""
     if entry.default == "False":
         return entry.copy(default=None, negative_names=())
     if entry.default and entry.default.startswith("("):

@@ -1,4 +1,4 @@
-"""ayes mcp"""
+"""The command ayes mcp, which serves gates and threads to an agent."""
 
 import asyncio
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""ayes notify"""
+"""The command ayes notify, which runs the notifier or manages what it has given up."""
 
 import asyncio
 import logging
@@ -35,19 +35,19 @@ MetricsPort = Annotated[
     ),
 ]
 Host = Annotated[
-    str, Parameter(env_var="AYES_HOST", show_env_var=False, help="The address to serve them on.")
+    str, Parameter(env_var="AYES_HOST", show_env_var=False, help="The address on which to serve the metrics.")
 ]
 
 
 def notify(
     *,
-    undelivered: Annotated[bool, Parameter(help="List what was given up.")] = False,
-    resend: Annotated[bool, Parameter(help="Try what was given up again, once each.")] = False,
-    discard: Annotated[bool, Parameter(help="Forget what was given up.")] = False,
+    undelivered: Annotated[bool, Parameter(help="List the events that could not be delivered.")] = False,
+    resend: Annotated[bool, Parameter(help="Try each undelivered event once more.")] = False,
+    discard: Annotated[bool, Parameter(help="Forget the undelivered events.")] = False,
     target: Annotated[str | None, Parameter(help="Only this target.")] = None,
     id: Annotated[
         tuple[str, ...],
-        Parameter(help="Only this of what was given up. Can be repeated.", show_default=False),
+        Parameter(help="Only the undelivered event with this id. Can be repeated.", show_default=False),
     ] = (),
     json: Annotated[bool, Parameter(help="Print JSON Lines: what was given up, or what was done.")] = False,
     url: Url = DEFAULT_URL,

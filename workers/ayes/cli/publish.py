@@ -1,4 +1,4 @@
-"""ayes publish"""
+"""The command ayes publish, which sends files of events to Ayes."""
 
 import signal
 import sys

@@ -1,4 +1,4 @@
-"""Scores, citation rows and gate events as a terminal shows them. Each is the plain dict of its JSON."""
+"""Formats scores, citation rows and gate events for a terminal. Each comes as the plain dict of its JSON."""
 
 import io
 import json
@@ -47,7 +47,10 @@ _STYLES = {
 
 
 def plain(value: object, style: str = "") -> Text:
-    """Users' text, safe to print: never markup, and control or invisible characters are spelt out."""
+    """Makes users' text safe to print.
+
+    It is never read as markup, and control or invisible characters are spelt out.
+    """
     text = str(value)
     if not text.isprintable():
         text = "".join(char if char.isprintable() or char in _JOINERS else ascii(char)[1:-1] for char in text)
@@ -55,13 +58,13 @@ def plain(value: object, style: str = "") -> Text:
 
 
 def json_line(event: Event) -> str:
-    """One line of JSON, in which nothing can steer a terminal."""
+    """Encodes an event as one line of JSON, with no character that could steer a terminal."""
     text = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
     return text if text.isprintable() else json.dumps(event, separators=(",", ":"))
 
 
 def print_done(done: Mapping[str, int], as_json: bool) -> None:
-    """Such as "Sent 3, refused 1."."""
+    """Prints the counts of what a command did, as in "Sent 3, refused 1", or as JSON."""
     if as_json:
         print_json(done)
     else:
@@ -79,14 +82,17 @@ class _Output(Console):
 
 
 def output_console() -> Console:
-    """Standard output. Rows are not folded for a pipe or a file, so that grep finds them."""
+    """Returns a console for standard output.
+
+    It does not fold rows for a pipe or a file, so that grep finds them.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     return _Output(width=None if sys.stdout.isatty() else _PIPE_WIDTH, highlight=False)
 
 
 def print_page(table: Table, page: Event) -> None:
-    """The first rows of a list, then whether it goes on, and any totals."""
+    """Prints the first rows of a list, then whether it goes on, and any totals."""
     notes = [] if page["items"] else ["None found."]
     if page["next"]:
         notes.append(f"The first {len(page['items']):,}. Raise --limit for more.")
@@ -96,11 +102,12 @@ def print_page(table: Table, page: Event) -> None:
 
 
 def minute(time: str | None) -> str:
+    """Shortens an ISO time to the minute."""
     return f"{time[:16].replace('T', ' ')} UTC" if time else ""
 
 
 def score_table(scores: Iterable[Event], title: str | None = "Threads") -> Table:
-    """A row for each thread.scored."""
+    """Returns a table with a row for each thread.scored."""
     table = new_table(
         title, "Thread", "Status", ">Net", ">For", ">Against", ">Block", ">Neutral", ">Comments"
     )
@@ -112,7 +119,7 @@ def score_table(scores: Iterable[Event], title: str | None = "Threads") -> Table
 
 
 def bridging_table(scores: Iterable[Event]) -> Table:
-    """A row for each score that has a bridging: how far all its groups are for, and against."""
+    """Returns a table of how far all the groups of each thread are for it, and against it."""
     table = new_table("Bridging", "Thread", ">Groups", ">All for", ">All against")
     for score in scores:
         sides = (f"{score['bridging'][side]:.2f}" for side in ("support", "oppose"))
@@ -121,7 +128,7 @@ def bridging_table(scores: Iterable[Event]) -> Table:
 
 
 def title_table(scores: Iterable[Event]) -> Table:
-    """Apart from the scores, whose table would not fit a terminal with them."""
+    """Returns a table of the threads' titles. The table of scores would not fit a terminal with them."""
     table = new_table("Titles", "Thread", "Title")
     for score in scores:
         add_row(table, score["thread_id"], score["title"])
@@ -129,7 +136,7 @@ def title_table(scores: Iterable[Event]) -> Table:
 
 
 def citation_table(rows: Iterable[Event], title: str | None = "Citations") -> Table:
-    """A row for each source.cited."""
+    """Returns a table with a row for each source.cited."""
     table = new_table(title, "Thread", "Source", ">Authors", ">Comments", ">For", ">Against")
     columns = ("thread_id", "source", "authors", "comments", "supporting", "opposing")
     for row in rows:
@@ -138,7 +145,7 @@ def citation_table(rows: Iterable[Event], title: str | None = "Citations") -> Ta
 
 
 def change_table(events: Iterable[Event]) -> Table:
-    """A row for each thread.changed."""
+    """Returns a table with a row for each thread.changed."""
     table = new_table("Changes", "Thread", ">Revision", "From", "To")
     for event in events:
         add_row(table, event["thread_id"], event["revision"], _state(event["from"]), _state(event["to"]))
@@ -146,7 +153,7 @@ def change_table(events: Iterable[Event]) -> Table:
 
 
 def voice_table(voices: Iterable[Event]) -> Table:
-    """A row for each voice, with no column for what none of them has."""
+    """Returns a table with a row for each voice. It leaves out a column that no voice has a value for."""
     voices = list(voices)
     columns = {
         header: field
@@ -161,7 +168,7 @@ def voice_table(voices: Iterable[Event]) -> Table:
 
 
 def gate_table(events: Iterable[Event], title: str | None = "Gates") -> Table:
-    """A row for each gate.asked and gate.decided."""
+    """Returns a table with a row for each gate.asked and gate.decided."""
     table = new_table(title, "Gate", ">Round", "Event", "Why")
     for event in events:
         round_, step = _gate_step(event)
@@ -170,7 +177,7 @@ def gate_table(events: Iterable[Event], title: str | None = "Gates") -> Table:
 
 
 def event_line(event: Event) -> Text:
-    """Any event but a decision on one line, for a stream that has no end to fit a table to."""
+    """Formats any event but a decision as one line. A stream has no end, so no table can be fitted to it."""
     if event["type"] == "thread.scored":
         kind, name, state = "thread", event["thread_id"], coloured_word(event["status"])
         voices = "{support} for, {oppose} against, {block} block, {neutral} neutral".format_map(
@@ -206,6 +213,7 @@ def _gate_step(event: Event) -> tuple[int, Text]:
 
 
 def gate_reasons(event: Event) -> list[str]:
+    """Returns, in words, each reason why a round of a gate did not pass."""
     reasons = [
         f"{diff['executor_id']}: {diff['key']} is {echoed_value(diff['actual'])}"
         + ("" if diff["expected"] is None else f", not {echoed_value(diff['expected'])}")
@@ -241,7 +249,7 @@ def coloured_word(word: str) -> Text:
 
 
 def new_table(title: str | None, *headers: str) -> Table:
-    """A header that starts with > is aligned right."""
+    """Returns an empty table. A column whose header starts with > is aligned right."""
     heading = plain(title, "bold") if title else None
     table = Table(
         title=heading, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True

@@ -1,4 +1,4 @@
-"""ayes repair"""
+"""The command ayes repair, which mends a deployment that has lost data."""
 
 import asyncio
 import os

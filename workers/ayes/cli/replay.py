@@ -1,4 +1,4 @@
-"""ayes replay"""
+"""The command ayes replay, which works out the results of files with no broker."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -31,14 +31,16 @@ VOTES_SHOWN = 200
 
 
 class RuleSettings(BaseSettings, Rules):
-    """Flags first, then AYES_* variables."""
+    """The rules of a replay, from its flags or else from AYES_* variables."""
 
     model_config = Connection.model_config
 
 
 @dataclass
 class _Results:
-    """What was asked for of a simulation: the events that it published, and its state at the end."""
+    """Collects what the user asked to see of a simulation: the events that it published, and its state at the
+    end.
+    """
 
     simulation: Simulation
     with_changes: bool

@@ -1,4 +1,4 @@
-"""ayes status"""
+"""The command ayes status, which shows the workers and their lag."""
 
 import asyncio
 from collections.abc import Iterator

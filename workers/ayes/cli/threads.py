@@ -35,10 +35,14 @@ _CITATION_COLUMNS = {
 
 def threads(
     *,
-    sort: Annotated[Sort | None, Parameter(help="Default: activity, or with --search the text.")] = None,
+    sort: Annotated[
+        Sort | None, Parameter(help="The order. Default: activity, or with --search the text that matched.")
+    ] = None,
     status: Annotated[Status | None, Parameter(help="Only threads with this status.")] = None,
-    vote: Annotated[VoteState | None, Parameter(help="Only threads whose vote is so.")] = None,
-    search: Annotated[str | None, Parameter(help="Only threads whose id or title starts so.")] = None,
+    vote: Annotated[
+        VoteState | None, Parameter(help="Only threads with an open vote, a decided one, or none.")
+    ] = None,
+    search: Annotated[str | None, Parameter(help="Only threads whose id or title starts with this.")] = None,
     limit: Limit = 20,
     json: Annotated[bool, Parameter(help="Print one object, with items, next and totals.")] = False,
     url: Url = DEFAULT_URL,

@@ -1,4 +1,4 @@
-"""ayes token"""
+"""The command ayes token, which issues, lists and revokes executors' tokens."""
 
 import asyncio
 from typing import Annotated

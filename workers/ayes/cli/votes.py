@@ -1,4 +1,4 @@
-"""A vote in words. It comes as the plain dict of a score, a VoteView or a thread.decided."""
+"""Puts a vote into words. It comes as the plain dict of a score, a VoteView or a thread.decided."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -36,7 +36,7 @@ _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 
 
 def vote_state(event: Event, now: datetime | None = None, *, countdown: bool = True) -> Text:
-    """Such as "needs 1 more binding +1; closes in 14 h"."""
+    """Says how a vote stands, such as "needs 1 more binding +1; closes in 14 h"."""
     vote, needs = event["vote"], " and ".join(event["needs"])
     now = now or datetime.now(UTC)
     if result := vote["result"]:
@@ -47,7 +47,7 @@ def vote_state(event: Event, now: datetime | None = None, *, countdown: bool = T
 
 
 def counts(vote: Event) -> str:
-    """For a score, which has no names."""
+    """Says how many voices stand where. It is for a score, which has no names."""
     parts = [
         f"{standing} {', '.join(sides)}"
         for standing in ("binding", "advisory")
@@ -58,7 +58,7 @@ def counts(vote: Event) -> str:
 
 
 def roll_call(view: Event) -> Group:
-    """The title, the state of the vote, its rule, and who stands where."""
+    """Shows a vote's title, its state, its rule, and who stands where."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim")
     table.add_column(overflow="fold")
@@ -71,7 +71,7 @@ def roll_call(view: Event) -> Group:
 
 
 def uncounted_table(entries: Iterable[Event]) -> Table:
-    """Gives a row for each author whose latest comment is not counted."""
+    """Returns a table with a row for each author whose latest comment is not counted."""
     table = new_table("Not counted", "Author", "Latest comment", "Why")
     for entry in entries:
         add_row(table, entry["author_id"], entry["comment_id"], REASONS[entry["reason"]])
@@ -79,13 +79,17 @@ def uncounted_table(entries: Iterable[Event]) -> Table:
 
 
 def status_comment_rows(view: Event) -> Iterator[tuple[str, str]]:
-    """The roll call for a comment on the thread itself: plain, and in words that time does not outdate."""
+    """Yields the roll call as plain labelled rows, for a comment on the thread.
+
+    It has no countdown, which would go out of date.
+    """
     for label, value in _rows({**view, "title": None, "url": None}, countdown=False):
         if value:
             yield label, str(plain(value))
 
 
 def _rows(view: Event, *, countdown: bool) -> Iterator[tuple[str, Text | str | None]]:
+    """Yields the label and the value of each row of a roll call. A row with no value is not shown."""
     vote = view["vote"]
     yield "Vote", vote_state(view, countdown=countdown)
     yield "Rule", rule_in_words(Rule(**view["rule"]))

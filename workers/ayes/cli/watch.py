@@ -1,4 +1,4 @@
-"""ayes watch"""
+"""The command ayes watch, which prints results as they are published."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ from ayes.kafka.connection import Connection
 from ayes_schemas.votes import VoteView
 
 TIMEOUT_SECONDS = 15
-# Names are an extra, and must not hold up the lines for long.
+# Names are optional, so a slow worker must not hold up the output for long.
 NAMES_TIMEOUT_SECONDS = 2
 NAMES_RETRY_SECONDS = 30
 
@@ -75,7 +75,10 @@ def watch(
 
 
 class _Printer:
-    """Prints events for people. Kafka has only an open vote's counts, so `api` is asked for its names."""
+    """Prints events for people.
+
+    Kafka has only the counts of an open vote, so a worker is asked for the names.
+    """
 
     def __init__(self, worker: CommandTransport | None) -> None:
         self._worker = worker
@@ -97,6 +100,7 @@ class _Printer:
                 self._console.print(votes.roll_call(view))
 
     async def _view(self, score: render.Event) -> render.Event | None:
+        """Fetches the vote that goes with a score. Returns None if the worker is away, or has moved on."""
         if not self._worker or (self._failed_at and time.monotonic() < self._failed_at + NAMES_RETRY_SECONDS):
             return None
         try:
@@ -155,7 +159,10 @@ async def _print_all(stream: Stream, show: Show) -> None:
 
 
 async def _notice_a_closed_pipe() -> None:
-    """On quiet topics no write would find out, but a pipe turns readable when its reader leaves (POSIX)."""
+    """Raises BrokenPipeError once the reader of standard output has left.
+
+    On quiet topics no write would find that out, but on POSIX a pipe turns readable when its reader leaves.
+    """
     output = sys.stdout.fileno()
     if sys.platform != "win32" and stat.S_ISFIFO(os.fstat(output).st_mode):
         closed, loop = asyncio.Event(), asyncio.get_running_loop()

@@ -1,4 +1,4 @@
-"""ayes worker"""
+"""The command ayes worker, which runs one worker."""
 
 from typing import Annotated
 

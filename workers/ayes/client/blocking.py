@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 class _Background:
-    """A Client on a thread of its own."""
+    """Runs a Client and its event loop on a thread of their own."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -48,7 +48,11 @@ class _Background:
 
 
 class BlockingClient:
-    """Takes Client's arguments. Make one at import time: threads share it, and a fork reconnects."""
+    """A Client whose calls block.
+
+    It takes Client's arguments. Make one at import time: threads can share it, and a forked process
+    reconnects.
+    """
 
     def __init__(
         self,
@@ -58,11 +62,12 @@ class BlockingClient:
         **tokens: Unpack[Tokens],
     ) -> None:
         self._make_client = partial(Client, connection, timeout=timeout, **tokens)
-        self._make_client()  # Bad settings fail now, not in the first request.
+        self._make_client()  # so that bad settings fail now, and not in the first request
         self._forget()
         _instances.add(self)
 
     def _forget(self) -> None:
+        """Drops the connection without closing it, so that the next call makes a new one."""
         self._lock = threading.Lock()
         self._running: tuple[_Background, Callable[[], object]] | None = None
 
@@ -100,6 +105,7 @@ class BlockingClient:
         return self._run(lambda client: client.decision(thread_id))
 
     def _run(self, call: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
+        """Runs a call on the background thread, which it starts if need be, and waits for the result."""
         with self._lock:
             if self._running is None:
                 background = _Background(self._make_client())

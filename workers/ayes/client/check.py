@@ -1,4 +1,4 @@
-"""The one check of an event: all that a worker would refuse on sight, whatever its threads and gates hold."""
+"""Checks an event before it is sent, for each fault that a worker would refuse whatever its state."""
 
 from ayes.core.gate.inputs import check_keys
 from ayes.core.rules import Rules
@@ -14,7 +14,10 @@ Event = CommentEvent | EchoEvent
 
 
 def check(event: Event, rules: Rules | None = None) -> None:
-    """Raises BadEvent. `rules` are the workers', for a caller that knows them."""
+    """Raises BadEvent for a fault that the event's schema cannot see.
+
+    `rules` are the workers', if the caller knows them.
+    """
     if isinstance(event, Comment):
         read_comment({"cites": event.cites}, stance_from_text=False)
     elif rules and isinstance(event, GateOpened):
@@ -22,14 +25,17 @@ def check(event: Event, rules: Rules | None = None) -> None:
 
 
 def checked_record(raw: bytes, rules: Rules | None = None) -> Outgoing:
-    """The sender's own bytes, under their topic and key. Raises BadEvent."""
+    """Checks an event's JSON, and returns those same bytes with their topic and key. Raises BadEvent."""
     event = decode_event(raw)
     check(event, rules)
     return Outgoing(*destination(event), raw)
 
 
 def notices_of(raw: bytes) -> list[Outgoing]:
-    """Gives what to publish in place of a refused event, so that no vote is decided without it."""
+    """Returns the notice to publish in place of a refused event, if it belongs to a thread.
+
+    The notice tells the thread's vote that someone spoke, so that the vote is not decided without them.
+    """
     notice = notice_of(raw)
     value = notice.model_dump_json(exclude_none=True).encode() if notice else b""
     return [Outgoing(*destination(notice), value)] if notice else []

@@ -1,4 +1,4 @@
-"""The asynchronous client: every role, on one connection."""
+"""The asynchronous client, with which a program publishes, subscribes, opens gates and answers them."""
 
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypedDict, Unpack
@@ -33,7 +33,7 @@ _ID: TypeAdapter[str] = TypeAdapter(Id)
 
 
 class GateTerms(TypedDict, total=False):
-    """The fields of an opening. One that is left out has the workers' default."""
+    """The fields of a gate's opening. One that is left out has the workers' default."""
 
     plan: str | None
     executors: Sequence[str] | None
@@ -91,7 +91,9 @@ class Client:
     def scores(
         self, threads: Ids = None, *, start: Literal["current", "now"] = "current", group: str | None = None
     ) -> AsyncGenerator[ThreadScored]:
-        """Each thread's current score, then its changes: never an older revision after a newer one.
+        """Yields each thread's current score, and then its changes.
+
+        An older revision never follows a newer one.
 
         `start="now"` leaves out the current state. A named `group` resumes where it stopped.
         """
@@ -100,23 +102,23 @@ class Client:
     def citations(
         self, threads: Ids = None, *, start: Literal["current", "now"] = "current", group: str | None = None
     ) -> AsyncGenerator[SourceCited]:
-        """Like `scores`, for the rows of the threads' citation tables."""
+        """Yields the rows of the threads' citation tables, in the way that `scores` yields scores."""
         return self._transport.follow(_subscription(Topic.CITATIONS, threads, start, "current", group))
 
     def gates(
         self, gates: Ids = None, *, start: Literal["earliest", "now"] = "now", group: str | None = None
     ) -> AsyncGenerator[GateAsked | GateDecided]:
-        """Requests and verdicts as they are published, or from the earliest that Kafka still has."""
+        """Yields gates' requests and verdicts, from now on or from the earliest that Kafka still has."""
         return self._transport.follow(_subscription(Topic.GATES, gates, start, "earliest", group))
 
     def decisions(
         self, threads: Ids = None, *, start: Literal["earliest", "now"] = "now", group: str | None = None
     ) -> AsyncGenerator[ThreadChanged | ThreadDecided]:
-        """Like `gates`, for the threads' changes of outlook and their decisions."""
+        """Yields each change of a thread's status or of whether its vote passes, and each decision."""
         return self._transport.follow(_subscription(Topic.DECISIONS, threads, start, "earliest", group))
 
     async def decision(self, thread_id: str) -> ThreadDecided:
-        """The thread's decision, whenever it was or will be made. Any process gets the same one.
+        """Returns the thread's decision, whenever it was or will be made. Every process gets the same one.
 
         It waits for as long as the vote is open or yet to open. Raises ThreadGone if the thread is deleted.
         """
@@ -168,6 +170,7 @@ def _subscription(topic: Topic, ids: Ids, start: str, from_the_past: str, group:
 
 
 def checked_id(what: str, value: str) -> str:
+    """Returns the value if it is a valid id, and otherwise raises a ValueError that starts with `what`."""
     try:
         return _ID.validate_python(value)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""The success-criteria hash, which a model cannot compute. A gate can also compare the criteria as text."""
+"""Hashes a plan's success criteria, since a language model cannot compute a hash itself."""
 
 import hashlib
 import unicodedata
@@ -9,7 +9,9 @@ _SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map
 
 
 def criteria_hash(criteria: str | Iterable[str]) -> str:
-    """SHA-256 of a set of criteria, in hex. Blind to order, repeats, Unicode form and surrounding space.
+    """Returns the SHA-256 of a set of criteria, in hex.
+
+    Order, repeats, Unicode form and surrounding space make no difference.
 
     A lone string is one criterion.
     """

@@ -1,4 +1,4 @@
-"""From what users publish to records, refusing whatever a worker would."""
+"""Turns the events that users publish into Kafka records, and refuses any that a worker would refuse."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -32,7 +32,7 @@ _FAULTS_SHOWN = 5
 
 
 def encode(event: Event) -> Outgoing:
-    """Gives an event's record. Raises BadEvent."""
+    """Checks one event and returns its record. Raises BadEvent."""
     try:
         raw = to_json(dict(event) if isinstance(event, Mapping) else event, exclude_none=True)
     except PydanticSerializationError as error:
@@ -45,12 +45,12 @@ def encode(event: Event) -> Outgoing:
 
 
 def encode_opening(gate_id: str, terms: Mapping[str, Any]) -> Outgoing:
-    """Gives an opening's record. Raises InvalidEvent."""
+    """Returns the record that opens a gate with these terms. Raises InvalidEvent."""
     return encode_all({"type": "gate.opened", "gate_id": gate_id, **terms})[0]
 
 
 def encode_all(events: Event | Iterable[Event]) -> list[Outgoing]:
-    """Every event's record, or InvalidEvent with every fault."""
+    """Returns a record for each event. If any is invalid, it raises one InvalidEvent with all the faults."""
     is_one = isinstance(events, Mapping | BaseModel)
     if isinstance(events, str | bytes) or not isinstance(events, Iterable):
         raise InvalidEvent("an event is a model or a dict: read JSON with ayes_schemas.decode_event")
@@ -66,7 +66,8 @@ def encode_all(events: Event | Iterable[Event]) -> list[Outgoing]:
         return records
     if is_one:
         raise InvalidEvent(faults[0], faults, notices)
-    notices += (notice for record in records for notice in notices_of(record.value))  # Nor are these sent.
+    # The valid events are not sent either, so their votes must be told too.
+    notices += (notice for record in records for notice in notices_of(record.value))
     shown = "; ".join(f"event {index}: {why}" for index, why in list(faults.items())[:_FAULTS_SHOWN])
     total = len(records) + len(faults)
     raise InvalidEvent(
@@ -75,7 +76,7 @@ def encode_all(events: Event | Iterable[Event]) -> list[Outgoing]:
 
 
 def _notices_for(event: Event) -> list[Outgoing]:
-    """Gives what tells its vote of an invalid event, even one with a field that is no JSON."""
+    """Returns the notice that tells a vote of an invalid event, even if some field of it is not JSON."""
     fields = dict(event) if isinstance(event, Mapping | BaseModel) else {}
     members = (b"%b:%b" % (_json(str(name), b'""'), _json(value, b"[]")) for name, value in fields.items())
     return notices_of(b"{%b}" % b",".join(members))

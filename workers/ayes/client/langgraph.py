@@ -1,4 +1,4 @@
-"""The gate as a LangGraph node. Needs the `langgraph` extra."""
+"""Adds a gate to a LangGraph graph as a node. It needs the `langgraph` extra."""
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -75,9 +75,12 @@ def add_gate(
 
 
 async def _verdict_on(ayes: Client, step: str, terms: GateTerms) -> GateDecided:
-    """Opens this step's gate for these terms. A run that resumes finds its gate, and a fork gets its own.
+    """Opens this step's gate and returns its verdict.
 
-    Executors see the id, so it has a hash only of the plan: one of `expected` could be guessed at.
+    A run that resumes finds its gate, and a fork gets its own.
+
+    Executors can see the gate's id, so it has a hash only of the plan. A hash of `expected` would let them
+    test guesses.
     """
     gate_id = f"{step}/{sha256(str(terms['plan']).encode(errors='replace')).hexdigest()[:12]}"
     forks = count(1)

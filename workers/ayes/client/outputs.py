@@ -1,4 +1,4 @@
-"""Reading what the workers publish."""
+"""Parses the records that the workers publish."""
 
 import logging
 from collections import OrderedDict
@@ -23,7 +23,10 @@ DECISION_EVENT: TypeAdapter[ThreadChanged | ThreadDecided] = TypeAdapter(
 
 
 def parse(kind: TypeAdapter[T], record: Record) -> T | None:
-    """None for a tombstone, or for what this release cannot read: neither may stop a reader for good."""
+    """Returns a record's event, or None for a tombstone or for what this release cannot read.
+
+    It never raises, since one bad record must not stop a reader for good.
+    """
     if record.value is None:
         return None
     try:
@@ -34,7 +37,10 @@ def parse(kind: TypeAdapter[T], record: Record) -> T | None:
 
 
 class RecentIds:
-    """The last ids seen. A worker's repeats follow their originals closely."""
+    """Remembers the last ids seen.
+
+    That is enough to drop repeats, since they follow their originals closely.
+    """
 
     SIZE = 50_000
 

@@ -1,4 +1,4 @@
-"""From a call of a user's function to an echo, whatever the function does."""
+"""Calls an executor's function, and makes an echo of whatever it returns or raises."""
 
 import asyncio
 import logging
@@ -26,7 +26,10 @@ LONGEST_BACKOFF_SECONDS = 16
 
 
 async def echo_of(read: Read, request: GateAsked, executor_id: str, *, backs_off: bool = True) -> Outgoing:
-    """The echo of the function's reading, or else one with an `error` that says why there is none."""
+    """Calls `read` and returns the echo of its reading.
+
+    If that fails, the echo has an `error` that says why.
+    """
     envelope = {
         "type": "executor.echoed",
         "gate_id": request.gate_id,
@@ -59,7 +62,10 @@ async def echo_of(read: Read, request: GateAsked, executor_id: str, *, backs_off
 
 
 def _checked(fields: dict[str, Any], request: GateAsked) -> Outgoing:
-    """A wrong type is told as an error, which says what the key holds. The gate still sees which it is."""
+    """Encodes an echo.
+
+    If a key's value has the wrong type, it adds an error that says which type is right.
+    """
     echo = decode_echo((record := encode(fields)).value)
     assert isinstance(echo, ExecutorEchoed)
     given = echo.given()

@@ -1,4 +1,4 @@
-"""For users' own tests: the client with no Kafka and no worker."""
+"""A client for users' own tests, which needs no Kafka and no worker."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -1,4 +1,7 @@
-"""Joins a gate's trace, if OpenTelemetry is installed. The program sets up its SDK and exporter."""
+"""Adds spans to a gate's trace, if OpenTelemetry is installed.
+
+The user's program sets up its SDK and exporter.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +22,7 @@ if IS_INSTALLED:
 
 @contextmanager
 def opening(gate_id: str) -> Iterator[dict[str, str]]:
-    """A span around a planner's call. Gives the fields that put its opening in that trace."""
+    """Runs a planner's call in a span, and yields the fields that put its opening in that trace."""
     fields: dict[str, str] = {}
     if not IS_INSTALLED:
         yield fields
@@ -39,7 +42,10 @@ def note_verdict(verdict: GateDecided) -> None:
 
 @contextmanager
 def reading(request: GateAsked, executor_id: str) -> Iterator[None]:
-    """A span around an executor's call: a child of the opening's, or else a trace of its own."""
+    """Runs an executor's call in a span.
+
+    That is a child of the opening's span, or else a trace of its own.
+    """
     if not IS_INSTALLED:
         yield
         return

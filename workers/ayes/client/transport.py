@@ -51,6 +51,8 @@ class Transport(Protocol):
 
 
 class Lifetime:
+    """Ties a connection to the event loop that first uses it, and refuses any use once it is closed."""
+
     closed = False
     _loop: asyncio.AbstractEventLoop | None = None
 
@@ -63,7 +65,7 @@ class Lifetime:
 
 
 async def publish(transport: Transport, events: Event | Iterable[Event]) -> None:
-    """Sends the events. If any is invalid, it sends only the notices of those, and raises InvalidEvent."""
+    """Sends the events. If any is invalid, it sends only notices for them, and raises InvalidEvent."""
     try:
         records = encode_all(events)
     except InvalidEvent as refusal:
@@ -74,7 +76,10 @@ async def publish(transport: Transport, events: Event | Iterable[Event]) -> None
 
 
 async def send_notices(transport: Transport, notices: Sequence[Outgoing]) -> None:
-    """Tells their votes of refused events, if it can. No outage or missing right may hide the refusal."""
+    """Tries to publish the notices of refused events.
+
+    It ignores failures, which would hide the refusal itself.
+    """
     if notices:
         with suppress(AyesError, TimeoutError):
             async with asyncio.timeout(NOTICE_SECONDS):

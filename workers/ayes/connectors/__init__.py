@@ -1,1 +1,1 @@
-"""The outside world: other people's files and platforms as events, and Ayes's outputs for them."""
+"""Turns other people's files and platforms into events, and takes Ayes's results back to them."""

@@ -1,4 +1,4 @@
-"""Takes out of a body what its author did not write."""
+"""Shortens a comment that is too large for an event, starting with what its author did not write."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,7 @@ _END_CHARACTERS = limits.EVENT_BYTES // 16  # Two ends fit, even at JSON's six b
 
 
 def shortened(event: dict[str, Any]) -> dict[str, Any] | None:
-    """Gives a comment that is too large with its body cut to fit, and None for any other event."""
+    """Returns the event with its body cut to fit, or None if it fits already."""
     if not _is_too_large(event):
         return None
     if is_html := event.get("format") == "html":
@@ -53,7 +53,7 @@ def _is_too_large(event: dict[str, Any]) -> bool:
 
 
 def _without_hunks(text: str) -> str:
-    """Empties each hunk of a diff. Its header says how long it is, so a "-1" below it stays."""
+    """Empties each hunk of a diff. A hunk's header says how long it is, so a "-1" below the hunk is kept."""
     kept, old, new = [], 0, 0
     for line in text.split("\n"):
         if (old > 0 or new > 0) and line[:1] in " +-\\":

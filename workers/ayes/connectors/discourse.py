@@ -1,4 +1,4 @@
-"""From one of Discourse's webhook deliveries to its events."""
+"""Turns Discourse's webhook deliveries into events."""
 
 import re
 from collections.abc import Mapping
@@ -81,7 +81,7 @@ class _PostDelivery(BaseModel):
 
 
 def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
-    """Raises ValueError."""
+    """Returns a delivery's events. Raises ValueError if it is malformed."""
     if (kind := headers.get("X-Discourse-Event")) not in (*_POST_EVENTS, *_TOPIC_EVENTS):
         return []
     sent = _headers_of(headers)
@@ -104,7 +104,7 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
 
 
 def readable_part(headers: Mapping[str, str], body: bytes) -> Fields | None:
-    """Gives what can be read of a malformed delivery, if that shows whose public post it is."""
+    """Returns what can be read of a malformed delivery, if that shows whose public post it is."""
     try:
         post = orjson.loads(body)["post"]
         if post["post_type"] != _REGULAR or post["topic_archetype"] == _PRIVATE or post["post_number"] == 1:
@@ -144,7 +144,7 @@ def _comment_id(post_id: int) -> str:
 
 
 def _comments(post: _Post, kind: str | None, sent: _Headers) -> list[Fields]:
-    """Gives a post's event, and most often a delete of the name that its number gives it.
+    """Returns a post's event, most often followed by a delete of the comment `post-<number>`.
 
     Ayes 0.1 stored a post under its number, and a reply still knows its parent by nothing else. The delete
     removes that copy, and makes a bare +1 in reply unclear. Only a new post that does not object needs none.
@@ -185,7 +185,7 @@ def _comment(post: _Post, kind: str | None, sent: _Headers) -> Fields:
 
 
 def _without_preview(aside: str) -> str:
-    """Gives the link that the poster wrote, in place of Discourse's preview of the page."""
+    """Replaces Discourse's preview of a page with the link that the poster wrote."""
     if not _PREVIEW.match(aside):
         return aside
     link = _PREVIEWED.search(aside)
@@ -193,7 +193,10 @@ def _without_preview(aside: str) -> str:
 
 
 def _status(note: _Post, thread: str) -> list[Fields]:
-    """From the note that Discourse posts in the topic, since the topic's own event has no time."""
+    """Returns the update for a topic's closing or reopening.
+
+    It reads the note that Discourse posts, since the topic's own event has no time.
+    """
     if note.action_code in ("closed.enabled", "autoclosed.enabled"):
         return [closing(thread, note.created_at)]
     if note.action_code in ("closed.disabled", "autoclosed.disabled"):

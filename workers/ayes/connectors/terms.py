@@ -36,7 +36,7 @@ _RUNS_ON = "No deadline was set for {}, whose vote runs past the archive's last 
 
 
 def parse_term(name: str, text: str, setting: str) -> Any:
-    """A field of thread.updated, from the text of a flag or a variable. Raises SetupError."""
+    """Parses a field of thread.updated from the text of a flag or a variable. Raises SetupError."""
     text = text.strip()
     try:
         value = cells.voters(text) if name == "voters" else json.loads(text) if text[:1] == "{" else text
@@ -51,7 +51,10 @@ def parse_term(name: str, text: str, setting: str) -> Any:
 
 
 class DefaultRule:
-    """The rule that a webhook gives to every thread. It beats that of an earlier run."""
+    """Gives a webhook's default rule to every thread.
+
+    The rule of a later run replaces that of an earlier one.
+    """
 
     def __init__(self, rule: RuleParts) -> None:
         self._rule, self._time = rule.model_dump(mode="json", exclude_unset=True), datetime.now(UTC)
@@ -61,30 +64,42 @@ class DefaultRule:
 
 
 def closing(thread: str, time: datetime, *, withdrawn: bool = False) -> dict[str, Any]:
-    """Gives a platform's closing as a deadline. Unlike thread.closed, it needs no rule and can be undone."""
+    """Returns the update for a platform's closing of a thread, which sets a deadline.
+
+    Unlike thread.closed, it needs no rule and can be undone.
+    """
     return default_update(thread, time, closes_at=time + REOPENING_GRACE, withdrawn=withdrawn)
 
 
 def reopening(thread: str, time: datetime) -> dict[str, Any]:
-    """Undoes a closing, even one of the same time, since only a decision cannot be undone."""
+    """Returns the update that undoes a closing, even one with the same time.
+
+    A vote that is already decided stays so.
+    """
     return default_update(thread, time + timedelta(microseconds=1), closes_at="", withdrawn=False)
 
 
 def final_closing(thread: str, time: datetime, *, withdrawn: bool) -> dict[str, Any]:
-    """Ends the vote at once, for a merge or a deletion. It beats any other change of the same second."""
+    """Returns the update that ends a vote at once, for a merge or a deletion.
+
+    It wins over any other change of the same second.
+    """
     return default_update(
         thread, time + timedelta(seconds=1, microseconds=2), closes_at=time, withdrawn=withdrawn
     )
 
 
 def default_update(thread: str, time: datetime, **terms: Any) -> dict[str, Any]:
-    """Dates an update before 1970, so that it loses to the thread's own and keeps its rank among defaults."""
+    """Returns an update that loses to any of the thread's own.
+
+    It is dated a thousand years before `time`, so that of two defaults the later one still wins.
+    """
     stamp = max(time, _EPOCH) - _AN_AGE
     return {"type": "thread.updated", "thread_id": thread, "updated_at": stamp, **terms}
 
 
 class Holds:
-    """Keeps a vote from being decided while its comments are still being sent."""
+    """Puts votes on hold, so that none is decided while its comments are still being sent."""
 
     def __init__(self) -> None:
         self.since: dict[str, datetime] = {}  # by thread
@@ -92,7 +107,10 @@ class Holds:
         self._own: dict[str, bool] = {}  # the holds that the input itself sets
 
     def before(self, events: Iterable[Event], *, is_finite: bool) -> Iterator[ThreadUpdated]:
-        """Gives the holds to send before these events. Input that may never end holds no running vote."""
+        """Yields the holds to send before these events.
+
+        If the input may never end, a vote that is still running is not held.
+        """
         for event in events:
             if not isinstance(event, ThreadUpdated):
                 continue
@@ -109,6 +127,7 @@ class Holds:
                 yield ThreadUpdated(thread_id=thread, updated_at=now, hold=True)
 
     def lifts(self) -> Iterator[ThreadUpdated]:
+        """Yields the updates that lift these holds, except where the input has set a hold of its own."""
         for thread, since in self.since.items():
             later = max(datetime.now(UTC), since + timedelta(milliseconds=1))  # The clock may be coarse.
             if not self._own.get(thread):
@@ -116,7 +135,10 @@ class Holds:
 
 
 class DefaultTerms:
-    """They lose to any terms that a thread sets, but beat those of an earlier run."""
+    """Gives the terms in a command's flags to each thread of its input.
+
+    They lose to terms that a thread sets itself, but replace those of an earlier run.
+    """
 
     def __init__(
         self,
@@ -125,14 +147,20 @@ class DefaultTerms:
         subjects: re.Pattern[str],
         duration: timedelta | None,
     ) -> None:
-        """`openings` fills as the input is read. Of mail, only `subjects` get a rule."""
+        """`openings` fills as the input is read.
+
+        A thread of mail gets the rule only if `subjects` matches it.
+        """
         self._terms, self._openings, self._subjects, self._duration = terms, openings, subjects, duration
         self._time = datetime.now(UTC)
         self._served: dict[str, ThreadStart | None] = {}
         self._skipped: dict[str, str] = {}  # why, by thread
 
     def before(self, event: Event) -> list[ThreadUpdated]:
-        """Gives the update to send before a thread's first event, and again if its opening comes later."""
+        """Returns the update to send before this event.
+
+        There is one for a thread's first event, and another if the thread's start is found later.
+        """
         if not (self._terms or self._duration):
             return []
         if not isinstance(event, Comment | CommentRefused | ThreadUpdated | ThreadClosed):
@@ -160,7 +188,9 @@ class DefaultTerms:
         return bool(self._subjects.search(opening.subject))
 
     def _terms_for(self, thread: str, opening: ThreadStart | None) -> dict[str, Any]:
-        """Gives the flags' terms, less any that would decide a vote on a part of its mails."""
+        """Returns the flags' terms for a thread, without any that would decide its vote on only some of its
+        mails.
+        """
         terms = dict(self._terms)
         if opening and opening.is_fragment:
             if "rule" in terms and terms["rule"].early:

@@ -1,1 +1,1 @@
-"""Ayes on one machine: a local broker, a supervised worker and the demo."""
+"""Runs Ayes on one machine: a local broker, a supervised worker and the demo."""

@@ -1,4 +1,4 @@
-"""A child process that cannot outlive this one."""
+"""Runs a child process that cannot outlive this one."""
 
 import contextlib
 import subprocess
@@ -10,7 +10,10 @@ KILL_WHEN_ORPHANED = 'read _; kill -9 "$0"'
 
 
 class Child:
-    """It has its own session, so Ctrl-C reaches only the parent, which stops its children in order."""
+    """A child process.
+
+    It has its own session, so that Ctrl-C reaches only the parent, which stops its children in order.
+    """
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
         self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
@@ -22,7 +25,7 @@ class Child:
         )
 
     def wait(self, seconds: float | None = None) -> int | None:
-        """The exit code, or None if the process still runs after that long."""
+        """Returns the exit code, or None if the process is still running after that many seconds."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(seconds)
             with self._guard:
@@ -33,7 +36,10 @@ class Child:
         self._process.terminate()
 
     def stop(self, grace_seconds: float) -> None:
-        """Ask, then insist. An interruption, such as a second Ctrl-C, insists at once."""
+        """Sends SIGTERM, and SIGKILL after the grace period.
+
+        An interruption, such as a second Ctrl-C, kills at once.
+        """
         self.terminate()
         try:
             self.wait(grace_seconds)

@@ -1,4 +1,4 @@
-"""Which TCP ports are free."""
+"""Finds free TCP ports."""
 
 import random
 import socket

@@ -1,4 +1,7 @@
-"""Runs a worker as several processes. To Kafka each is a worker, and all accept on one port."""
+"""Runs a worker as several processes.
+
+Kafka sees each as a worker of its own, and all of them share one port.
+"""
 
 import os
 import socket
@@ -20,7 +23,7 @@ log = structlog.get_logger()
 
 
 def run_processes(settings: Settings) -> None:
-    """Works until SIGTERM or Ctrl-C. Raises SetupError."""
+    """Runs and restarts the processes until SIGTERM or Ctrl-C. Raises SetupError."""
     configure_logs(settings.log_level)
     locked(settings.data_dir).close()  # The first process would tell, but only once the others had joined.
     # The sockets outlast a process, so its successor has the same addresses and nothing can take them.

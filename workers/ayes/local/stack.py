@@ -1,4 +1,6 @@
-"""What `up` and `demo` run: a worker, a notifier if it has targets, and Kafka unless a broker is given."""
+"""Runs the processes of `up` and `demo`: a worker, a notifier if it has targets, and Kafka unless a broker is
+given.
+"""
 
 import math
 import sys
@@ -21,7 +23,10 @@ KAFKA_PORT = 9092
 
 
 class Stack:
-    """Keeps its data in two folders of the settings' data_dir: kafka and worker."""
+    """Starts, watches and stops those processes.
+
+    Their data is in two folders of the settings' data_dir: kafka and worker.
+    """
 
     def __init__(
         self, settings: Settings, kafka_port: int, maven_mirror: str | None, targets: Collection[str] = ()
@@ -52,7 +57,7 @@ class Stack:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """The others stop first, while they still have a Kafka to commit to."""
+        """Stops Kafka last, so that the others can still commit to it."""
         self._running.close()
 
     def await_ready(self, seconds: float = math.inf) -> None:
@@ -79,6 +84,7 @@ class Stack:
         running.callback(supervisor.stop)
 
     def _watch(self) -> None:
+        """Waits a moment, and restarts whatever has stopped."""
         time.sleep(WATCH_SECONDS)
         for supervisor in self._supervisors:
             supervisor.restart_if_stopped()

@@ -1,4 +1,4 @@
-"""Runs a worker or a notifier as a child process, and again whenever it stops."""
+"""Runs a worker or a notifier as a child process, and starts it again whenever it stops."""
 
 import os
 import signal
@@ -30,7 +30,7 @@ class Supervisor:
         descriptors: Sequence[int] = (),
         say: Callable[[str], object] = lambda line: print(line, file=sys.stderr),
     ) -> None:
-        """Each process inherits the `descriptors`."""
+        """Starts the process. It inherits the file `descriptors`, and so does each successor."""
         self._descriptors, self._say = descriptors, say
         self._name, self._command, self._environment = name, command, environment
         self._pause = FIRST_PAUSE_SECONDS
@@ -38,7 +38,10 @@ class Supervisor:
         self._start()
 
     def restart_if_stopped(self) -> None:
-        """If the process has stopped, starts another after a pause. Never waits, as others need tending."""
+        """Starts the process again if it has stopped and its pause is over.
+
+        It never waits, since the caller watches others too.
+        """
         if self._restart_at is not None:
             if time.monotonic() >= self._restart_at:
                 self._start()
@@ -57,7 +60,11 @@ class Supervisor:
 
     @property
     def has_failed(self) -> bool:
-        """After a stop. SIGTERM itself ends one that is still starting, and has nothing to save."""
+        """Tells whether a process that was stopped ended badly.
+
+        Death by SIGTERM is no failure: it only ends a process that is still starting, and so has nothing to
+        save.
+        """
         return self._child.wait(0) not in (0, -signal.SIGTERM)
 
     def ask_to_stop(self) -> None:
@@ -75,14 +82,17 @@ class Supervisor:
 
 @contextmanager
 def until_stopped() -> Iterator[None]:
-    """Ctrl-C and SIGTERM both unwind the block, and neither is a failure."""
+    """Ends the block on Ctrl-C or SIGTERM, and treats neither as a failure."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield
 
 
 def worker_environment(settings: Settings) -> dict[str, str]:
-    """Exactly these settings, as variables: any user of the machine can read a command line."""
+    """Returns the environment that gives a child exactly these settings.
+
+    Flags would show its secrets to every user of the machine.
+    """
     ours = {f"AYES_{name.upper()}": value for name, value in settings}
     inherited = {name: value for name, value in os.environ.items() if name.upper() not in ours}
     return inherited | {name: _as_text(value) for name, value in ours.items() if value is not None}

@@ -1,4 +1,8 @@
-"""The HTTP API and the dashboard."""
+"""Serves the HTTP API and the dashboard.
+
+routes.py lists every route and its handler. A read becomes a query of queries.py, which owners.py sends to
+the worker that owns the partition. stream/ has the routes that answer with server-sent events.
+"""
 
 import structlog
 from aiohttp import web
@@ -27,7 +31,10 @@ _HEADERS = {
 
 
 def install_routes(node: Node, sibling: Sibling | None = None) -> None:
-    """Raises SetupError if the settings would leave the worker open by mistake."""
+    """Adds every route to a worker's web app.
+
+    Raises SetupError if the settings would leave it open by mistake.
+    """
     hide_malformed_requests()
     app, handlers = node.web_app, Handlers(node, sibling, document)
     app.middlewares.append(_guard(handlers.access))
@@ -44,7 +51,7 @@ def install_routes(node: Node, sibling: Sibling | None = None) -> None:
 def _guard(access: Access) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        """Checks access, and answers every failure as a problem."""
+        """Checks access, runs the handler, and answers every failure as application/problem+json."""
         name = request.match_info.route.name or "unknown"
         try:
             if operation := OPERATIONS.get(name):

@@ -30,14 +30,16 @@ _PREFLIGHT_SECONDS = 600
 
 
 class _TokenHolder(NamedTuple):
-    """Of a token."""
+    """Says whose a token is."""
 
     right: Right
     executor_id: str | None = None
 
 
 def token_of(settings: Settings, right: Right) -> str | None:
-    """Without the line break that a secret saved in a file ends with."""
+    """Returns the token that the settings give for a right, without the line break that a saved secret ends
+    with.
+    """
     secret = {
         "read": settings.read_token,
         "publish": settings.publish_token,
@@ -47,7 +49,7 @@ def token_of(settings: Settings, right: Right) -> str | None:
 
 
 def check_settings(settings: Settings) -> None:
-    """Raises SetupError if they would leave the worker more open than the operator can have meant."""
+    """Raises SetupError if the settings would leave the worker more open than the operator can have meant."""
     tokens = {f"AYES_{right.upper()}_TOKEN": token_of(settings, right) for right in _IN_SETTINGS}
     for name, token in tokens.items():
         if token is not None and not re.fullmatch(r"[!-~]+", token):
@@ -67,7 +69,7 @@ def check_settings(settings: Settings) -> None:
 
 
 class Access:
-    """Every check raises Refused."""
+    """Checks requests against the worker's tokens. Each check raises Refused if it fails."""
 
     def __init__(self, settings: Settings) -> None:
         check_settings(settings)
@@ -78,7 +80,9 @@ class Access:
         self._own_names = {"localhost", URL(settings.advertised_url or "").host}
 
     async def check(self, request: web.Request, right: Right | None, also: Alternative | None = None) -> None:
-        """Whether the request may use the route at all."""
+        """Checks that a request has the right that its route needs, or the alternative that the route
+        accepts.
+        """
         if right is None:
             return
         if right in ("worker", "executor") and not self._has_tokens_for(right):
@@ -91,16 +95,19 @@ class Access:
             raise Refused(403, f"This needs {_NAMES[right]}, not {_NAMES[held]}.")
 
     async def check_executor(self, request: web.Request, executor_id: str) -> None:
-        """Whether it may see this executor's requests, now."""
+        """Checks that the request's token is this executor's, and has not been revoked."""
         if self._executors and (held := (await self._holder(request, "executor")).executor_id) != executor_id:
             raise Refused(403, f"This token is that of {held}, not of {executor_id}.")
 
     async def may_publish_comments(self, request: web.Request) -> bool:
-        """Tells whether a request that was let in to publish is more than an executor's."""
+        """Tells whether a request to publish has the publish token, and not just an executor's."""
         return not self._executors or (await self._holder(request, "publish")).right == "publish"
 
     async def check_records(self, request: web.Request, records: list[Outgoing]) -> None:
-        """Whether it may send these. They are read as the gate will read them, whatever their envelope."""
+        """Checks that an executor sends only its own echoes, and that nobody else sends any.
+
+        The records are decoded as the gate will decode them, so that no envelope can disguise one.
+        """
         if not self._executors:
             return
         held, pace = (await self._holder(request, "publish")).executor_id, Pace()
@@ -129,7 +136,10 @@ class Access:
         raise Refused(401, f"{unknown}Send {_NAMES[wanted]} as `Authorization: Bearer <token>`.")
 
     def _check_origin(self, request: web.Request) -> None:
-        """With no token to prove it, a request might be a web page's, sent by the operator's own browser."""
+        """Refuses a request that a foreign web page may have sent through the operator's browser.
+
+        It is for routes that have no token, where nothing else shows who is calling.
+        """
         origin = request.headers.get("Origin")
         if (
             origin is not None
@@ -145,6 +155,7 @@ class Access:
             )
 
     def _is_own(self, authority: str) -> bool:
+        """Tells whether a Host header names this worker in a way that no foreign page could."""
         host = re.sub(r":\d+$", "", authority.lower()).strip("[]")
         return not host or host in self._own_names or _address(host) is not None
 
@@ -162,6 +173,8 @@ def _is_loopback(host: str) -> bool:
 
 
 class Cors:
+    """Lets the pages of the origins in AYES_CORS_ORIGINS use /v1/ from a browser."""
+
     def __init__(self, settings: Settings) -> None:
         """Raises SetupError."""
         self._origins = {_origin(text) for text in (settings.cors_origins or "").replace(",", " ").split()}
@@ -170,7 +183,10 @@ class Cors:
         return request.headers.get("Origin") in self._origins and request.path.startswith("/v1/")
 
     def preflight(self, request: web.Request) -> web.Response | None:
-        """The answer, if this is an allowed page's preflight. A browser sends it with no token."""
+        """Answers an allowed page's preflight request, which has no token.
+
+        Returns None for any other request.
+        """
         if request.method != "OPTIONS" or not self.allows(request):
             return None
         headers = {
@@ -190,7 +206,10 @@ class Cors:
 
 
 def _origin(text: str) -> str:
-    """As a browser spells it: in lower case and ASCII, with no default port."""
+    """Spells an origin as a browser does: in lower case and ASCII, with no default port.
+
+    Raises SetupError.
+    """
     with suppress(ValueError):
         url = URL(text)
         if url.scheme in ("http", "https") and url.path == "/" and "*" not in text:

@@ -1,4 +1,4 @@
-"""What the HTTP API takes in its queries, and what it answers besides the events themselves."""
+"""The models of the HTTP API's parameters and answers, other than the events themselves."""
 
 from datetime import date, datetime
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The OpenAPI document, generated from the table of routes and the pydantic models."""
+"""Generates the OpenAPI document from the table of routes and the pydantic models."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -32,7 +32,7 @@ SAMPLES_PATH = "/internal/samples"
 
 
 class RemoteQuery(BaseModel):
-    """One worker's query to another, which answers for itself or not at all, so none can loop."""
+    """A query that one worker sends to another. The receiver never passes it on, so it cannot loop."""
 
     group: str  # A stale address may now be that of another installation, which knows none of our ids.
     partitions: list[int]
@@ -40,7 +40,7 @@ class RemoteQuery(BaseModel):
 
 
 async def _remote_query(request: web.Request) -> RemoteQuery:
-    """Raises Refused."""
+    """Parses the body of another worker's request. Raises Refused."""
     try:
         return RemoteQuery.model_validate_json(await request.read())
     except ValidationError as error:
@@ -48,7 +48,10 @@ async def _remote_query(request: web.Request) -> RemoteQuery:
 
 
 class Owners:
-    """Every method raises Unavailable if a partition has no owner that answers."""
+    """Asks the owners of partitions.
+
+    Every method raises Unavailable if a partition has no owner that answers.
+    """
 
     def __init__(self, node: Node, sibling: Sibling | None = None) -> None:
         self._local_addresses = sibling.addresses if sibling else {}
@@ -61,16 +64,17 @@ class Owners:
         return self._settings.partitions
 
     async def ask(self, query: Query[Answer], partition: int | None = None) -> Answer | None:
-        """Asks one partition: by default, that of the query's subject."""
+        """Asks one partition, which by default is that of the query's thread or gate."""
         if partition is None:
             partition = partition_of(str(query.subject), self._settings.partitions)
         return (await self._ask(query, [partition]))[0]
 
     async def ask_all(self, query: Query[Answer]) -> list[Answer]:
+        """Asks every partition, and returns their answers."""
         return [page for page in await self._ask(query, range(self._settings.partitions)) if page]
 
     def by_worker(self, partitions: Iterable[int]) -> dict[str | None, list[int]]:
-        """The partitions under their owners' URLs, with None for this worker."""
+        """Groups partitions by the URL of their owner, with None for this worker."""
         owners, shares = self._node.owners(), defaultdict(list)
         for partition in partitions:
             if partition not in owners:
@@ -79,7 +83,7 @@ class Owners:
         return shares
 
     async def answer(self, remote: RemoteQuery) -> list[Any]:
-        """From this worker's own partitions."""
+        """Answers a query from this worker's own partitions."""
         if remote.group != self._settings.worker_group:
             raise Unavailable
         query = remote.query
@@ -90,7 +94,7 @@ class Owners:
         return await asyncio.gather(*reads)
 
     async def call(self, url: str, path: str, body: str | None = None, seconds: float = READ_SECONDS) -> Any:
-        """Another worker's answer."""
+        """Calls an internal route of another worker, with a POST if there is a body, and returns its JSON."""
         address = self._local_addresses.get(url, url).rstrip("/") + path
         try:
             async with self._session.request(
@@ -137,6 +141,12 @@ class Owners:
 
 
 class PeerRoutes:
+    """Handles the routes on which workers query each other.
+
+    The processes of a worker share one port, so any of them may accept a request. The relayed routes pass it
+    on to the process that it names.
+    """
+
     def __init__(self, owners: Owners, sibling: Sibling | None) -> None:
         self._owners = owners
         self._urls = {str(number): url for number, url in enumerate(sibling.addresses if sibling else ())}

@@ -22,6 +22,8 @@ READ_SECONDS = 8
 
 
 class Pages:
+    """Handles the routes of the dashboard and of the OpenAPI document."""
+
     def __init__(self, settings: Settings, document: Callable[[], object]) -> None:
         self._settings, self._document = settings, cache(document)
         folder = files("ayes.web") / "dashboard"
@@ -41,6 +43,7 @@ class Pages:
         return reply(self._document())
 
     async def dead_letters(self, _: web.Request) -> web.Response:
+        """Lists the latest dead letters. It leaves out their events, since one may hold a sealed reading."""
         found = {}  # by id, since a crash can repeat a letter
         batches = scan(
             self._settings, Topic.DEAD_LETTERS, *range(self._settings.partitions), last=LETTERS_SHOWN + 1

@@ -1,4 +1,4 @@
-"""Cursors, and one page from the pages of all partitions."""
+"""Encodes and decodes cursors, and merges the pages of all partitions into one."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections import Counter
@@ -59,7 +59,10 @@ def _position_in(order: str, cursor: object) -> str:
 async def merged_page(
     query: ListQuery, ask_all: Callable[[ListQuery], Awaitable[list[Page[str, Json]]]], partitions: int
 ) -> MergedPage:
-    """Each partition gives a little over its share, and is asked again until the page is full."""
+    """Returns one page of a list that spans all partitions.
+
+    Each partition is asked for a little more than its share, and asked again until the page is full.
+    """
     share = min(query.limit + 1, 3 * query.limit // (2 * partitions) + 6)
     found: list[tuple[str, Json]] = []
     after, totals = query.after, Counter[str]()

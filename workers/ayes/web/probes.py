@@ -23,7 +23,10 @@ Families = list[Any]  # as JSON: each one's name, help, type and samples
 
 
 class Probes:
-    """With several processes, the probes and the metrics are of them all."""
+    """Handles the probes, the metrics and the status.
+
+    If the worker has several processes, they cover them all.
+    """
 
     def __init__(self, node: Node, owners: Owners, sibling: Sibling | None = None) -> None:
         self._node = node
@@ -72,6 +75,7 @@ class Probes:
         return " ".join(self._node.stopped) or "This worker has yet to join its group and recover."
 
     async def _failures(self, failure: Literal["unhealthy", "unready"]) -> str | None:
+        """Returns why any of the worker's processes fail a probe, or None if all pass it."""
         reasons = [
             vitals[failure] if vitals else "it does not answer"
             for vitals in await self._ask_each(VITALS_PATH)
@@ -79,7 +83,7 @@ class Probes:
         return "; ".join(f"process {number}: {why}" for number, why in enumerate(reasons) if why) or None
 
     async def _ask_each(self, path: str) -> list[Any]:
-        """Every process's answer, this one's too, with None for one that gives none."""
+        """Calls a route on every process, this one too. The answer of one that does not reply is None."""
 
         async def ask(url: str) -> Any:
             try:
@@ -121,8 +125,17 @@ def _as_json(family: Metric, samples: list[Any]) -> list[Any]:
 
 
 class _MergedMetrics(Collector):
+    """Shows several processes' metrics as one page.
+
+    Each series stays apart under the label `process`. A sum would fall when one process restarts, and
+    Prometheus would take what is left of it for new events.
+    """
+
     def __init__(self, processes: Sequence[Families | None]) -> None:
-        """None stands for a process that did not answer, which shows only as not ready."""
+        """Takes each process's metrics.
+
+        None stands for one that did not answer, which shows only as not ready.
+        """
         self._processes = processes
 
     def collect(self) -> Iterable[Metric]:

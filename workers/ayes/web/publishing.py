@@ -24,14 +24,14 @@ from ayes_schemas import BadEvent, GateOpened, Topic, limits, tracing
 from ayes_schemas.cloudevents import structured
 from ayes_schemas.decoding import decode_echo
 
-YIELD_SECONDS = 0.005  # how long checking may run before the partitions get the event loop again
+YIELD_SECONDS = 0.005  # how long checking may keep the event loop from the partitions
 RECORDS_AT_ONCE = 500
 KAFKA_TIMEOUT_SECONDS = 8
 NOTICE_SECONDS = 2  # that a refusal waits for Kafka to take its notices
 
 
 class InvalidEvents(Refused):
-    """A 422, with what tells their votes of the events that were not sent."""
+    """Refuses a request with 422, and carries the notices that tell votes of the events that were not sent."""
 
     def __init__(self, refusals: list[Refusal], notices: list[Outgoing]) -> None:
         first = refusals[0]
@@ -40,6 +40,8 @@ class InvalidEvents(Refused):
 
 
 class Publishing:
+    """Checks and sends events, for POST /v1/events and for the other routes that publish."""
+
     def __init__(self, settings: Settings, access: Access) -> None:
         self._settings, self._access = settings, access
         self._connecting: asyncio.Task[Producer] | None = None
@@ -55,7 +57,10 @@ class Publishing:
         return await self.accept(records)
 
     async def records_of(self, request: web.Request) -> list[Outgoing]:
-        """Gives the request's events, checked. Raises Refused."""
+        """Checks the request's events and its right to send them, and returns their records.
+
+        Raises Refused.
+        """
         body = await body_of(request)
         try:
             records = await self._check(body, request)
@@ -88,7 +93,7 @@ class Publishing:
         await asyncio.wait([task], timeout=NOTICE_SECONDS)
 
     async def accept(self, records: list[Outgoing]) -> web.Response:
-        """Answers once Kafka has them all. Raises Refused."""
+        """Sends records to Kafka, and answers 202 once it has them all. Raises Refused."""
         try:
             for start in range(0, len(records), RECORDS_AT_ONCE):
                 async with asyncio.timeout(KAFKA_TIMEOUT_SECONDS):
@@ -100,6 +105,7 @@ class Publishing:
         return reply(Accepted(accepted=len(records)), 202)
 
     async def _check(self, body: bytes, request: web.Request) -> list[Outgoing]:
+        """Splits a body into events and checks each. Raises InvalidEvents if any is bad."""
         records: list[Outgoing] = []
         notices: list[Outgoing] = []
         refusals: list[Refusal] = []
@@ -155,6 +161,7 @@ class Publishing:
 
 
 async def body_of(request: web.Request) -> bytes:
+    """Reads a request's body. Raises Refused if it is too large or cut short."""
     too_large = Refused(413, f"A request may be at most {limits.REQUEST_BYTES:,} bytes. Send it in parts.")
     if (request.content_length or 0) > limits.REQUEST_BYTES:
         raise too_large
@@ -167,7 +174,7 @@ async def body_of(request: web.Request) -> bytes:
 
 
 def _with_trace(record: Outgoing, request: web.Request) -> Outgoing:
-    """Gives a checked record, in the request's trace if it is an opening that has none."""
+    """Adds the request's trace to the record, if that is a gate's opening with no trace of its own."""
     if record.topic is not Topic.ECHOES or not (trace := tracing.from_headers(request.headers.items())):
         return record
     if not isinstance(opening := decode_echo(record.value), GateOpened) or opening.traceparent:

@@ -21,7 +21,7 @@ _handle_error = web.RequestHandler.handle_error
 
 
 class Refused(Exception):
-    """Ends a request with an error."""
+    """Ends a request with an error, which is sent as application/problem+json."""
 
     def __init__(self, status: int, detail: str, errors: Sequence[Refusal] = ()) -> None:
         super().__init__(detail)
@@ -39,7 +39,7 @@ class Refused(Exception):
 
 
 def parameters_of(request: web.Request, model: type[Q]) -> Q:
-    """The path's parameters and then the query's. Raises Refused."""
+    """Reads the parameters of the path and the query into a model. The query's win. Raises Refused."""
     lists = {name for name, field in model.model_fields.items() if get_origin(field.annotation) is list}
     fields: dict[str, object] = dict(request.match_info)
     for name in set(request.query):
@@ -52,12 +52,16 @@ def parameters_of(request: web.Request, model: type[Q]) -> Q:
 
 
 def reply(answer: object, status: int = 200) -> web.Response:
+    """Returns a JSON response for a model or for plain data."""
     body = orjson.dumps(answer.model_dump() if isinstance(answer, BaseModel) else answer)
     return web.Response(status=status, body=body, content_type="application/json")
 
 
 def hide_malformed_requests() -> None:
-    """Keeps aiohttp from quoting such a request, which may hold a token, in its answer or in the log."""
+    """Keeps aiohttp from quoting a request that it cannot parse, in its answer or in the log.
+
+    Such a request may hold a token, and it reaches no route and no middleware.
+    """
     logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
     web.RequestHandler.handle_error = _answer  # type: ignore[method-assign]  # aiohttp has no hook for it
 

@@ -1,4 +1,7 @@
-"""Every route. The router, the access check and the OpenAPI document are all made from this table."""
+"""Lists every route. The router, the access check and the OpenAPI document are all made from this table.
+
+To add a route, write its handler as a method of one of the Handlers, and add a row to PUBLIC.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, get_args
@@ -46,6 +49,8 @@ class Handlers:
 
 
 class Operation(NamedTuple):
+    """Describes one route."""
+
     path: str
     handler: Callable[[Handlers], Handler]
     summary: str

@@ -26,7 +26,10 @@ SIGNATURE_BYTES = 15
 
 
 class ExecutorTokens:
-    """Every check asks Kafka whether the table has changed, so no worker ever takes a revoked token."""
+    """Finds whose an executor's token is.
+
+    Every check asks Kafka whether the table has changed, so no worker accepts a revoked token.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -38,7 +41,7 @@ class ExecutorTokens:
         self._questions = self._answered = 0
 
     async def holder_of(self, token: bytes) -> str | None:
-        """The executor's id. Raises Refused."""
+        """Returns the id of the executor that holds the token, or None. Raises Refused if Kafka is away."""
         if not token.startswith(PREFIX.encode()):
             return None
         asked_before = self._questions
@@ -74,9 +77,10 @@ class ExecutorTokens:
 
 
 class Tickets:
-    """Issues and checks tickets, which any worker that has the read token can do.
+    """Issues and checks tickets, which stand in for the read token because EventSource cannot send a header.
 
-    A ticket is its expiry, a signature of that, and a signature for each thread and gate that it opens.
+    A ticket is its expiry, a signature of that, and a signature for each thread and gate that it opens. So
+    any worker that has the read token can check it.
     """
 
     def __init__(self, read_token: str, clock: Callable[[], float] = time.time) -> None:
@@ -89,7 +93,7 @@ class Tickets:
         )
 
     def issue(self, followed: Followed) -> str:
-        """Gives a ticket for these threads and gates. Raises Refused."""
+        """Returns a ticket for these threads and gates. Raises Refused if there are none."""
         if not (names := _names(followed)):
             raise Refused(400, "Name what the ticket opens, with thread_id or gate_id.")
         expiry = str(int(self._clock()) + LIFE_SECONDS).encode()

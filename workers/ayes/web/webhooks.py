@@ -1,4 +1,4 @@
-"""POST /v1/webhooks/github and /v1/webhooks/discourse"""
+"""Handles POST /v1/webhooks/github and POST /v1/webhooks/discourse."""
 
 import hmac
 from collections.abc import Mapping
@@ -26,6 +26,8 @@ log = structlog.get_logger()
 
 
 class Platform(Protocol):
+    """What the module of a platform in ayes.connectors provides, to turn its deliveries into events."""
+
     SIGNATURE_HEADER: str
 
     def events_of(self, headers: Mapping[str, str], body: bytes) -> list[dict[str, Any]]: ...
@@ -34,15 +36,17 @@ class Platform(Protocol):
 
 
 class Delivery(NamedTuple):
+    """What one delivery gave: the records to send, and why some of it was refused, if it was."""
+
     records: list[Outgoing]  # with a notice in place of each event that is refused
     fault: str | None
 
 
 class Hook:
-    """One platform's deliveries. Both platforms sign the body with HMAC-SHA256."""
+    """Checks and reads one platform's deliveries. Both platforms sign the body with HMAC-SHA256."""
 
     def __init__(self, name: str, secret: SecretStr | None, rule: str | None, platform: Platform) -> None:
-        """Raises SetupError."""
+        """Raises SetupError if the secret is blank or the rule is invalid."""
         self._setting, self._header = f"AYES_{name.upper()}_SECRET", platform.SIGNATURE_HEADER
         self._secret = None if secret is None else secret.get_secret_value().strip().encode()
         if self._secret == b"":
@@ -55,6 +59,7 @@ class Hook:
         return self.read(request.headers, await self._signed_body(request))
 
     def read(self, headers: Mapping[str, str], body: bytes) -> Delivery:
+        """Turns a delivery into records, with a notice in place of each event that is refused."""
         try:
             events = self._platform.events_of(headers, body)
         except (ValueError, OverflowError) as error:
@@ -87,7 +92,7 @@ class Hook:
 
 
 def hooks_of(settings: Settings) -> tuple[Hook, Hook]:
-    """Raises SetupError."""
+    """Returns the hooks for GitHub and for Discourse. Raises SetupError."""
     return (
         Hook("github", settings.github_secret, settings.github_rule, github_hooks),
         Hook("discourse", settings.discourse_secret, settings.discourse_rule, discourse),

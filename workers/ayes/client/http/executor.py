@@ -1,4 +1,4 @@
-"""Answering an executor's stream of requests with a user's function."""
+"""Answers the requests on an executor's HTTP stream with a user's function."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -33,6 +33,7 @@ class HttpExecutor:
         self._tasks = asyncio.TaskGroup()
 
     async def run(self) -> None:
+        """Serves until it is cancelled. It gives up on an outage only if it has never reached the worker."""
         follow = partial(self._follow, self._consume)
         try:
             async with self._tasks:
@@ -46,6 +47,7 @@ class HttpExecutor:
             raise errors.exceptions[0] from None
 
     async def _consume(self, events: Events) -> None:
+        """Follows one connection: starts a reading for each request, and stops it when that closes."""
         unconfirmed = set(self._reading)  # Their rounds may have ended while there was no connection.
         async for event in events:
             self._has_connected = True

@@ -125,7 +125,7 @@ class HttpTransport(Lifetime):
         )
 
     def _batches(self, records: Sequence[Outgoing]) -> Iterator[tuple[Right, list[bytes]]]:
-        """In order, each with the token that it needs."""
+        """Splits records into the bodies of requests, in order, each with the right that it needs."""
         for right, run in groupby(records, self._right_for):
             values: list[bytes] = []
             size = 0
@@ -141,6 +141,7 @@ class HttpTransport(Lifetime):
         return self._as_executor("publish") if is_echo else "publish"
 
     def _as_executor(self, otherwise: Right) -> Right:
+        """Returns the executor's right if there is a token for it, and `otherwise` if not."""
         return "executor" if self._headers.get("executor") else otherwise
 
     async def _call(self, right: Right, path: str, body: bytes | None = None, **query: Any) -> Json:
@@ -224,7 +225,7 @@ class HttpTransport(Lifetime):
 
 
 def worker_url(text: str, setting: str) -> URL:
-    """Raises SetupError."""
+    """Parses a worker's address. Raises a SetupError that names `setting`."""
     with suppress(ValueError):
         url = URL(text if "://" in text else f"http://{text}")
         if url.scheme in ("http", "https") and url.raw_host and url.port:
@@ -233,7 +234,10 @@ def worker_url(text: str, setting: str) -> URL:
 
 
 def bearer(token: str | None, setting: str) -> dict[str, str]:
-    """The header for a token, which may have been saved with a line break. Raises SetupError."""
+    """Returns the Authorization header for a token.
+
+    It strips the line break that a saved token may end with.
+    """
     token = (token or "").strip()
     if not (token.isascii() and token.isprintable()):
         raise SetupError(f"{setting}: must be printable ASCII")
@@ -251,6 +255,7 @@ def headers_for(tokens: Tokens) -> dict[str, dict[str, str]]:
 
 
 def _error_of(problem: Json) -> AyesError:
+    """Returns the client's error for a problem that a worker has answered with."""
     if problem["status"] == HTTPStatus.UNPROCESSABLE_ENTITY:
         faults = {fault["index"]: fault["reason"] for fault in problem.get("errors", ())}
         return InvalidEvent(next(iter(faults.values()), problem["detail"]), faults)

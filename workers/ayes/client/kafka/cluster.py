@@ -1,4 +1,4 @@
-"""Reaching Kafka, and saying why not."""
+"""Connects to Kafka within a timeout, and turns Kafka's failures into the client's errors."""
 
 import asyncio
 import logging
@@ -37,16 +37,22 @@ FAILURES = (errors.KafkaError, OSError)
 
 
 def is_outage(error: Exception) -> bool:
+    """Tells whether an error may pass, so that trying again makes sense."""
     return isinstance(error, FAILURES) and not isinstance(error, REFUSALS)
 
 
 class Cluster(Lifetime):
+    """Holds what a client's readers and writer share: the connection's settings, the timeout and the topics'
+    sizes.
+    """
+
     def __init__(self, connection: Connection, timeout: float) -> None:
         self.connection, self.timeout = connection, timeout
         self._partitions: dict[Topic, int] = {}
         self._shutdowns: set[asyncio.Task[None]] = set()
 
     def explain(self, error: BaseException) -> AyesError:
+        """Returns the client's error for one of aiokafka's."""
         where = f"Kafka at {self.connection.broker}"
         if isinstance(error, LoginFailed):
             return (SetupError if isinstance(error, LoginRefused) else Unavailable)(str(error))
@@ -69,7 +75,11 @@ class Cluster(Lifetime):
             raise self.explain(error) from error
 
     async def partitions(self, topic: Topic, *, await_topic: bool = False) -> int:
-        """The topic's partition count. Always ask first: aiokafka would have the broker create the topic."""
+        """Returns the topic's partition count.
+
+        Call it before any other use of a topic, since aiokafka would have the broker create a missing one.
+        With `await_topic`, it waits for a missing topic for as long as Kafka answers.
+        """
         if topic not in self._partitions:
             self._partitions[topic] = await self._look_up(self.connection.topic(topic), await_topic)
         return self._partitions[topic]
@@ -107,7 +117,9 @@ class Cluster(Lifetime):
         return len(partitions)
 
     def shut_down(self, steps: Iterator[Step]) -> asyncio.Task[None]:
-        """Disconnects on the side, so that a dead broker delays nobody and a cancellation leaks nothing."""
+        """Disconnects in a task of its own, so that a dead broker delays nobody and a cancellation leaks
+        nothing.
+        """
         task = asyncio.create_task(take_steps(steps))
         self._shutdowns.add(task)
         task.add_done_callback(self._shutdowns.discard)

@@ -1,7 +1,7 @@
-"""Waiting for one thread's decision, whenever it was or will be made.
+"""Waits for one thread's decision, whenever it was or will be made.
 
-The decisions topic forgets, and the scores topic does not. So the score tells when a decision is to be asked
-for again, and when none will ever come.
+Old records expire from the decisions topic, but each thread's score stays. So the score shows when a worker
+must be asked to publish a decision again, and when no decision will ever come.
 """
 
 import asyncio
@@ -25,6 +25,7 @@ ON_ITS_WAY_SECONDS = 2
 
 
 async def await_decision(log: Log, thread_id: str) -> ThreadDecided:
+    """Returns the decision that Kafka has, or else waits for one. Raises ThreadGone or Unavailable."""
     async with (
         aclosing(_events(log, Topic.SCORES, SCORE, thread_id)) as scores,
         aclosing(_events(log, Topic.DECISIONS, DECISION_EVENT, thread_id)) as decisions,
@@ -52,7 +53,7 @@ async def await_decision(log: Log, thread_id: str) -> ThreadDecided:
 
 
 async def _events(log: Log, topic: Topic, kind: TypeAdapter[T], thread_id: str) -> AsyncGenerator[T | None]:
-    """The thread's events that Kafka has, then None, then those that follow."""
+    """Yields the thread's events that Kafka has, then None, and then each new one."""
     key, caught_up = thread_id.encode(), False
     async with aclosing(
         await log.read(Selection(topic, "earliest", keys=[thread_id]), await_topic=True)
@@ -76,7 +77,10 @@ async def _next_decision(events: AsyncIterator[object]) -> ThreadDecided:
 async def _request_repeat(
     log: Log, thread_id: str, scores: AsyncIterator[ThreadScored | None], has_ended: bool
 ) -> NoReturn:
-    """Asks for a repeat once the score has a result. Raises if the decision cannot come."""
+    """Asks a worker to publish the decision again, once the score has a result.
+
+    Raises if that does not help.
+    """
     if not has_ended:
         while not _has_result(await anext(scores)):
             pass
@@ -94,7 +98,7 @@ async def _request_repeat(
 
 
 def _has_result(score: ThreadScored | None) -> bool:
-    """Raises ThreadGone."""
+    """Tells whether a score's vote has ended. Raises ThreadGone if the thread is deleted."""
     if score and score.status == "deleted":
         raise ThreadGone(f"thread {score.thread_id!r} is deleted, and so has no decision")
     return bool(score and score.vote and score.vote.result)

@@ -31,6 +31,8 @@ FORGET_AFTER_MS = 2 * limits.MAX_TIMEOUT_SECONDS * 1000
 
 @dataclass(eq=False, slots=True)
 class PendingRound:
+    """One round of a gate that awaits this executor's echo."""
+
     gate_id: str
     number: int
     offset: int
@@ -41,6 +43,8 @@ class PendingRound:
 
 
 class PendingRounds:
+    """Tracks which rounds await one executor, as far as the gates topic has been read."""
+
     def __init__(self, executor_id: str, on_end: Callable[[PendingRound], None]) -> None:
         self._executor_id, self._on_end = executor_id, on_end
         # By partition and gate, in log order.
@@ -50,6 +54,7 @@ class PendingRounds:
         self._held_bytes = 0
 
     def note(self, partition: int, record: Record) -> None:
+        """Takes in one record of the gates topic, which may begin a round or end one."""
         event, rounds = parse(GATE_EVENT, record), self._open[partition]
         if isinstance(event, GateDecided):
             self._decided.add(event.gate_id)
@@ -62,11 +67,14 @@ class PendingRounds:
                 self._asked[partition][event.gate_id] = rounds[event.gate_id]
 
     def take_asked(self, partition: int) -> list[PendingRound]:
-        """The open rounds that were asked, or asked again, since the last call."""
+        """Returns the open rounds that were asked, or asked again, since the last call."""
         return list(self._asked.pop(partition, {}).values())
 
     def resume_at(self, partition: int, last: Record) -> int:
-        """The offset from which a successor would find every open round, after reading up to `last`."""
+        """Returns the offset from which a successor would find every open round.
+
+        `last` is the last record read.
+        """
         while oldest := next(iter(self._open[partition].values()), None):
             if last.timestamp - oldest.asked_ms <= FORGET_AFTER_MS:
                 return min(oldest.offset, last.offset + 1)
@@ -74,12 +82,13 @@ class PendingRounds:
         return last.offset + 1
 
     def keep_only(self, partitions: set[int]) -> None:
+        """Forgets the rounds of the partitions that a rebalance has taken away."""
         for lost in self._open.keys() - partitions:
             for gate_id in list(self._open[lost]):
                 self._end(lost, gate_id)
 
     def release(self, pending: PendingRound) -> None:
-        """Lets go of a request that is no longer needed."""
+        """Frees the memory of a request that is no longer needed."""
         self._held_bytes -= pending.held_bytes
         pending.request, pending.held_bytes = None, 0
 
@@ -101,6 +110,8 @@ class PendingRounds:
 
 
 class Executor:
+    """Reads the gates topic, calls the user's function for each open request, and publishes its echo."""
+
     def __init__(self, log: Log, executor_id: str, read: Read, concurrency: int) -> None:
         self._log, self._id, self._read = log, executor_id, read
         self._backs_off = log.timeout is not None  # In memory the clock stands still, and a wait would hang.
@@ -134,6 +145,7 @@ class Executor:
             raise errors.exceptions[0] from None
 
     async def _start_answering(self, partition: int, inherited: bool) -> None:
+        """Starts a task for each newly asked round. An `inherited` partition had another owner before."""
         asked = [pending for pending in self._rounds.take_asked(partition) if pending not in self._answering]
         if asked and inherited:
             await retry_forever(partial(self._recall_echoes, asked))
@@ -155,6 +167,7 @@ class Executor:
         self._answering.pop(pending, None)
 
     async def _fetch_request(self, pending: PendingRound) -> GateAsked | None:
+        """Reads a request from Kafka again, since there was no room to keep it in memory."""
         async with aclosing(self._scan(Topic.GATES, pending, pending.asked_ms)) as records:
             async for record in records:
                 if record.offset == pending.offset and isinstance(
@@ -182,5 +195,5 @@ class Executor:
         return isinstance(echo, ExecutorEchoed) and (echo.gate_id, echo.executor_id, echo.round) == wanted
 
     def _scan(self, topic: Topic, pending: PendingRound, since_ms: int) -> AsyncGenerator[Record]:
-        """The round's partition of a topic, from a time to the present."""
+        """Reads the round's partition of a topic, from a time up to the present."""
         return read_to_end(self._log, Selection(topic, "earliest", keys=[pending.gate_id], since_ms=since_ms))

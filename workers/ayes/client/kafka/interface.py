@@ -1,4 +1,6 @@
-"""All that the client needs of Kafka, so that the same roles run on it and in memory."""
+"""The part of Kafka that the client uses, as an interface, so that the same code runs on a broker and in
+memory.
+"""
 
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
@@ -11,7 +13,7 @@ from ayes_schemas import Topic
 
 @dataclass(frozen=True)
 class Selection:
-    """What to read."""
+    """Says which records a reader wants."""
 
     topic: Topic
     # Where to begin on a partition for which the group, if there is one, has no position.
@@ -32,14 +34,14 @@ class Selection:
 
 @dataclass(frozen=True)
 class Assigned:
-    """The reader starts afresh with these partitions. Each has the offset at which to begin."""
+    """Tells that the reader starts afresh with these partitions, each at the given offset."""
 
     offsets: dict[int, int]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Records of one partition. Each assigned partition soon has a batch, if need be an empty one."""
+    """Holds records of one partition. Each assigned partition soon gets a batch, if need be an empty one."""
 
     partition: int
     records: Sequence[Record]
@@ -48,8 +50,13 @@ class Batch:
 
 
 class Reader(Protocol):
+    """Reads one topic."""
+
     async def poll(self) -> Assigned | Batch:
-        """Waits for news, through any outage. The first is an Assigned."""
+        """Waits, through any outage, for an assignment or a batch.
+
+        The first result is always an assignment.
+        """
 
     def mark(self, partition: int, offset: int) -> None:
         """Lets the group resume from this offset."""
@@ -58,19 +65,21 @@ class Reader(Protocol):
 
 
 class Log(Protocol):
+    """Writes and reads Ayes's topics."""
+
     # How long an answer may take before it counts as an outage. None where there are no outages.
     timeout: float | None
 
     async def append(self, records: Sequence[Outgoing]) -> None:
-        """Returns once all are stored, those of one key in order."""
+        """Returns once all the records are stored. Those with the same key keep their order."""
 
     async def append_one(self, record: Outgoing) -> Position: ...
 
     async def read(self, selection: Selection, *, await_topic: bool = False) -> Reader:
-        """With `await_topic`, a topic that does not exist yet is no outage."""
+        """Starts a reader. With `await_topic`, it waits for a topic that does not exist yet."""
 
     async def handled(self, position: Position) -> bool:
-        """Whether the workers have dealt with this record of the echoes topic."""
+        """Tells whether the workers have processed this record of the echoes topic."""
 
     async def close(self) -> None: ...
 

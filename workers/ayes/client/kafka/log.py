@@ -23,6 +23,8 @@ PROBE_SECONDS = 5
 
 
 class KafkaLog:
+    """Implements Log with one shared producer, and a consumer for each reader."""
+
     def __init__(self, connection: Connection, timeout: float) -> None:
         self.timeout: float | None = timeout
         self._cluster = Cluster(connection, timeout)
@@ -70,6 +72,8 @@ class KafkaLog:
 
 
 class Writer:
+    """Runs the one producer that all of a client's calls share, and keeps each call within the timeout."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._producer: Producer | None = None
@@ -85,7 +89,7 @@ class Writer:
                 deadline.reschedule(give_up_at)
 
                 def extend() -> None:
-                    """A large call may take any time, as long as it moves."""
+                    """Renews the deadline, so that a large call may take any time while it makes progress."""
                     if writing and not deadline.expired():
                         deadline.reschedule(loop.time() + self._cluster.timeout)
 

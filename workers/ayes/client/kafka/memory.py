@@ -1,4 +1,7 @@
-"""Kafka and a worker, in memory: one partition a topic, and the real core in between."""
+"""Imitates Kafka and a worker in memory, for tests.
+
+Each topic has one partition, and the real core does the work.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -29,6 +32,8 @@ class _StoredRecord:
 
 
 class MemoryLog:
+    """Implements Log in memory, and processes each input record as soon as it is appended."""
+
     timeout: float | None = None
 
     def __init__(self, rules: Rules, now_ms: int) -> None:
@@ -70,7 +75,10 @@ class MemoryLog:
         self.notify()
 
     async def advance(self, milliseconds: int) -> None:
-        """Stops at every deadline on the way, so that executors can answer the round that follows it."""
+        """Moves the clock.
+
+        It stops at every deadline on the way, so that executors can answer the next round.
+        """
         await self._wait_until_idle()
         target = self._simulation.now_ms + milliseconds
         while (due := self._simulation.next_deadline()) is not None:
@@ -85,6 +93,7 @@ class MemoryLog:
         await self._wait_until_idle()
 
     async def _wait_until_idle(self) -> None:
+        """Lets other tasks run until none of them reads or writes any more."""
         quiet = 0
         while quiet < QUIET_ITERATIONS:
             before = self.activity
@@ -92,6 +101,7 @@ class MemoryLog:
             quiet = quiet + 1 if self.activity == before else 0
 
     def _work(self, topic: Topic, key: str, value: bytes) -> None:
+        """Processes one input record as a worker would."""
         decode = decode_comment if topic is Topic.COMMENTS else decode_echo
         try:
             self._publish(self._simulation.feed(decode(value)))

@@ -1,4 +1,4 @@
-"""Opening gates and waiting for their verdicts."""
+"""Opens gates through Kafka, and waits for their verdicts."""
 
 import asyncio
 import copy
@@ -19,6 +19,8 @@ _Message = GateAsked | GateDecided | Exception
 
 @dataclass(eq=False)
 class _Call:
+    """One call of open_gate that is waiting, with the inbox for its gate's events."""
+
     opening: Outgoing
     inbox: asyncio.Queue[_Message] = field(default_factory=asyncio.Queue)
 
@@ -33,7 +35,11 @@ class _Call:
 
 
 class Planner:
-    """All calls share one reader of verdicts and one of dead letters, which tell of a refused opening."""
+    """Opens gates.
+
+    All calls share one reader of the gates topic, and one of the dead letters, where a refused opening ends
+    up.
+    """
 
     def __init__(self, log: Log) -> None:
         self._log = log
@@ -43,6 +49,10 @@ class Planner:
         self._listening: asyncio.Future[Exception | None] | None = None
 
     async def open_gate(self, opening: Outgoing) -> GateDecided:
+        """Publishes the opening and returns the verdict.
+
+        Raises TermsConflict, InvalidEvent or Unavailable.
+        """
         # Listen first, so that no verdict can be too fast.
         if self._listening is None:
             self._listening = asyncio.get_running_loop().create_future()
@@ -92,7 +102,7 @@ class Planner:
         return message
 
     async def _next(self, call: _Call, due_in: float) -> GateAsked | GateDecided | None:
-        """The gate's next event, or None once it is overdue."""
+        """Returns the gate's next event, or None once that is overdue."""
         try:
             async with asyncio.timeout(self._log.timeout and due_in + self._log.timeout):
                 message = await call.inbox.get()
@@ -103,6 +113,7 @@ class Planner:
         return message
 
     async def _listen(self, listening: asyncio.Future[Exception | None]) -> None:
+        """Reads both topics from now on, and passes each record to the calls that wait for its gate."""
         sources = {Topic.GATES: self._on_gate_event, Topic.DEAD_LETTERS: self._on_dead_letter}
         async with AsyncExitStack() as stack:
             relays = []

@@ -1,4 +1,4 @@
-"""The consumer as a client's Reader, which says when its partitions change and when each is caught up."""
+"""Implements the client's Reader with a Kafka consumer."""
 
 import asyncio
 import logging
@@ -30,6 +30,8 @@ CONSUMER_OPTIONS: dict[str, Any] = {
 
 
 class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Reads a topic, and reports when its partitions change and when each of them is caught up."""
+
     def __init__(self, cluster: Cluster, selection: Selection) -> None:
         self._cluster, self._selection = cluster, selection
         self._topic = cluster.connection.topic(selection.topic)
@@ -84,6 +86,7 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
                 raise
 
     async def _begin(self) -> Assigned:
+        """Moves to the right offset in each newly assigned partition."""
         self._reassigned.clear()
         self._fetched.clear()
         consumer, selection = self._consumer, self._selection
@@ -141,6 +144,7 @@ class KafkaReader(ConsumerRebalanceListener):  # type: ignore[misc]
         await asyncio.wait([self.abandon()])
 
     def abandon(self) -> asyncio.Task[None]:
+        """Starts to disconnect, and returns the task that does so."""
         self._shutdown = self._shutdown or self._cluster.shut_down(self._leave())
         return self._shutdown
 

@@ -1,4 +1,4 @@
-"""Following scores, citations, decisions and gates."""
+"""Follows the output topics for a subscriber, and leaves out stale rows and repeated events."""
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -36,7 +36,7 @@ class _Partition:
 async def follow_rows(
     log: Log, selection: Selection, kind: TypeAdapter[Row], identify: Callable[[Row], object]
 ) -> AsyncGenerator[Row]:
-    """Of the records from before the start, each row's newest. Then every record that is newer still."""
+    """Yields the newest record of each row that Kafka has, and then every record that is newer still."""
     if selection.wants_nothing:
         return
     partitions: dict[int, _Partition] = {}
@@ -72,7 +72,10 @@ async def follow_rows(
 async def follow_events(
     log: Log, selection: Selection, kind: TypeAdapter[Any], key_of: Callable[[Event], str]
 ) -> AsyncGenerator[Event]:
-    """Events in log order, less the repeats. A refusal is only for the planner that it answers."""
+    """Yields events in log order, without repeats.
+
+    A gate.refused is left out, since it is only for its planner.
+    """
     if selection.wants_nothing:
         return
     seen = RecentIds()
@@ -93,7 +96,10 @@ async def follow_events(
 
 
 async def _erased_decisions(log: Log, selection: Selection) -> dict[str, bytes]:
-    """Gives the last copy of each decision that an erasure has taken a name off. The first still has it."""
+    """Returns, by id, the last copy of each decision that an erasure has taken a name off.
+
+    The first copy on the topic still has the name, and so must not be shown.
+    """
     copies: dict[str, bytes] = {}
     everything = Selection(selection.topic, "earliest", keys=selection.keys)
     async with aclosing(read_to_end(log, everything, await_topic=True)) as records:

@@ -1,4 +1,4 @@
-"""A small topic, used as a table."""
+"""Keeps a small table in a compacted topic."""
 
 from collections.abc import Iterable
 from contextlib import aclosing
@@ -17,7 +17,10 @@ from ayes.kafka.topics import ensure_table
 
 
 class Table:
-    """Only partition 0 is used, which keeps the rows in order. Enter it to write."""
+    """The base of such a table.
+
+    Use it in `async with` to write. It uses only partition 0, which keeps the rows in order.
+    """
 
     kept_days: int | None = None  # None: until it is deleted
 
@@ -46,7 +49,7 @@ class Table:
             )
 
     async def _put(self, key: bytes, value: bytes, headers: Headers) -> None:
-        """Returns, however long it takes, once Kafka has it."""
+        """Writes a row, and returns once Kafka has it, however long that takes."""
         await self._producer.deliver(ProducerBatch(self.topic, 0, [(key, value)], [headers]))
 
     async def _delete(self, keys: Iterable[bytes]) -> None:
@@ -55,7 +58,7 @@ class Table:
                 await self._producer.deliver(ProducerBatch(self.topic, 0, tombstones))
 
     async def _rows(self) -> dict[bytes, Record]:
-        """In the order in which their keys were first written."""
+        """Returns all rows, in the order in which their keys were first written."""
         async with self._cluster.deadline(), administering(self._connection) as admin:
             if self.topic not in await admin.list_topics():
                 return {}

@@ -1,1 +1,1 @@
-"""Files as people have them, read into events."""
+"""Reads files into events, and publishes them. formats.py chooses the reader for each file."""

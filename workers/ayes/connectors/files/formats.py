@@ -1,4 +1,8 @@
-"""The options that say how to read files, and the readers that they choose."""
+"""Chooses the reader for each file, by the user's options or else by the file's name and first lines.
+
+To add a format, write a reader that yields the types in records.py. Then name it in Format, in read_records
+and, if it has a suffix, in _SUFFIXES.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -58,7 +62,7 @@ class FileOptions:
 def read_records(
     files: Iterable[File], options: FileOptions, published: FindPublished | None = None
 ) -> Iterator[Found]:
-    """Each event in the files, or the reason why a part of one gave none."""
+    """Yields each event in the files, or the reason why a part of one gave none."""
     for chosen, run in groupby((_recognise(file, options.format) for file in files), itemgetter(0)):
         alike = (file for _, file in run)
         match chosen:
@@ -77,7 +81,10 @@ def read_records(
 
 
 def _recognise(file: File, given: Format | None) -> tuple[Format, File]:
-    """Reads no further than it must, since standard input may be live."""
+    """Returns a file's format, and the file from its start.
+
+    It reads as little as it can, since standard input may be live.
+    """
     suffix = PurePath(file.name.lower().removesuffix(".gz")).suffix
     if suffix in _NOT_TEXT:
         raise AyesError(f"a {suffix} file is not text: unpack it, or save it as CSV")

@@ -21,6 +21,8 @@ POLL_SECONDS = 0.02
 
 
 class Importer:
+    """Publishes events one by one, with the default terms and the holds that must go before them."""
+
     def __init__(self, connection: Connection, timeout: float, defaults: DefaultTerms) -> None:
         self._connection, self._timeout, self._defaults = connection, timeout, defaults
         self._holds = Holds()
@@ -28,11 +30,11 @@ class Importer:
 
     @property
     def held(self) -> int:
-        """How many votes it has put on hold."""
+        """Returns how many votes it has put on hold."""
         return len(self._holds.since)
 
     def send(self, raw: bytes, *, is_finite: bool) -> None:
-        """Sends an event. Raises BadEvent, and then sends only the notice that its vote needs."""
+        """Sends an event. If that is bad, it sends the notice for its vote instead, and raises BadEvent."""
         try:
             check(event := decode_event(raw))
         except BadEvent:
@@ -64,7 +66,7 @@ class Importer:
 
 
 class _BackgroundPublisher(Thread):
-    """Sends whatever has been read so far. In its own thread, so that a quiet pipe holds nothing back."""
+    """Sends whatever has been read so far. It has its own thread, so that a quiet pipe holds nothing back."""
 
     def __init__(self, connection: Connection, timeout: float) -> None:
         super().__init__(daemon=True)
@@ -76,16 +78,16 @@ class _BackgroundPublisher(Thread):
 
     @property
     def delivered(self) -> int:
-        """How many of the input's events Kafka is sure to have."""
+        """Returns how many of the input's events Kafka is sure to have."""
         return max(0, self._sent - self._added)
 
     def add(self, record: Outgoing) -> None:
-        """Sends an event that is not one of the input's."""
+        """Sends an event that Ayes has added, and that so does not count as one of the input's."""
         self._added += 1
         self.send(record)
 
     def send(self, record: Outgoing) -> None:
-        """Waits while Kafka is behind."""
+        """Queues one of the input's events. It waits while the queue is full."""
         while True:
             self._raise_failure()
             with suppress(Full):

@@ -16,7 +16,7 @@ _decode_at = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 
 
 def read_json(lines: Iterable[str], file: str | None = None) -> Iterator[RawEvent | Problem]:
-    """A record for each value, as soon as its last line is read."""
+    """Yields each JSON value as an event, as soon as its last line is read."""
     for line, item, text, fault in split_json(line.rstrip("\r\n") + "\n" for line in lines):
         record = encode_event(Place(line, item, file), text)
         yield (
@@ -25,7 +25,10 @@ def read_json(lines: Iterable[str], file: str | None = None) -> Iterator[RawEven
 
 
 class Piece(NamedTuple):
-    """A value and where it starts. `item` counts the values of arrays, which may all be on one line."""
+    """The text of one value, and where it starts.
+
+    `item` counts the values of arrays, which may all be on one line.
+    """
 
     line: int
     item: int | None
@@ -34,9 +37,10 @@ class Piece(NamedTuple):
 
 
 def split_json(chunks: Iterable[str]) -> Iterator[Piece]:
-    """Takes objects, and arrays of them to any depth, laid out in any way. A chunk is whole lines.
+    """Splits JSON text into its objects, which may be in arrays of any depth and laid out in any way.
 
-    Reading takes up again after a broken value, at the next line that is no further in.
+    Each chunk must be whole lines. After a broken value, reading goes on at the next line that is indented no
+    further.
     """
     text = _Text(iter(chunks))
     items = 0
@@ -68,7 +72,7 @@ def _is_one_object(chunk: str) -> bool:
 
 
 class _Text:
-    """A position in what has been read so far."""
+    """Holds the text that has been read so far, and a position in it."""
 
     def __init__(self, chunks: Iterator[str]) -> None:
         self.depth = 0  # of arrays
@@ -89,7 +93,10 @@ class _Text:
         return self._text[self._at] == "{"
 
     def whole_lines(self) -> Iterator[Piece]:
-        """A short cut, for as long as each chunk is one object on one line, as in most files."""
+        """Yields chunks for as long as each is one object on one line.
+
+        Most files are so, and this is faster.
+        """
         if self.depth or self._text[self._at : self._at + 3] not in ("", "\n"):
             return
         self._at = len(self._text)
@@ -115,7 +122,10 @@ class _Text:
         return self._take(len(self._text) if end < 0 else end).rstrip()
 
     def take_value(self) -> str:
-        """Raises BadEvent, and stays where it is, if no whole value starts here."""
+        """Returns the value that starts here.
+
+        If there is no whole one, it raises BadEvent and does not move.
+        """
         while True:
             # The parser sees room for the largest event and no more than twice that.
             if self._at - self._window_start >= limits.EVENT_BYTES:
@@ -134,7 +144,10 @@ class _Text:
                     raise BadEvent("not_json", f"not JSON: {self._describe(error)}") from None
 
     def skip_broken(self) -> tuple[str, str]:
-        """Moves past the value that starts here. Returns its first line, and words for what else is lost."""
+        """Moves past the broken value that starts here.
+
+        Returns its first line, and a remark on what else is lost.
+        """
         before = self._text[self._text.rfind("\n", 0, self._at) + 1 : self._at]
         first, in_array = self.take_line(), self.depth > 0
         if not in_array and first.endswith("}"):

@@ -1,4 +1,4 @@
-"""A line's `log_time`, which stands in for the broker's time where there is no broker."""
+"""Reads an event's `log_time`, which stands in for the broker's time in a replay."""
 
 from pydantic import ValidationError
 
@@ -12,7 +12,7 @@ class _Stamp(Model):
 
 
 def log_time_ms(raw: bytes) -> int | None:
-    """Raises BadEvent."""
+    """Returns the event's `log_time` in milliseconds, or None if it has none. Raises BadEvent."""
     if b'"log_time"' not in raw or len(raw) > limits.EVENT_BYTES:
         return None
     try:

@@ -1,4 +1,4 @@
-"""What readers take and yield."""
+"""The types that every reader of a file format takes and yields."""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +18,10 @@ class File(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Where something starts. `item` counts the values of a JSON array, which may all be on one line."""
+    """Says where in a file something starts.
+
+    `item` counts the values of a JSON array, which may all be on one line.
+    """
 
     line: int
     item: int | None = None
@@ -29,14 +32,14 @@ class Place(NamedTuple):
 
 
 class RawEvent(NamedTuple):
-    """An event's JSON, not yet validated."""
+    """Holds an event's JSON, which is not yet validated."""
 
     place: Place
     raw: bytes
 
 
 class Problem(NamedTuple):
-    """Why a part of the file gave no event."""
+    """Says why a part of the file gave no event."""
 
     place: Place
     reason: str
@@ -44,14 +47,14 @@ class Problem(NamedTuple):
 
 
 class Note(NamedTuple):
-    """What the user should know of a part of the file that was read all the same."""
+    """Tells the user something about a part of the file that was read all the same."""
 
     place: Place
     text: str
 
 
 class ThreadStart(NamedTuple):
-    """How a thread began. It comes before the thread's records."""
+    """Says how a thread began. A reader yields it before the thread's events."""
 
     thread_id: str
     time: datetime | None  # None if the input lacks the opening
@@ -81,7 +84,7 @@ def encode_to_fit(place: Place, event: dict[str, Any]) -> Iterator[Found]:
 
 
 def problem_with(place: Place, reason: str, partial_event: str | dict[str, Any] | None) -> Problem:
-    """Gives the problem with an event of which some JSON text or fields could be read."""
+    """Returns the Problem for a refused event, with whatever JSON text or fields of it could be read."""
     text = (
         json.dumps(partial_event, ensure_ascii=False, default=str)
         if isinstance(partial_event, dict)
@@ -91,6 +94,6 @@ def problem_with(place: Place, reason: str, partial_event: str | dict[str, Any] 
 
 
 def quoted(value: object) -> str:
-    """A value as a message shows it."""
+    """Puts a value in quotes for a message, and cuts it if it is long."""
     text = str(value)
     return f'"{text}"' if len(text) <= 60 else f'"{text[:60]}..."'

@@ -1,1 +1,1 @@
-"""GitHub, in and out: exports and webhooks as events, and the status comment."""
+"""Everything about GitHub: it reads exports and webhooks into events, and keeps the status comment."""

@@ -1,4 +1,4 @@
-"""GitHub's REST API, within its rate limits."""
+"""Calls GitHub's REST API for the notifier, within GitHub's rate limits."""
 
 import time
 from collections import deque
@@ -40,6 +40,8 @@ Repository = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+/[A-Za-z0-9._-]+$")]
 
 
 class GitHubTarget(TargetSettings):
+    """The settings of a target that keeps status comments on GitHub."""
+
     url: HttpUrl = Field(HttpUrl("https://api.github.com"), repr=False)
     token: str = Field(pattern=r"^[!-~]+$", repr=False)
     repositories: Annotated[tuple[Repository, ...], Listed] = Field(min_length=1)
@@ -54,11 +56,11 @@ class GitHubTarget(TargetSettings):
 
 
 class Missing(DeliveryRefused):
-    """It is deleted, or the token may not see it."""
+    """The thing asked for is deleted, or the token may not see it."""
 
 
 class GitHubApi:
-    """Make one request at a time, as GitHub asks. Raises DeliveryFailed."""
+    """Calls the API, and raises DeliveryFailed if that fails. Make one request at a time, as GitHub asks."""
 
     def __init__(self, target: GitHubTarget, session: aiohttp.ClientSession) -> None:
         self._session, self._url = session, URL(str(target.url))
@@ -75,7 +77,7 @@ class GitHubApi:
         return (await self._request("GET", self._url / path, kind))[0]
 
     async def items(self, path: str, kind: TypeAdapter[list[T]]) -> AsyncGenerator[T]:
-        """Those of every page."""
+        """Yields the items of every page of a list."""
         url = (self._url / path).with_query(per_page=PAGE_SIZE)
         for _ in range(MOST_PAGES):
             page, following = await self._request("GET", url, kind)
@@ -114,6 +116,7 @@ class GitHubApi:
             raise DeliveryFailed(f"{answered(response.status)}, and not as GitHub does") from None
 
     def _check(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        """Raises the error for a failed answer, and pauses later requests if a rate limit calls for it."""
         waits = [wait for wait in (retry_after(headers), _until_reset(headers)) if wait is not None]
         self.throttle.pause(max(waits, default=0))  # The last request of an allowance succeeds.
         if status // 100 == 2:

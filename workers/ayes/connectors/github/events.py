@@ -1,4 +1,4 @@
-"""From one of GitHub's objects to its event, wherever the object came from."""
+"""Turns one of GitHub's objects into its event, whether it came from an export or a webhook."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -95,7 +95,10 @@ class Item(_Merge):
 
     @property
     def shows_rights(self) -> bool:
-        """Whether its author is shown to belong to the repository. A private member is not."""
+        """Tells whether the item shows that its author belongs to the repository.
+
+        That of a private member does not.
+        """
         return (self.author_association or "").upper() in _RIGHTS
 
     @property
@@ -104,7 +107,7 @@ class Item(_Merge):
 
     @property
     def is_abandoned(self) -> bool:
-        """Whether it is a pull request that was closed unmerged, or an issue that will not be done."""
+        """Tells whether it is a pull request that was closed unmerged, or an issue that will not be done."""
         if self.closed_at is None or self.is_merged:
             return False
         return bool(self.head or self.pull_request) or self.state_reason in ("not_planned", "duplicate")
@@ -116,7 +119,7 @@ class Item(_Merge):
 
 
 def item_of(value: Any) -> Item | None:
-    """Reads an object, or raises ValueError. Gives None for a timeline's entry that is no post."""
+    """Parses an object, or raises ValueError. Returns None for an entry of a timeline that is not a post."""
     if not isinstance(value, dict):
         raise ValueError("not an issue, a pull request, a comment, a review or a reaction")
     if value.get("event") not in (None, "commented", "reviewed"):
@@ -133,15 +136,17 @@ def item_of(value: Any) -> Item | None:
 
 @dataclass(frozen=True)
 class EventMapper:
+    """Turns items into events, given what the rest of the input has shown about their threads and authors."""
+
     authors: Authors = "login"
     thread: str | None = None  # of an item that names none
-    with_rights: Collection[tuple[str | None, str]] = ()  # Threads and logins: a reaction shows no rights.
-    dismissed: Collection[tuple[str | None, str]] = ()  # Likewise, of those whose review was dismissed.
+    with_rights: Collection[tuple[str | None, str]] = ()  # threads and logins, as a reaction shows none
+    dismissed: Collection[tuple[str | None, str]] = ()  # the same, for those whose review was dismissed
     heads: Mapping[str, str] = field(default_factory=dict)  # by thread
     pushed_at: Mapping[str, datetime] = field(default_factory=dict)  # when the head was, or may have been
 
     def event_of(self, item: Item, *, is_change: bool = False) -> Fields | None:
-        """Gives the event, or None for what takes no part in a discussion. Raises ValueError.
+        """Returns an item's event, or None if the item takes no part in a discussion. Raises ValueError.
 
         `is_change` says that an issue or pull request has just changed, and is not merely repeated.
         """
@@ -164,7 +169,7 @@ class EventMapper:
         return {"thread_id": thread} | {name: value for name, value in fields.items() if value is not None}
 
     def readable_part(self, value: Any) -> Fields | None:
-        """Gives what can be read of an object that was refused, if that shows its thread and author."""
+        """Returns what can be read of an object that was refused, if that shows its thread and author."""
         if not isinstance(value, dict) or "diff_hunk" in value:
             return None
         try:
@@ -225,6 +230,7 @@ class EventMapper:
         return fields | {"draft": item.commit_id}
 
     def _voice(self, item: Item) -> Fields:
+        """Returns the fields that say who wrote an item, and whether their voice binds."""
         is_bot = item.user and item.user.type == "Bot"
         voice: Fields = {"comment_id": item.comment_id, "author_id": self._author(item), "ignore_case": True}
         voice["group"] = "bot" if is_bot else "human"
@@ -243,7 +249,7 @@ class EventMapper:
 
 
 def _body(item: Item) -> Fields:
-    """Gives the body. Which of the three is there depends on the media type that was asked for."""
+    """Returns an item's body and its format, which depends on the media type that GitHub was asked for."""
     bodies = {"markdown": item.body, "html": item.body_html, "text": item.body_text}
     return next(({"body": body, "format": kind} for kind, body in bodies.items() if body), {})
 

@@ -1,4 +1,4 @@
-"""Files of what GitHub's REST API returns."""
+"""Reads files that hold the answers of GitHub's REST API."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,7 +28,10 @@ _NO_TIMELINE = "without its timeline, a vote from before the last push may be ta
 
 
 class _Push(BaseModel):
-    """A commit or a force-push in a timeline. GitHub gives no time for an ordinary push but its commit's."""
+    """A commit or a force-push in a timeline.
+
+    GitHub does not say when a commit was pushed, so its own time is used.
+    """
 
     sha: str | None = Field(None, validation_alias=AliasChoices("sha", "commit_id"))
     time: Time | None = Field(
@@ -45,7 +48,10 @@ _Entry = tuple[Place, Item | _Push | _Refused | RawEvent | Problem]
 
 
 def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> Iterator[Found]:
-    """Reads all the files first, since how a review or a reaction counts depends on the rest."""
+    """Yields the files' events.
+
+    It reads all files first, since how a review or a reaction counts depends on the rest.
+    """
     entries = [entry for file in files for entry in _entries(file)]
     items = [item for _, item in entries if isinstance(item, Item)]
     proposals = {item.thread or thread or "": item for item in items if item.number is not None}
@@ -92,7 +98,9 @@ def _records(place: Place, item: Item, mapper: EventMapper) -> Iterator[Found]:
 
 
 def _ending(item: Item, update: Fields) -> Iterator[Fields]:
-    """Cancels the vote on a proposal that was given up, or takes that back if it was reopened since."""
+    """Yields the update that cancels the vote on an abandoned proposal, or undoes that if it has been
+    reopened.
+    """
     if item.closed_at and item.is_abandoned:
         yield closing(update["thread_id"], item.closed_at, withdrawn=True)
     elif item.number is not None and (item.state == "open" or item.is_merged):
@@ -102,7 +110,7 @@ def _ending(item: Item, update: Fields) -> Iterator[Fields]:
 def _pushes(
     entries: list[_Entry], heads: Mapping[str, str], thread: str | None
 ) -> Iterator[tuple[Place, _Push, list[str]]]:
-    """Gives each push with the threads that it may belong to, since it names none."""
+    """Yields each push with the threads that it may belong to, since a push names none."""
     by_head: dict[str | None, set[str]] = {}
     for name, sha in heads.items():
         by_head.setdefault(sha, set()).add(name)
@@ -135,5 +143,7 @@ def _entries(file: File) -> Iterator[_Entry]:
 
 
 def _is_own(value: object) -> bool:
-    """Tells an event of Ayes's own, such as a thread's terms, which may go along with GitHub's."""
+    """Tells whether a value is one of Ayes's own events, such as a thread's terms, which may be among
+    GitHub's.
+    """
     return isinstance(value, dict) and "thread_id" in value and "id" not in value

@@ -1,4 +1,4 @@
-"""Keeps one comment on a GitHub thread equal to that thread's vote."""
+"""Keeps one comment on a GitHub issue or pull request up to date with its vote."""
 
 import asyncio
 import re
@@ -44,7 +44,11 @@ _USER, _COMMENT, _COMMENTS = TypeAdapter(_User), TypeAdapter(_Comment), TypeAdap
 
 
 def comment_text(rows: Iterable[tuple[str, str]]) -> str:
-    """In a code block nothing is a mention, a link or markup. An indented line cannot end the block."""
+    """Returns the comment's text.
+
+    The rows go in a code block, where nothing is a mention, a link or markup. They are indented, so none can
+    end the block.
+    """
     wrapper = textwrap.TextWrapper(
         WIDTH, subsequent_indent=" " * LABEL_WIDTH, max_lines=LINES_OF_A_ROW, placeholder=" [cut]"
     )
@@ -56,6 +60,8 @@ def comment_text(rows: Iterable[tuple[str, str]]) -> str:
 
 
 class StatusComments:
+    """The Receiver that writes or edits a thread's status comment whenever its score changes."""
+
     def __init__(
         self, target: GitHubTarget, session: aiohttp.ClientSession, worker: HttpTransport, vote_rows: VoteRows
     ) -> None:
@@ -86,13 +92,17 @@ class StatusComments:
                     await self._show(text, notification.subject, *place)
 
     def _place(self, thread_id: str) -> tuple[str, str] | None:
-        """The path of the repository's issues, and the number."""
+        """Returns the API path of the thread's repository's issues, and its number.
+
+        None means another repository.
+        """
         named = _THREAD.fullmatch(thread_id)
         if named and (repository := self._repositories.get(named[1].lower())):
             return f"repos/{repository}/issues", named[2]
         return None
 
     async def _text(self, notification: Notification) -> str:
+        """Reads the thread's vote from a worker, and returns the comment's text."""
         try:
             score = await self._worker.get("v1/threads/-", id=notification.subject)
             # A worker publishes a score just before it stores it.
@@ -118,7 +128,10 @@ class StatusComments:
             del self._comment_ids[next(iter(self._comment_ids))]
 
     async def _find(self, thread_id: str, issues: str, number: str) -> _Comment | None:
-        """Always asks GitHub, where a person or another notifier may have changed it."""
+        """Finds the thread's status comment.
+
+        It always asks GitHub, where a person or another notifier may have changed it.
+        """
         if known := self._comment_ids.get(thread_id):
             with suppress(Missing):
                 return await self._github.get(f"{issues}/comments/{known}", _COMMENT)

@@ -1,4 +1,4 @@
-"""From one of GitHub's webhook deliveries to its events."""
+"""Turns GitHub's webhook deliveries into events."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -53,7 +53,7 @@ class _Delivery(_Action):
 
 
 def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
-    """Gives a delivery's events. Raises ValueError."""
+    """Returns a delivery's events. Raises ValueError if it is malformed."""
     if (kind := headers.get("X-GitHub-Event")) is None:
         raise ValueError("the header X-GitHub-Event is required")
     if (
@@ -87,7 +87,7 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
 
 
 def readable_part(headers: Mapping[str, str], body: bytes) -> Fields | None:
-    """Gives what can be read of a malformed delivery, if that shows whose vote it touches."""
+    """Returns what can be read of a malformed delivery, if that shows whose vote it touches."""
     kind = headers.get("X-GitHub-Event", "")
     try:
         parts = orjson.loads(_json_in(body))
@@ -102,7 +102,7 @@ def readable_part(headers: Mapping[str, str], body: bytes) -> Fields | None:
 
 
 def _json_in(body: bytes) -> bytes:
-    """Unwraps a form, which is what a new webhook sends unless told otherwise."""
+    """Returns a delivery's JSON. A new webhook wraps that in a form unless it is told otherwise."""
     if not body.startswith(b"payload="):
         return body
     return parse_qs(body.decode(), keep_blank_values=True, errors="strict")["payload"][0].encode()

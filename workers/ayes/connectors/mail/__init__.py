@@ -1,1 +1,4 @@
-"""Mail as events: each message is a comment, in the thread that its references and subject give it."""
+"""Reads mail into events.
+
+Each message is a comment, in the thread that its references and subject give it.
+"""

@@ -39,11 +39,14 @@ _MOMENT = timedelta(microseconds=1)
 
 
 def starts_mail(line: str, following: str) -> bool:
+    """Tells whether a line is the "From " line that starts a mail, given the line after it."""
     return bool(_FROM_LINE.fullmatch(line) and _HEADER.match(following))
 
 
 def read_mbox(files: Iterable[File], encoding: str, published: FindPublished) -> Iterator[Found]:
-    """Reads all the files as one archive, since a reply may come before its root or a month after it."""
+    """Yields the events of all the files as one archive, since a reply may come before its root or a month
+    after it.
+    """
     # Mail is bytes, each part in its own charset, so the file's decoding is undone where it left ASCII alone.
     charset = codecs.lookup(encoding).name if "From ".encode(encoding) == b"From " else "utf-8"
     found: list[tuple[Mail, Place]] = []
@@ -83,7 +86,7 @@ def _read(text: str, charset: str) -> Mail:
 
 
 def _split(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Each mail, after the number of its first line."""
+    """Yields the number of each mail's first line, and its text."""
     start, held = 1, list[str]()
     for number, (line, following) in enumerate(pairwise(chain(lines, [""])), 1):
         if starts_mail(line, following):
@@ -97,7 +100,10 @@ def _split(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 
 def _distinct(found: list[tuple[Mail, Place]]) -> dict[Mail, Place]:
-    """In order of time. A copy is dropped, but a mail that only reuses another's id gets one of its own."""
+    """Returns the mails in order of time, without copies.
+
+    A mail that only reuses another's id gets an id of its own.
+    """
     by_id: dict[str, tuple[Mail, Place]] = {}
     for mail, place in sorted(found, key=lambda pair: pair[0]):
         first, _ = by_id.setdefault(mail.id, (mail, place))
@@ -108,7 +114,9 @@ def _distinct(found: list[tuple[Mail, Place]]) -> dict[Mail, Place]:
 
 
 def updates_of(thread: MailThread) -> list[Fields]:
-    """Gives the thread's title and proposer, and its cancellation if the proposer sent one."""
+    """Returns the updates that set the thread's title and proposer, and that cancel its vote if the proposer
+    did.
+    """
     first, opening = thread.mails[0], thread.opening
     if opening is None:  # A title that was taken from a reply gives way to the opening's own.
         return [default_update(thread.id, first.time, title=_cut(first.subject.title))]
@@ -123,6 +131,7 @@ def updates_of(thread: MailThread) -> list[Fields]:
 
 
 def comment_of(thread: MailThread, mail: Mail) -> Fields:
+    """Returns a mail's comment.posted."""
     return {
         "type": "comment.posted",
         "thread_id": thread.id,

@@ -1,4 +1,4 @@
-"""One message, as far as a thread needs it."""
+"""Parses one message into the parts that a thread needs."""
 
 import hashlib
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Mail:
 
 
 def read_mail(raw: bytes, charset: str) -> Mail:
-    """Reads a mail, or raises ValueError if it has no sender. `charset` is for text that declares none."""
+    """Parses a mail, or raises ValueError if it has no sender. `charset` is for text that declares none."""
     try:
         message = message_from_bytes(raw)
         body, fault = body_of(message, charset) or Body("", "text"), ""

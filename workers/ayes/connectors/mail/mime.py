@@ -17,7 +17,10 @@ _SCRUBBED = "-------------- next part --------------"  # Pipermail's notes on at
 
 
 class Headers:
-    """Gives each header unfolded. `charset` is that of any bytes past ASCII."""
+    """Gives a message's headers as unfolded text.
+
+    `charset` is the encoding of any bytes that are not ASCII.
+    """
 
     def __init__(self, message: Message, charset: str) -> None:
         self._values: dict[str, list[str]] = {}
@@ -26,7 +29,7 @@ class Headers:
         self._charset = charset
 
     def __getitem__(self, name: str) -> str:
-        """Gives the first header of this name, or "" if there is none."""
+        """Returns the first header of this name, or "" if there is none."""
         return next(iter(self.all(name)), "")
 
     def all(self, name: str) -> list[str]:
@@ -34,7 +37,10 @@ class Headers:
         return [" ".join(decode(raw, None, self._charset).split()) for raw in values]
 
     def message_ids(self, name: str) -> list[str]:
-        """Gives the ids in a header. A long one may be folded, and old HyperKitty has no brackets."""
+        """Returns the message ids in a header.
+
+        A long id may be folded, and old HyperKitty puts no brackets round one.
+        """
         value = self[name]
         if value and " " not in value and "<" not in value:
             return [value]
@@ -57,7 +63,10 @@ class Body(NamedTuple):
 
 
 def body_of(part: Message, charset: str) -> Body | None:
-    """Plain text if there is a choice. Never an attachment, or a message that is forwarded as one."""
+    """Returns what the sender wrote, as plain text if there is a choice.
+
+    It skips attachments, and messages that are forwarded as one.
+    """
     if part.get_content_disposition() == "attachment" or part.get_filename():
         return None
     if part.get_content_maintype() == "multipart" and part.is_multipart():
@@ -81,7 +90,10 @@ def body_of(part: Message, charset: str) -> Body | None:
 
 
 def decode(raw: bytes, declared: str | None, default: str) -> str:
-    """A wrong byte costs a character, and not the vote."""
+    """Decodes text by its declared charset.
+
+    A wrong byte becomes a replacement character, so that the vote is not lost.
+    """
     try:
         text = raw.decode(default if declared in (None, "us-ascii") else str(declared), "replace")
         return text.encode(errors="replace").decode()  # UTF-7 can spell half a character.
@@ -94,7 +106,10 @@ def _parameter(part: Message, name: str) -> str:
 
 
 def _unflowed(text: str, *, delete_space: bool) -> str:
-    """RFC 3676: a line that ends in a space goes on in the next, if that is quoted as deep."""
+    """Joins the lines of format=flowed text.
+
+    By RFC 3676, a line that ends in a space goes on in the next, if that is quoted as deep.
+    """
     lines = []
     for line in [*text.split("\n"), ""]:
         content = line.lstrip(">")

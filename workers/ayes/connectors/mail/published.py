@@ -15,13 +15,16 @@ from ayes_schemas import ThreadScored, Topic
 
 
 class PublishedThreads:
-    """Reads the scores once, and only if it is asked. It finds none through a worker's HTTP API."""
+    """Finds published threads by their topic.
+
+    It reads the scores once, when first asked, and finds none through a worker's HTTP API.
+    """
 
     def __init__(self, connection: Connection, timeout: float) -> None:
         self._connection, self._timeout = connection, timeout
 
     def with_topic(self, topic: str) -> Sequence[tuple[str, datetime]]:
-        """Gives the id of each thread with this topic, and the time of its last mail."""
+        """Returns the id of each thread with this topic, and the time of its last mail."""
         return self._by_topic.get(topic, ())
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Finds who sent a message, once lists and archives have rewritten its From."""
+"""Finds who sent a message, even if a list or an archive has rewritten its From header."""
 
 import re
 from email.utils import getaddresses
@@ -32,7 +32,7 @@ class Sender(NamedTuple):
 
 
 def sender_of(headers: Headers) -> Sender | None:
-    """Gives the sender's own address in lower case, or else whatever tells them from other senders."""
+    """Returns the sender's own address in lower case, or else whatever tells them from other senders."""
     name, address = _from(headers)
     if not re.search(r"\w", name + address):
         return None
@@ -52,13 +52,16 @@ def is_from_pipermail(headers: Headers) -> bool:
 
 
 def _is_lists(address: str, headers: Headers) -> bool:
-    """Tells a list's own address in Pipermail, which keeps no header of the list but its subject's tag."""
+    """Tells whether an address is the list's own.
+
+    In Pipermail, only the tag in the subject names the list.
+    """
     tag = headers["subject"].partition("]")[0]
     return tag.lower() == f"[{address.partition('@')[0]}" and not tag.isupper() and is_from_pipermail(headers)
 
 
 def _from(headers: Headers) -> tuple[str, str]:
-    """Gives the name and the address in From. A masked address is given as it stands."""
+    """Returns the name and the address in From. A masked address is returned as it stands."""
     text = _with_at_sign(headers["from"][:_LONGEST])
     for name, address in getaddresses([text]):
         # From a mask, the parser picks out scraps such as "@com".
@@ -74,7 +77,7 @@ def _from(headers: Headers) -> tuple[str, str]:
 
 
 def _behind_list(headers: Headers, name: str, lists: set[str]) -> str | None:
-    """Gives the address of a sender for whom a list has put its own in From."""
+    """Finds the sender's real address in other headers, when a list has put its own address in From."""
     person = _VIA.sub("", name).strip("'\" ")
     named = _addresses(headers, "x-original-from", "x-original-sender", "x-mailfrom", "reply-to")
     envelopes = map(_plain, _ENVELOPE.findall(" ".join(headers.all("received-spf"))))

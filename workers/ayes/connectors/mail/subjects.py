@@ -1,4 +1,6 @@
-"""What a subject is about, once mail programs, lists and custom have added to it."""
+"""Finds what a subject is about, by taking off the prefixes and tags that mail programs, lists and people
+add.
+"""
 
 import re
 import unicodedata

@@ -28,7 +28,7 @@ class MailThread(NamedTuple):
 
 
 def threads_of(mails: Sequence[Mail], published: FindPublished) -> list[MailThread]:
-    """Gives the threads of mails that are in order of time, no two with the same id."""
+    """Sorts mails into threads. They must be in order of time, and no two may have the same id."""
     has_re = any(mail.subject.is_reply for mail in mails)
     roots = _roots(mails, has_re)
     homes = {mail.id: _thread_id(roots.find(mail.id), mail.subject.topic) for mail in mails}
@@ -49,7 +49,7 @@ def threads_of(mails: Sequence[Mail], published: FindPublished) -> list[MailThre
 
 
 class _Roots:
-    """Which message each one descends from, whether or not the archive has it."""
+    """Tracks the root that each message descends from, whether or not the archive has that root."""
 
     def __init__(self) -> None:
         self._above: dict[str, str] = {}
@@ -63,7 +63,7 @@ class _Roots:
         return name
 
     def hang(self, name: str, below: str) -> None:
-        """Puts one message below another. The first word on a message stands, and none makes a loop."""
+        """Puts one message below another, unless it has a place already or that would make a loop."""
         if name not in self._above and (root := self.find(below)) != name:
             self._above[name] = root
 
@@ -79,7 +79,7 @@ def _roots(mails: Sequence[Mail], has_re: bool) -> _Roots:
 
 
 def _strays(mails: Sequence[Mail], has_re: bool) -> Iterator[tuple[Mail, Mail]]:
-    """Pairs each answer whose references were dropped or rewritten with the latest opening on its topic."""
+    """Pairs each reply whose references were dropped or rewritten with the latest opening on its topic."""
     known = {mail.id for mail in mails}
     titled = [mail for mail in mails if mail.subject.topic]
     first = {mail.subject.topic: mail for mail in reversed(titled) if _is_fresh(mail)}
@@ -107,7 +107,10 @@ def _answers(mail: Mail, opening: Mail, before: Mail, has_re: bool) -> bool:
 
 
 def _may_have_lost_re(mail: Mail, has_re: bool) -> bool:
-    """Pipermail strips Re: from every subject. `has_re` says whether any mail of the archive has one."""
+    """Tells whether a mail may be a reply whose Re: was stripped, as Pipermail does.
+
+    `has_re` says whether any mail of the archive has one.
+    """
     return mail.is_from_pipermail or not has_re
 
 
@@ -120,6 +123,7 @@ def _follows_its_parent(mail: Mail) -> bool:
 
 
 def _opens(mail: Mail, first: Mail, homes: dict[str, str], has_re: bool) -> bool:
+    """Tells whether a mail is the one that began its thread."""
     if mail.subject.is_outcome or mail.time == UNDATED:
         return False
     may_be_reply = mail.subject.is_reply or _may_have_lost_re(mail, has_re)
@@ -132,7 +136,9 @@ def _opens(mail: Mail, first: Mail, homes: dict[str, str], has_re: bool) -> bool
 
 
 def _continued(thread: MailThread, published: FindPublished) -> MailThread:
-    """Gives the id of a published thread to mails that go on with it, but cannot name its root."""
+    """Joins a thread to one that was published before, if its mails go on with that one but cannot name its
+    root.
+    """
     first = thread.mails[0]
     if thread.opening and not (
         first.is_from_pipermail and not first.ancestors and _QUOTE_OR_VOTE.search(first.body.text)

@@ -1,1 +1,1 @@
-"""`ayes mcp`: gates and threads as an agent's tools."""
+"""Offers gates and threads to an agent as MCP tools, for `ayes mcp`."""

@@ -1,4 +1,4 @@
-"""The tools, on the MCP SDK's server."""
+"""Serves the tools with the MCP SDK."""
 
 import inspect
 from collections.abc import Awaitable, Callable
@@ -34,14 +34,19 @@ class Server(MCPServer[None]):
             self._parameters[tool.__name__] = list(inspect.signature(tool).parameters)
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
-        """The SDK would drop an unknown argument, and a gate with a misspelt `expected` could pass."""
+        """Refuses an unknown argument.
+
+        The SDK would drop it, and so a gate with a misspelt `expected` could pass.
+        """
         if (known := self._parameters.get(name)) and (unknown := arguments.keys() - known):
             raise ToolError(f"{name} has no argument {min(unknown)!r}. It takes {', '.join(known)}.")
         return await super().call_tool(name, arguments, context)
 
 
 def _explained(tool: Tool) -> Tool:
-    """The SDK shows a model only the message of a ToolError."""
+    """Wraps a tool so that it raises Ayes's errors as ToolError, the only kind whose message a model is
+    shown.
+    """
 
     @wraps(tool)
     async def call(**arguments: Any) -> Any:
@@ -54,6 +59,6 @@ def _explained(tool: Tool) -> Tool:
 
 
 async def serve(tools: Tools) -> None:
-    """Until standard input ends."""
+    """Serves the tools on standard input and output, until the input ends."""
     async with aclosing(tools):
         await Server(tools).run_stdio_async()

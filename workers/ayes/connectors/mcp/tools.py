@@ -1,4 +1,4 @@
-"""What an agent can do. A model reads these docstrings and descriptions."""
+"""The tools that an agent can call. A model reads their docstrings and descriptions."""
 
 import asyncio
 import uuid
@@ -26,7 +26,10 @@ WAIT_SECONDS = 30
 
 
 class Tools:
-    """Whoever starts the server chooses the name, so the model cannot speak as another."""
+    """The tools of one agent.
+
+    Whoever starts the server chooses its name, so the model cannot speak as another.
+    """
 
     def __init__(self, worker: HttpTransport, name: str, group: str | None) -> None:
         self._worker = worker

@@ -1,4 +1,4 @@
-"""The notifier's metrics. Its only labels come from the operator's settings."""
+"""The notifier's metrics. All their labels come from the operator's settings, so their number is bounded."""
 
 from collections.abc import Iterable
 from itertools import product
@@ -14,7 +14,10 @@ TRIES = Counter("ayes_notify_tries_total", "Tries to deliver.", ["target", "outc
 
 
 def serve(host: str, port: int, targets: Iterable[str]) -> None:
-    """Raises SetupError. Each series starts at 0, so that its first rise is seen."""
+    """Serves the metrics, or raises SetupError.
+
+    Each series starts at 0, so that Prometheus sees its first rise.
+    """
     for labels in product(targets, ("delivered", "failed", "given_up")):
         TRIES.labels(*labels)
     try:

@@ -1,4 +1,4 @@
-"""Puts the parts together: following the topics for each target, trying again, and giving up."""
+"""Follows the output topics for each target, repeats a delivery that fails, and in the end gives up."""
 
 import asyncio
 import logging
@@ -42,7 +42,7 @@ class Notifier:
         self._started_ms = int(time.time() * 1000)
 
     async def run(self, connection: Connection, timeout: float) -> None:
-        """Until it is cancelled."""
+        """Notifies every target, until it is cancelled."""
         log = KafkaLog(connection, timeout)
         try:
             async with self._receivers() as receivers, asyncio.TaskGroup() as tasks:
@@ -54,7 +54,7 @@ class Notifier:
             await log.close()
 
     async def resend(self, entries: Iterable[GivenUp]) -> list[GivenUp]:
-        """Tries each once, in order. Gives those that are still undelivered, with the new reason."""
+        """Tries each entry once, in order. Returns those that are still undelivered, with the new reason."""
         left: list[GivenUp] = []
         stuck: set[tuple[str, str]] = set()
         async with self._receivers() as receivers:
@@ -96,7 +96,11 @@ class Notifier:
             ).run()
 
     async def _deliver(self, name: str, receiver: Receiver, entry: Entry) -> None:
-        """Patience counts from the log's time, so a restart does not renew it and a backlog shares it."""
+        """Tries a delivery until it succeeds or is given up.
+
+        The time allowed counts from the event's time in Kafka, so a restart does not renew it and a backlog
+        shares it.
+        """
         notification, pause = entry.notification, FIRST_PAUSE_SECONDS
         give_up_at = entry.logged_at + self._targets[name].give_up_seconds
         what = f"{name}: {notification.type} of {notification.subject!r}"

@@ -1,4 +1,4 @@
-"""Works through a topic with one queue for each thread or gate, so that none waits for another."""
+"""Works through a topic with one queue for each thread or gate, so that a slow one holds up no other."""
 
 import asyncio
 from collections import OrderedDict, defaultdict, deque
@@ -16,6 +16,8 @@ MOST_BYTES = 32 * limits.MIB
 
 
 class Entry(NamedTuple):
+    """A notification, with the place and time of its record in Kafka."""
+
     notification: Notification
     partition: int
     offset: int
@@ -48,6 +50,7 @@ class SubjectQueues:
         self._progress = asyncio.Event()
 
     async def run(self) -> NoReturn:
+        """Reads the topic until it is cancelled. It pauses while too many notifications are pending."""
         async with asyncio.TaskGroup() as tasks:
             while True:
                 polled = await self._reader.poll()
@@ -103,4 +106,5 @@ class SubjectQueues:
         self._progress.set()
 
     def _mark(self, partition: int) -> None:
+        """Moves the group's offset up to the partition's first pending notification."""
         self._reader.mark(partition, next(iter(self._pending[partition]), self._read_to[partition]))

@@ -1,4 +1,4 @@
-"""What every kind of target shares: the interface, the common settings, the failures and the HTTP calls."""
+"""What all kinds of target share: their interface, common settings, errors and HTTP calls."""
 
 import asyncio
 import math
@@ -30,17 +30,22 @@ class Notification(NamedTuple):
 
 
 class DeliveryFailed(Exception):
-    """The message is logged and stored, so it holds no secret and nothing that a receiver wrote."""
+    """One try failed.
+
+    The message is logged and stored, so it must hold no secret and nothing that a receiver wrote.
+    """
 
 
 class DeliveryRefused(DeliveryFailed):
-    """Trying again cannot help."""
+    """The delivery failed in a way that trying again cannot mend."""
 
 
 Listed = BeforeValidator(lambda text: text.replace(",", " ").split())
 
 
 class TargetSettings(BaseModel):
+    """The settings that every kind of target has."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
 
     start: Literal["now", "earliest"] = "now"
@@ -49,19 +54,21 @@ class TargetSettings(BaseModel):
 
 
 class Receiver(Protocol):
+    """Delivers to one target. Webhook and StatusComments implement it."""
+
     topics: set[Topic]
     # If set, only a subject's latest notification matters, and a burst has this long to end.
     merge_seconds: float | None
 
     def notification(self, topic: Topic, record: Record) -> Notification | None:
-        """None if the target has no use for the record."""
+        """Returns the notification for a record, or None if the target has no use for it."""
 
     async def deliver(self, notification: Notification) -> None:
-        """One try. Raises DeliveryFailed."""
+        """Tries once to deliver a notification. Raises DeliveryFailed."""
 
 
 class Throttle:
-    """Holds back all of a target's requests."""
+    """Pauses all requests to one target."""
 
     def __init__(self) -> None:
         self._until = -math.inf
@@ -79,7 +86,7 @@ class Throttle:
 
 
 def new_session(timeout_seconds: float) -> aiohttp.ClientSession:
-    """One for each target, so that none can use up another's connections."""
+    """Returns an HTTP session. Each target has its own, so that none can use up another's connections."""
     return aiohttp.ClientSession(
         timeout=aiohttp.ClientTimeout(timeout_seconds),
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -91,7 +98,10 @@ def new_session(timeout_seconds: float) -> aiohttp.ClientSession:
 async def calling(
     session: aiohttp.ClientSession, method: str, url: URL, **options: Any
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """Follows no redirect. Raises DeliveryFailed, and not in aiohttp's words, which may quote the URL."""
+    """Makes a request, and follows no redirect.
+
+    It raises DeliveryFailed in its own words, since aiohttp's may quote the URL.
+    """
     try:
         async with session.request(method, url, allow_redirects=False, **options) as response:
             yield response
@@ -119,7 +129,7 @@ def answered(status: int) -> str:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """In seconds, whether it came as seconds or as a date."""
+    """Returns the Retry-After header in seconds, whether it came as seconds or as a date."""
     text = headers.get("Retry-After", "").strip()
     if text.isdecimal():
         return float(text)

@@ -1,4 +1,7 @@
-"""The operator's targets. They hold secrets, so they come from variables alone: AYES_NOTIFY__NAME__FIELD."""
+"""Reads the operator's targets.
+
+They hold secrets, so they come only from variables: AYES_NOTIFY__NAME__FIELD.
+"""
 
 import base64
 import os
@@ -22,6 +25,8 @@ EventType = Literal["thread.decided", "thread.changed", "gate.decided"]
 
 
 class WebhookTarget(TargetSettings):
+    """The settings of a target that gets signed webhooks."""
+
     url: HttpUrl = Field(repr=False)
     keys: Annotated[tuple[bytes, ...], Listed] = Field(alias="secret", min_length=1, repr=False)
     events: Annotated[frozenset[EventType], Listed] = Field(
@@ -45,7 +50,10 @@ _KINDS: dict[str, type[Target]] = {"webhook": WebhookTarget, "github": GitHubTar
 
 
 def read_targets(variables: Mapping[str, str] = os.environ) -> dict[str, Target]:
-    """By name, in lower case. Raises SetupError, which names a variable and never its value."""
+    """Returns the targets by their names in lower case.
+
+    Raises SetupError, which names a variable and never its value.
+    """
     fields: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for variable, value in sorted(variables.items()):
         if variable.upper().startswith(PREFIX) and value.strip():

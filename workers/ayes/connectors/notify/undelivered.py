@@ -1,4 +1,4 @@
-"""What was given up. A topic keeps each until it is delivered, discarded or too old."""
+"""Keeps the notifications that were given up in a topic, until each is delivered, discarded or too old."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Undelivered(Table):
         super().__init__(connection, TOPIC, timeout)
 
     async def add(self, target: str, notification: Notification, reason: str) -> None:
-        """Returns, however long it takes, once Kafka has it."""
+        """Stores a notification, and returns once Kafka has it, however long that takes."""
         fields = {"type": notification.type, "subject": notification.subject, "reason": reason}
         headers = [(name, text.encode()) for name, text in fields.items()]
         await self._put(_key(target, notification), notification.value, headers)
@@ -34,7 +34,7 @@ class Undelivered(Table):
         await self._delete(_key(entry.target, entry.notification) for entry in entries)
 
     async def read(self) -> list[GivenUp]:
-        """In the order in which they were first given up."""
+        """Returns all entries, in the order in which they were first given up."""
         return [_given_up(key, record) for key, record in (await self._rows()).items()]
 
 

@@ -31,6 +31,8 @@ REST_AFTER_FAILURE_SECONDS = 1
 
 
 class Webhook:
+    """The Receiver that posts each event to a URL."""
+
     merge_seconds: float | None = None
 
     def __init__(self, target: WebhookTarget, session: aiohttp.ClientSession) -> None:

@@ -1,1 +1,1 @@
-"""Tables of events, and Polis's exports."""
+"""Reads CSV and TSV files into events: tables of events, and Polis's exports."""

@@ -1,4 +1,7 @@
-"""From a cell's text to a field's value. A ValueError's message follows the cell: "1,000" could be..."""
+"""Converts a cell's text to a field's value.
+
+The message of each ValueError here is printed after the cell, as in: "1,000" could be 1.000 or 1000.
+"""
 
 import ast
 import json
@@ -35,7 +38,7 @@ def read_cell(name: str, cell: str, convert: Callable[[str], T]) -> T:
 
 
 def identifier(cell: str) -> str:
-    """Always text, so that 007 is not 7."""
+    """Reads an id. It stays text, so that 007 does not become 7."""
     if _ROUNDED.fullmatch(cell):
         raise ValueError(
             "has lost digits in a spreadsheet: use the original file, or import the column as text"
@@ -44,7 +47,10 @@ def identifier(cell: str) -> str:
 
 
 def number(cell: str) -> float | str:
-    """With a decimal point or comma. Other text is passed on, for the field's own rule to judge."""
+    """Reads a number with a decimal point or comma.
+
+    Other text is returned as it is, for the field's own rule to judge.
+    """
     cell = cell.replace("\N{MINUS SIGN}", "-")
     if _THOUSANDS.fullmatch(cell):
         raise ValueError(f"could be {cell.replace(',', '.')} or {cell.replace(',', '')}: write one of those")
@@ -61,22 +67,22 @@ def truth(cell: str) -> bool:
 
 
 def names(cell: str) -> Any:
-    """A list in brackets, or items separated by commas, semicolons, bars or line ends."""
+    """Reads a list in brackets, or items separated by commas, semicolons, bars or line ends."""
     return structure(cell) if cell.startswith("[") else _items(re.split(r"[,;|\r\n]", cell))
 
 
 def voters(cell: str) -> Any:
-    """A list of names, or the word everyone."""
+    """Reads a list of names, or the word everyone."""
     return "everyone" if cell.lower() == "everyone" else names(cell)
 
 
 def sources(cell: str) -> Any:
-    """A list in brackets, or sources one after another."""
+    """Reads a list in brackets, or sources that stand one after another."""
     return structure(cell) if cell.startswith("[") else _items(_BETWEEN_SOURCES.split(cell))
 
 
 def structure(cell: str) -> Any:
-    """A list or an object, as JSON or as pandas saves one."""
+    """Reads a list or an object, written as JSON or as pandas saves one."""
     for parse in (json.loads, ast.literal_eval):
         try:
             return json.loads(json.dumps(parse(cell)))

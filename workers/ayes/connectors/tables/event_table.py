@@ -1,4 +1,4 @@
-"""Tables whose columns are the fields of events."""
+"""Reads tables whose columns are the fields of events."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -44,7 +44,7 @@ EVENT_COLUMNS = Columns(
 
 
 def read_event_table(lines: Iterator[str], dates: DateOrder | None) -> Iterator[RawEvent | Problem]:
-    """An event for each row. An empty cell is an absent field."""
+    """Yields an event for each row. An empty cell is an absent field."""
     converters = _FIELDS | dict.fromkeys(_TIMES, partial(read_time, order=dates))
     converters["log_time"] = partial(read_time, order=dates, from_zero=True)
     terms = _TERMS | dict.fromkeys(("closes_at", "draft_since"), converters["created_at"])
@@ -82,7 +82,7 @@ def _to_event(converters: dict[str, Convert], terms: dict[str, Convert], row: Ro
 
 
 def _readable_part(converters: dict[str, Convert], row: Row) -> dict[str, Any]:
-    """Gives what can be read of a refused row. A time that cannot be read is left out, and not guessed."""
+    """Returns what can be read of a refused row. A time that cannot be read is left out, and not guessed."""
     fields: dict[str, Any] = {name: cell.strip() for name, cell in row.items() if name not in _TIMES}
     for name in row.keys() & converters.keys():
         with suppress(ValueError):
@@ -91,7 +91,7 @@ def _readable_part(converters: dict[str, Convert], row: Row) -> dict[str, Any]:
 
 
 def _read_columns(row: Row, converters: dict[str, Convert]) -> dict[str, Any]:
-    """[] clears a term."""
+    """Converts those cells of a row that have a converter. A cell with [] is an empty list in any column."""
     names = {letters(name): name for name in converters}
     return {
         name: [] if cell.strip() == "[]" else cells.read_cell(name, cell, converters[name])

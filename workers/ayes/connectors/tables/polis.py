@@ -1,4 +1,4 @@
-"""A Polis export: its votes.csv, and the groups in its participants-votes.csv."""
+"""Reads a Polis export: the votes in its votes.csv, and the groups in its participants-votes.csv."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
@@ -28,7 +28,7 @@ _STANCES = {"1": "support", "-1": "oppose", "0": "neutral"}
 def read_polis(
     files: Iterable[File], dates: DateOrder | None, conversation: str | None
 ) -> Iterator[RawEvent | Problem]:
-    """A comment for each vote, in the thread of its statement."""
+    """Yields a comment for each vote, in the thread of its statement."""
     groups: dict[str, str | None] = {}
     votes: list[File] = []
     tables_of_groups: list[File] = []
@@ -51,7 +51,7 @@ def read_polis(
 
 
 def _recognise(file: File) -> tuple[bool, File]:
-    """Whether it is the table of participants."""
+    """Tells whether a file is the table of participants, and returns the file from its start."""
     head: list[str] = []
     for line in islice(file.lines, HEADER_WITHIN):
         head.append(line)
@@ -68,7 +68,10 @@ def _read(
 
 
 def _note_group(groups: dict[str, str | None], row: Row) -> dict[str, Any]:
-    """Polis leaves those who voted little in no group."""
+    """Adds a participant's group to `groups`.
+
+    It is None for those who voted too little for Polis to place them.
+    """
     if "participant" not in row:
         raise ValueError("participant: is required")
     voter = cells.read_cell("participant", row["participant"], _serial)

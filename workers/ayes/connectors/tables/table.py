@@ -1,4 +1,4 @@
-"""Rows of CSV or TSV, as spreadsheets and scripts save them."""
+"""Reads the rows of CSV or TSV, in the many ways that spreadsheets and scripts save them."""
 
 import csv
 import re
@@ -30,14 +30,16 @@ csv.field_size_limit(limits.REQUEST_BYTES)
 
 @dataclass(frozen=True)
 class Columns:
-    """The names that a kind of table knows, and the test that tells its header from a title."""
+    """Describes a kind of table: the column names that it knows, and the test that tells its header from a
+    title.
+    """
 
     known: Collection[str]
     is_header: Callable[[set[str]], bool]
     needed: str
 
     def header_in(self, line: str) -> tuple[str, list[str]] | None:
-        """The separator and the column names, if this line is the header."""
+        """Returns the separator and the column names if this line is the header, and otherwise None."""
         known = {letters(name): name for name in self.known}
         for separator in ",;\t|":
             try:
@@ -52,14 +54,16 @@ class Columns:
 
 @lru_cache(1024)
 def letters(name: str) -> str:
-    """What "Thread ID", "threadId" and "thread_id" have in common."""
+    """Reduces a column's name to its letters and digits, so that "Thread ID", "threadId" and "thread_id"
+    match.
+    """
     return re.sub(r"[\W_]", "", name).lower()
 
 
 def read_table(
     lines: Iterator[str], columns: Columns, to_event: RowReader, readable_part: RowReader
 ) -> Iterator[RawEvent | Problem]:
-    """Gives an event for each row.
+    """Finds the header, and yields an event or a problem for each row below it.
 
     `to_event` gets a row's filled cells by column name, and refuses it with ValueError. `readable_part` then
     gives what can be read of it.
@@ -118,7 +122,10 @@ def _read_body(
 
 
 def _split(lines: Iterator[str], number: int, separator: str) -> Iterator[tuple[Place, list[str], bool]]:
-    """Gives each row's cells, and whether its quotes are broken. The lines it swallowed are read again."""
+    """Yields each row's cells, and whether its quotes are broken.
+
+    The lines that a broken quote swallowed are read again.
+    """
     taken: list[str] = []
     again: deque[str] = deque()
 

@@ -1,4 +1,7 @@
-"""Times in a table's cells. Spreadsheets rewrite them in local styles, some of them ambiguous."""
+"""Reads the times in a table's cells.
+
+Spreadsheets rewrite them in local styles, some of which are ambiguous.
+"""
 
 import re
 from datetime import datetime
@@ -18,7 +21,7 @@ _USE_ISO = "write it as 2026-03-04T10:00:00Z"
 
 
 def read_time(cell: str, order: DateOrder | None, *, from_zero: bool = False) -> str | float:
-    """The time as events spell it, or a ValueError that says what is wrong and how to mend it.
+    """Returns the time as events spell it, or raises a ValueError that says what is wrong and how to mend it.
 
     With `from_zero`, a small number is expected: the seconds since a replay began.
     """

@@ -1,4 +1,4 @@
-"""Apache Kafka as a child process, for a machine that has neither Docker nor Java."""
+"""Runs Apache Kafka as a child process, on a machine that has neither Docker nor Java."""
 
 from ayes.local.broker.server import LocalBroker
 

@@ -1,4 +1,4 @@
-"""How one small Kafka node is configured."""
+"""The configuration of one small Kafka node."""
 
 import json
 from collections.abc import Mapping
@@ -43,7 +43,10 @@ ONE_NODE = {
 
 
 def server_properties(port: int, controller_port: int, extra: Mapping[str, str]) -> str:
-    """The text of server.properties. Extra listeners join the node's own; other extras override."""
+    """Returns the text of server.properties.
+
+    Listeners in `extra` are added, and its other settings override.
+    """
     plain, controller = f"PLAINTEXT://{LOOPBACK}:{port}", f"{LOOPBACK}:{controller_port}"
     properties = ONE_NODE | {"controller.quorum.voters": f"1@{controller}", **extra}
     listeners = [plain, *filter(None, [extra.get("listeners")])]
@@ -53,5 +56,5 @@ def server_properties(port: int, controller_port: int, extra: Mapping[str, str])
 
 
 def _escaped(value: str) -> str:
-    """Java reads the file as Latin-1, and understands JSON's escapes."""
+    """Escapes a value as JSON does. Java reads the file as Latin-1, and understands those escapes."""
     return json.dumps(value)[1:-1]

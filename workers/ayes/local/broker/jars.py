@@ -1,4 +1,6 @@
-"""Kafka's published jars: pinned by SHA-256 in jars.txt, downloaded once, and kept in the user's cache."""
+"""Downloads Kafka's published jars once, checks them against the sums in jars.txt, and keeps them in the
+user's cache.
+"""
 
 import fcntl
 import hashlib
@@ -40,7 +42,10 @@ def pinned_jars() -> list[Jar]:
 
 
 def fetch_jars(mirror: str | None = None) -> list[Path]:
-    """The class path. Whatever is missing from the cache, or damaged there, is downloaded first."""
+    """Returns the paths of the jars.
+
+    Any that is missing from the cache, or damaged there, is downloaded first.
+    """
     jars = pinned_jars()
     cache = user_cache_path("ayes") / "jars"
     try:

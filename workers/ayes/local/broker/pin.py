@@ -9,7 +9,7 @@ LOGGER = "org.slf4j:slf4j-simple:1.7.36"
 
 
 def pins(version: str) -> list[str]:
-    """One line a jar: its SHA-256 sum, its size, and its path in a Maven repository."""
+    """Returns a line for each jar, with its SHA-256 sum, its size and its path in a Maven repository."""
     lines = []
     for artifact in jgo.resolve(f"org.apache.kafka:kafka_2.13:{version}+{LOGGER}"):
         if artifact.packaging == "jar":

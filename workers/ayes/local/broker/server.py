@@ -30,10 +30,10 @@ REPLY_START = struct.Struct(">iii")
 
 
 class LocalBroker:
-    """Apache Kafka in KRaft mode: one node, on loopback. It can start again on the same data.
+    """Runs one Kafka node in KRaft mode, on loopback. It can start again on the same data.
 
-    `properties` override Kafka's settings, but `listeners` are added to the plain one at `address`.
-    The methods block, and any thread may call them. The broker dies with this process.
+    `properties` override Kafka's settings, but `listeners` are added to the plain one at `address`. The
+    methods block, and any thread may call them. The broker dies with this process.
     """
 
     def __init__(
@@ -79,7 +79,7 @@ class LocalBroker:
             self._child.stop(STOP_SECONDS)
 
     def kill(self) -> None:
-        """A crash: SIGKILL."""
+        """Kills the broker with SIGKILL, as a crash would."""
         if self._child:
             self._child.kill()
 
@@ -136,7 +136,11 @@ def _java_command(maven_mirror: str | None) -> list[str]:
 
 
 def is_ready(port: int, cluster_id: str) -> bool:
-    """Kafka accepts connections before it can lead a partition, and another may have won the port."""
+    """Tells whether this cluster's broker answers a request for metadata.
+
+    A connection alone shows too little: Kafka accepts one before it can lead a partition, and another broker
+    may have taken the port.
+    """
     try:
         with socket.create_connection((LOOPBACK, port), timeout=1) as connection:
             connection.sendall(REQUEST)

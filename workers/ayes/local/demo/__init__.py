@@ -1,1 +1,1 @@
-"""What ayes demo plays, and how it reads the results."""
+"""The sample that `ayes demo` plays, and the code that plays it."""

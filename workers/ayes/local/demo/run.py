@@ -23,7 +23,7 @@ Events = list[dict[str, Any]]
 
 
 class Results(NamedTuple):
-    """The vote's decision, the last word on each thread and source, and every step of each gate."""
+    """Holds the vote's decision, the latest row of each thread and source, and every event of each gate."""
 
     decision: dict[str, Any]
     scores: Events
@@ -33,7 +33,10 @@ class Results(NamedTuple):
 
 @contextmanager
 def scratch_stack(connection: Connection, maven_mirror: str | None, usual_ports: bool) -> Iterator[Stack]:
-    """A ready Ayes that leaves nothing behind. The usual ports spare the user's next command a flag."""
+    """Starts an Ayes that leaves nothing behind.
+
+    With `usual_ports`, the user's next command needs no flag to find it.
+    """
     with ExitStack() as running:
         folder = Path(running.enter_context(TemporaryDirectory(prefix="ayes-demo-")))
         settings = _settings(connection, folder, usual_ports)
@@ -60,7 +63,7 @@ async def play(settings: Settings) -> Results:
 
 
 def _settings(connection: Connection, folder: Path, usual_ports: bool) -> Settings:
-    """The defaults, whatever AYES_* says: the sample is written for them."""
+    """Returns the default settings, whatever AYES_* says, since the sample is written for those."""
     settings = Settings.model_construct(**connection.model_dump(exclude_unset=True))
     port = _port(settings.port, usual_ports)
     return settings.model_copy(

@@ -28,7 +28,7 @@ def discussion() -> list[dict[str, Any]]:
 
 
 async def play_gates(client: Client) -> None:
-    """One passes, one passes after a clarify, and one runs out of time."""
+    """Runs three gates: one passes, one passes after a clarify, and one runs out of time."""
     open_gate = partial(client.open_gate, plan=PLAN, thread_id=PROPOSAL)
     async with asyncio.TaskGroup() as tasks:
         executors = [

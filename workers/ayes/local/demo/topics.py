@@ -1,4 +1,4 @@
-"""The demo's view of its topics."""
+"""Reads, awaits and deletes the demo's topics."""
 
 import asyncio
 import json
@@ -16,13 +16,13 @@ from ayes_schemas import Topic
 
 
 async def check_reachable(connection: Connection) -> None:
-    """A worker would wait for an absent broker for ever."""
+    """Raises if Kafka is away. A worker would wait for it for ever."""
     async with administering(connection) as admin:
         await admin.describe_cluster()
 
 
 async def await_handled(settings: TopicSettings, topic: Topic) -> None:
-    """A worker commits an offset only once the outputs up to it are in Kafka."""
+    """Waits until the worker has committed all of a topic, and so has published all its outputs."""
     partitions = [TopicPartition(settings.topic(topic), number) for number in range(settings.partitions)]
     async with consuming(settings, "ayes-demo") as consumer, administering(settings) as admin:
         ends = await consumer.end_offsets(partitions)
@@ -39,7 +39,7 @@ async def read_all(settings: TopicSettings, topic: Topic) -> list[dict[str, Any]
 
 
 async def delete_all(connection: Connection) -> None:
-    """Every topic with the connection's prefix."""
+    """Deletes every topic that has the connection's prefix."""
     async with administering(connection) as admin:
         if names := [name for name in await admin.list_topics() if name.startswith(connection.prefix)]:
             await admin.delete_topics(names)

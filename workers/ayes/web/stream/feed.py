@@ -1,4 +1,4 @@
-"""The worker's one consumer of the output topics. It lives only for as long as it has readers."""
+"""Reads the output topics for all of a worker's streams."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +27,11 @@ CONSUMER_OPTIONS = {
 
 
 class Feed:
+    """Runs the worker's one consumer of the output topics, and fills each reader's backlog.
+
+    It lives only while it has readers.
+    """
+
     def __init__(self, node: Node) -> None:
         self.cache = RowCache()
         self.readers: dict[Backlog, Callable[[], None]] = {}  # each with the way to cut it off

@@ -1,7 +1,7 @@
-"""What an executor's stream says: the requests that await it, and when each no longer does.
+"""Makes an executor's stream, which has the requests that await it and says when each no longer does.
 
-The feed only tells which gates have changed. Their owners are then asked, since they alone know the time
-that is left and who has replied. So a stale repeat on the topic is never passed on.
+The feed only tells which gates have changed. Their owners are then asked, since they alone know the time that
+is left and who has replied. So a stale repeat on the topic is never passed on.
 """
 
 import asyncio
@@ -23,6 +23,8 @@ Frames = AsyncIterator[list[bytes]]
 
 
 class RequestStream:
+    """Follows the gates that await one executor."""
+
     def __init__(self, owners: Owners, partitions: int, executor_id: str) -> None:
         self.backlog = Backlog({("gates", "executor", executor_id)})
         self._owners, self._partitions, self._executor_id = owners, partitions, executor_id
@@ -30,7 +32,7 @@ class RequestStream:
         self._sent: dict[str, str] = {}  # the id of each gate's open request
 
     async def frames(self) -> Frames:
-        """Never silent for long, so that the caller can ping."""
+        """Yields the stream's frames. It yields an empty list now and then, so that the caller can ping."""
         for partition in range(self._partitions):
             async for gates in pages_of(self._owners, GatesQuery(status="open"), partition):
                 self._changed |= {gate["gate_id"]: None for gate in gates if self._is_awaited(gate)}
@@ -44,6 +46,7 @@ class RequestStream:
             yield await self._next_frames()
 
     async def _next_frames(self) -> list[bytes]:
+        """Asks about the next few gates that have changed, and returns what the executor must hear."""
         self._changed |= {gate_id: None for _, gate_id, *_ in self.backlog.take_keys()}
         gates = list(islice(self._changed, GATES_AT_ONCE))
         found = await asyncio.gather(*map(self._events_of, gates))
@@ -52,7 +55,10 @@ class RequestStream:
         return [frame_of(event) for events in found for event in events or ()]
 
     async def _events_of(self, gate_id: str) -> list[Json] | None:
-        """None if the owner is away. The gate then goes to the back of the line."""
+        """Returns the events to send about one gate.
+
+        If its owner is away, it queues the gate again and returns None.
+        """
         del self._changed[gate_id]
         label = "gates", "gate", gate_id
         self.backlog.labels.add(label)  # before asking, so that no verdict can fall between
@@ -74,6 +80,7 @@ class RequestStream:
         return self._executor_id in gate["awaiting"]
 
     def _own_request(self, gate: OpenRequestAnswer) -> Json:
+        """Returns the request as this executor may see it: with only its own problems, and the time left."""
         request = gate["request"]
         left = request["timeout_seconds"]  # The clock starts a moment after the request is published.
         if gate["deadline"]:

@@ -1,4 +1,4 @@
-"""GET /v1/stream and /v1/executors/{id}/requests"""
+"""Handles GET /v1/stream and GET /v1/executors/{id}/requests."""
 
 import asyncio
 import resource
@@ -28,6 +28,8 @@ REST_SECONDS = 0.0003
 
 
 class Streaming:
+    """Serves a worker's streams, which share one Feed."""
+
     def __init__(self, node: Node, owners: Owners, access: Access) -> None:
         self._node = node
         self._owners = owners
@@ -56,6 +58,9 @@ class Streaming:
     async def _serve(
         self, request: web.Request, backlog: Backlog, source: Callable[[Feed], Frames]
     ) -> web.StreamResponse:
+        """Subscribes the backlog to the feed, and writes the source's frames until the reader leaves or
+        stalls.
+        """
         if self._feed and len(self._feed.readers) >= self._most_readers:
             raise Refused(503, f"This worker has its {self._most_readers:,} readers. Try another.")
         response = web.StreamResponse(headers=HEADERS)
@@ -82,6 +87,7 @@ class Streaming:
         return response
 
     async def _updates(self, feed: Feed, backlog: Backlog, query: StreamParameters) -> Frames:
+        """Yields the current state, then stream.ready, and then each update."""
         if query.start == "current":
             async for page in current_state(self._owners, self._node.settings.partitions, query):
                 updates = [feed.cache.newest(update) for update in map(update_of, page) if update]
@@ -112,7 +118,10 @@ class Streaming:
 
 
 def _room_for_readers() -> int:
-    """Takes all the files that the system allows, and keeps half of them from readers for the store."""
+    """Raises the limit of open files, and returns how many readers fit.
+
+    Half the files are left for the store.
+    """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 2 * MOST_READERS if hard == resource.RLIM_INFINITY else min(hard, 2 * MOST_READERS)
     if soft != resource.RLIM_INFINITY and soft < wanted:

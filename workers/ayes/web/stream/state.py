@@ -1,4 +1,6 @@
-"""The current state of what a reader follows, fetched a page at a time, as fast as the reader takes it."""
+"""Fetches the current state of what a reader follows, a page at a time and only as fast as the reader takes
+it.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator

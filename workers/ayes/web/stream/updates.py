@@ -25,6 +25,8 @@ Label = tuple[str, str, str | None]  # a topic, and the kind and id of what is f
 
 
 class Update(NamedTuple):
+    """One event, ready to send, with what is needed to order it and to find its readers."""
+
     key: Key
     revision: int
     thread_id: str | None
@@ -34,7 +36,7 @@ class Update(NamedTuple):
 
 
 def update_of(event: Any) -> Update | None:
-    """None for what Ayes did not write."""
+    """Returns the update for an event of an output topic, or None if Ayes did not write it."""
     match event:
         case {"type": "thread.scored", "thread_id": str(name), "revision": int(revision)}:
             return Update(("scores", name), revision, name, None, frame_of(event))
@@ -64,13 +66,14 @@ def update_of(event: Any) -> Update | None:
 
 
 class RowCache:
-    """Remembers the rows that were seen last, as many as fit."""
+    """Remembers the newest update of the rows that were seen last, as many as fit."""
 
     def __init__(self, capacity: int = CACHE_BYTES) -> None:
         self._updates: OrderedDict[Key, Update] = OrderedDict()
         self._room = capacity
 
     def newest(self, update: Update) -> Update:
+        """Stores an update unless its row has a newer one, and returns whichever is newer."""
         if known := self._updates.pop(update.key, None):
             self._room += _weight(known)
             if known.revision > update.revision:
@@ -87,7 +90,7 @@ def _weight(update: Update) -> int:
 
 
 class Bundle:
-    """The updates that bear one label."""
+    """Holds the updates that have one label. A label names a topic, and a thread, gate or executor in it."""
 
     def __init__(self) -> None:
         self.frames: dict[Key, bytes] = {}
@@ -95,7 +98,7 @@ class Bundle:
 
 
 def bundles_of(updates: Iterable[Update]) -> dict[Label, Bundle]:
-    """Sorts updates once, so that a reader's share of the work does not grow with their number."""
+    """Groups updates by label once for all readers, so that no reader has to look at each update."""
     bundles: defaultdict[Label, Bundle] = defaultdict(Bundle)
     for key, _, thread_id, gate_id, frame, executors in updates:
         asked = [("executor", name) for name in executors]
@@ -108,22 +111,26 @@ def bundles_of(updates: Iterable[Update]) -> dict[Label, Bundle]:
 
 
 def labels_of(query: StreamParameters) -> set[Label]:
+    """Returns the labels of the updates that a reader has asked for."""
     followed = [("thread", name) for name in query.thread_id] + [("gate", name) for name in query.gate_id]
     return {(topic, *name) for topic in query.topic for name in followed or [("all", "")]}
 
 
 class Backlog:
-    """A newer update takes the place of an older one with the same key."""
+    """Holds what one reader has yet to be sent. A newer update replaces an older one of the same row."""
 
     def __init__(self, labels: set[Label], capacity: int = BACKLOG_BYTES) -> None:
         self.labels = labels
         self.filled = asyncio.Event()
         self._capacity = capacity
         self._frames: dict[Key, bytes] = {}
-        self._size = 0  # never less than the truth
+        self._size = 0  # an upper bound, since replaced frames are not subtracted
 
     def put(self, bundles: dict[Label, Bundle]) -> bool:
-        """False if the reader is too far behind to be kept."""
+        """Adds the updates that the reader follows.
+
+        Returns False if the reader is too far behind to be kept.
+        """
         for label in self.labels:
             if bundle := bundles.get(label):
                 self._frames.update(bundle.frames)

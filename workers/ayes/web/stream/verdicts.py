@@ -1,4 +1,4 @@
-"""POST /v1/gates"""
+"""Handles POST /v1/gates, which opens a gate and streams its verdict."""
 
 import asyncio
 from contextlib import suppress
@@ -48,6 +48,7 @@ class Verdicts:
         return response
 
     async def _ending(self, opening: Outgoing) -> bytes:
+        """Waits for the verdict, and returns its frame or else that of a stream.failed."""
         try:
             return frame_of((await self._planner.open_gate(opening)).model_dump(mode="json"))
         except AyesError as error:

@@ -1,4 +1,4 @@
-"""Server-sent events, on their way out."""
+"""Encodes and writes server-sent events."""
 
 import asyncio
 from contextlib import suppress
@@ -18,7 +18,7 @@ _PING = b":\n\n"
 
 
 async def wait_until_ping(event: asyncio.Event) -> bool:
-    """Waits for it, until a ping is due."""
+    """Waits until the event is set or a ping is due, and tells whether it is set."""
     with suppress(TimeoutError):
         async with asyncio.timeout(PING_SECONDS):
             await event.wait()
@@ -26,7 +26,10 @@ async def wait_until_ping(event: asyncio.Event) -> bool:
 
 
 async def write(response: web.StreamResponse, frames: list[bytes]) -> None:
-    """Pings if there are no frames. A little at a time, so that a stalled reader holds little memory."""
+    """Writes the frames, or a ping if there are none.
+
+    It writes a little at a time, so that a stalled reader holds little memory.
+    """
     frames = frames or [_PING]
     step = max(1, WRITE_BYTES // max(map(len, frames)))
     for start in range(0, len(frames), step):
@@ -35,4 +38,5 @@ async def write(response: web.StreamResponse, frames: list[bytes]) -> None:
 
 
 def frame_of(event: dict[str, Any]) -> bytes:
+    """Encodes an event as one server-sent event."""
     return b"event: %b\ndata: %b\n\n" % (event["type"].encode(), orjson.dumps(event))

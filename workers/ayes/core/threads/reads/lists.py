@@ -1,4 +1,4 @@
-"""Reads across one partition's threads."""
+"""Lists, searches and counts the threads of one partition."""
 
 import heapq
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,10 @@ from ayes_schemas.scores import Status
 
 
 class ThreadLists:
-    """`places` and `totals` may raise NotReady."""
+    """Reads the partition's catalog of threads.
+
+    `places` and `totals` raise NotReady while it must be rebuilt.
+    """
 
     def __init__(self, effects: Effects) -> None:
         self._effects, self._store, self._catalog = effects, effects.store, effects.store.catalog
@@ -25,7 +28,10 @@ class ThreadLists:
     def places(
         self, sort: Sort | None, status: str | None, vote: VoteState | None, search: str | None, after: str
     ) -> Iterable[Place]:
-        """Unless they are sorted, those found by a search are in the order of the text that matched."""
+        """Returns the position and id of each thread that passes the filters.
+
+        A search with no `sort` gives the threads in the order of the text that matched.
+        """
         self._check_statuses()
         groups = _groups(status, vote)
         if not search:
@@ -35,12 +41,13 @@ class ThreadLists:
         return self._catalog.sort(self._found(search.casefold(), groups, ""), ORDERS[sort], after)
 
     def totals(self, vote: VoteState | None) -> dict[str, int]:
+        """Counts the threads that have each status."""
         self._check_statuses()
         sizes = self._catalog.totals()
         return {status: sum(sizes[group] for group in _groups(status, vote)) for status in get_args(Status)}
 
     def citing(self, source: str, after: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
-        """The source's row in each thread that cites it, after the thread's position."""
+        """Yields the position of each thread that cites the source, and the source's row in that thread."""
         rows = self._store.rows
         for thread_id in linked_threads(rows, cited_link(source.encode()), after):
             if not (thread := Thread(rows, thread_id)).head.deleted:
@@ -48,10 +55,12 @@ class ThreadLists:
                 yield by_id(thread_id), thread.cited(source) | about
 
     def _found(self, prefix: str, groups: set[str], after: str) -> Iterator[Place]:
+        """Yields the threads whose id or title starts with the prefix, each once."""
         ids, titles = (self._catalog.scan(order, groups, after, prefix) for order in (ID_TEXT, TITLE_TEXT))
         return heapq.merge(ids, (place for place in titles if not place[1].casefold().startswith(prefix)))
 
     def _check_statuses(self) -> None:
+        """Raises NotReady if the catalog was built under other thresholds, and so has wrong statuses."""
         if self._store.totals.listed_under != self._store.thresholds:
             raise NotReady(list_anew(self._effects))
 

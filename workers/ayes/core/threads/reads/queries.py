@@ -1,4 +1,4 @@
-"""Reads of one partition's threads. They see the stored rows alone, and leave the cache as it is."""
+"""Reads single threads of one partition. A read sees only the stored rows, and leaves the cache as it is."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -41,21 +41,28 @@ class VoiceRow(TypedDict):
 
 
 class ThreadQueries:
+    """Builds the JSON of each view of a thread.
+
+    A read that needs an index raises NotReady if that is missing. The error carries the steps that build it,
+    and the caller runs them and asks again.
+    """
+
     def __init__(self, effects: Effects) -> None:
         self._effects, self._rows, self._rules = effects, effects.store.rows, effects.rules
 
     def score(self, thread_id: str) -> Json | None:
+        """Returns the thread's ThreadScored, or None if no event has named it."""
         thread = Thread(self._rows, thread_id)
         return thread.scored(self._rules) if thread.is_known else None
 
     def scores(self) -> Iterator[Json]:
-        """With shorter thread ids first, and then in the ids' order."""
+        """Yields every thread's score, with shorter ids first and then in the ids' order."""
         for key, _ in self._rows.scan(HEAD):
             if scored := self.score(split_prefixed(key[len(HEAD) :])[0]):
                 yield scored
 
     def citations(self, thread_id: str) -> list[Json]:
-        """The whole table, in the order of `ranked_citations`."""
+        """Returns the thread's whole citation table, in the order of `ranked_citations`."""
         thread = Thread(self._rows, thread_id)
         rows = () if thread.head.deleted else all_rows(thread.space)
         table = [
@@ -66,7 +73,8 @@ class ThreadQueries:
     def ranked_citations(
         self, thread_id: str, after: Rank | None = None, side: Side | None = None
     ) -> Iterator[tuple[Rank, Json]]:
-        """The rows that somebody cites, or somebody on one side: most authors first, then most comments.
+        """Yields the sources that anybody cites, or anybody on one side: most authors first, then most
+        comments.
 
         May raise NotReady.
         """
@@ -81,21 +89,21 @@ class ThreadQueries:
         )
 
     def groups(self, thread_id: str, after: Rank | None = None) -> Iterator[tuple[Rank, Json]]:
-        """Most voices first."""
+        """Yields each group's score after its rank, with the groups that have most voices first."""
         thread = Thread(self._rows, thread_id)
         start = after and [after[0], after[2] + "\0"]
         for size, name in ordered.ascending(thread.space, thread.head.score.groups, start):
             yield (size, 0, name), {"group": name, **score.group_summary(thread.space, name, self._rules)}
 
     def blockers(self, thread_id: str, after: str | None = None) -> Iterator[tuple[str, Json]]:
-        """Earliest first."""
+        """Yields each blocker after their position in the list, earliest first."""
         thread = Thread(self._rows, thread_id)
         start = [after + "\0"] if after else None
         for sort_key, author_id in ordered.ascending(thread.space, thread.head.score.blockers, start):
             yield sort_key, score.blocker(sort_key, author_id)
 
     def history(self, thread_id: str) -> list[Json]:
-        """May raise NotReady."""
+        """Returns the score over time, oldest first. May raise NotReady."""
         thread = Thread(self._rows, thread_id)
         if not thread.head.comments:
             return []
@@ -105,10 +113,14 @@ class ThreadQueries:
         return [*history.points(thread.head.timeline, self._rules)]
 
     def voices(self, thread_id: str) -> Iterator[VoiceRow]:
+        """Yields every voice, in the order of the authors' ids."""
         return (voice for _, voice in self.authors(thread_id) if voice)
 
     def authors(self, thread_id: str, after: str | None = None) -> Iterator[tuple[str, VoiceRow | None]]:
-        """In the order of their ids, each with their voice if they have one. It may end at the last voice."""
+        """Yields each author in the order of their ids, with their voice or None.
+
+        It may stop after the last voice.
+        """
         thread = Thread(self._rows, thread_id)
         unseen = thread.head.score.tally.size()
         start = b"" if after is None else after.encode() + b"\0"
@@ -119,13 +131,14 @@ class ThreadQueries:
             unseen -= bool(voice)
 
     def uncounted(self, thread_id: str, after: str | None = None) -> Iterator[tuple[str, Json | None]]:
-        """Gives the authors in the order of their ids, each with their latest comment unless it counts."""
+        """Yields each author in the order of their ids, with their latest comment if that does not count."""
         thread = Thread(self._rows, thread_id)
         vote, start = thread.present_vote(), b"" if after is None else after.encode() + b"\0"
         for name, row in () if thread.head.deleted else thread.space.scan(AUTHOR, start):
             yield name.decode(), uncounted(thread, vote, name.decode(), Author(*orjson.loads(row)))
 
     def voices_of(self, thread_id: str, author_ids: Iterable[str]) -> Iterator[VoiceRow]:
+        """Yields the voices of these authors."""
         thread = Thread(self._rows, thread_id)
         return _voices_of(thread, () if thread.head.deleted else author_ids)
 
@@ -137,7 +150,7 @@ class ThreadQueries:
         group: str | None,
         after: str | None,
     ) -> Iterator[VoiceRow]:
-        """In the order of the authors' ids. May raise NotReady."""
+        """Yields the voices that pass the filters, in the order of the authors' ids. May raise NotReady."""
         thread = Thread(self._rows, thread_id)
         if not thread.head.comments:
             return iter(())
@@ -146,7 +159,10 @@ class ThreadQueries:
         return _voices_of(thread, voice_index.authors(thread.space, stance, standing, group, after))
 
     def vote(self, thread_id: str, most_authors: int | None = None) -> Json | None:
-        """A VoteView, or None if there is no vote. Its names are from among the first so many authors."""
+        """Returns the thread's VoteView, or None if it has no vote.
+
+        It names none but the first `most_authors`.
+        """
         thread = Thread(self._rows, thread_id)
         if thread.vote:
             roll_call = RollCall(thread, thread.vote)
@@ -168,6 +184,7 @@ class ThreadQueries:
         }
 
     def decision(self, thread_id: str) -> Json | None:
+        """Returns the thread's ThreadDecided, or None if its vote has not ended."""
         thread = Thread(self._rows, thread_id)
         return orjson.loads(thread.space.get(DECISION_ROW) or b"null") if thread.head.decided else None
 

@@ -114,7 +114,9 @@ async def test_added_partitions_stop_a_running_worker_and_a_start_gives_one_advi
 
 
 async def test_nothing_is_created_beside_a_topic_that_does_not_fit(cluster):
-    await (await cluster.admin()).create_topics([NewTopic(cluster.prefix + "comments", 1, 1, None, {"message.timestamp.type": "LogAppendTime"})])
+    await (await cluster.admin()).create_topics(
+        [NewTopic(cluster.prefix + "comments", 1, 1, None, {"message.timestamp.type": "LogAppendTime"})]
+    )
     await until(lambda: accidents.described(cluster, "comments"))
     with pytest.raises(SetupError, match="pass --partitions 1"):
         await cluster.create_topics()

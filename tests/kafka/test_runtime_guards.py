@@ -186,7 +186,9 @@ async def test_workers_that_start_together_agree_on_the_topics(cluster):
 
 async def test_an_event_too_large_to_forward_on_a_platforms_own_topic_is_a_dead_letter(cluster):
     cluster.settings["partitions"] = 2
-    await (await cluster.admin()).create_topics([NewTopic(cluster.prefix + "comments", 2, 1, None, {"message.timestamp.type": "LogAppendTime"})])
+    await (await cluster.admin()).create_topics(
+        [NewTopic(cluster.prefix + "comments", 2, 1, None, {"message.timestamp.type": "LogAppendTime"})]
+    )
     await cluster.start_worker()
     value = b'{"thread_id":"t","comment_id":1,"author_id":1,"created_at":1}'.ljust(2**20)
     async with AIOKafkaProducer(

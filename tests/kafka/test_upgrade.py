@@ -5,9 +5,9 @@ import random
 import time
 
 import pytest
+from ayes.repair import repair
 
 from ayes.kafka.topics import TopicSettings
-from ayes.repair import repair
 from ayes.runtime.folders import LAYOUT_VERSION
 from tests.support import accidents
 from tests.support.gate_topics import decided, history

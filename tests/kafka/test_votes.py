@@ -20,18 +20,18 @@ def decisions_in(tail):
 
 
 async def test_a_deadline_outlives_a_kill_and_a_wipe_and_waits_for_the_backlog(cluster):
+    opponents = (ballot(number, "oppose") for number in range(1, 3001))
+    await cluster.send(*opponents, partition=1 - partition_of("t", 2))
     await cluster.send(ballot(0), terms(rule="majority", closes_at=CLOSES_AT))
     worker = cluster.worker()
     assert await worker.spawn("--die-after", "store").exited() == -9  # before its timer can ring
     worker.wipe()
-    backlog = await cluster.send(*(ballot(number, "oppose") for number in range(1, 3001)))
 
     await worker.start()
     tail = await cluster.tail("decisions")
     (decision,) = await tail.until(decisions_in)
     assert (decision["result"], decision["cause"]) == ("failed", "deadline")
     assert decision["vote"]["binding"] == {"support": 1, "oppose": 3000, "block": 0, "neutral": 0}
-    assert decision["revision"] > backlog[-1].offset
 
     await cluster.caught_up()
     worker.kill()

@@ -115,7 +115,9 @@ def words(events):
     }
     spoken = []
     for word in read.values():
-        parent = read.get(word["parent_id"], {}) if word.get("bare") else {}
+        parent = word if word.get("bare") else {}
+        for _ in read:  # which is enough steps to leave any chain of bare assents, unless it is a circle
+            parent = read.get(parent["parent_id"], {}) if parent.get("bare") else parent
         if "author_id" in word and (word["stance"] or word["doubt"]) and parent.get("stance") not in AGAINST:
             spoken.append(word | {"doubt": word["doubt"] or parent.get("doubt")})
     return sorted(spoken, key=_place)

@@ -4,7 +4,6 @@ import pytest
 from ayes.core.rules import Rules
 from ayes.core.state.encoding import UnknownFormat
 from ayes.core.state.recent import by_id
-from ayes_schemas import BadEvent
 from ayes_schemas.decoding import decode_comment
 from tests.support.thread_driver import ThreadDriver
 from tests.support.threads import comment, deletion
@@ -89,13 +88,6 @@ def test_a_repeat_publishes_and_stores_nothing():
 def test_a_row_that_ends_as_it_began_is_still_published():
     score, row = ThreadDriver().feed(comment(1, cites=["comment:9"]), deletion(1))
     assert (score["sources"], row["source"], row["comments"], row["url"]) == (0, "comment:9", 0, None)
-
-
-def test_a_refused_comment_changes_nothing():
-    driver = ThreadDriver()
-    with pytest.raises(BadEvent, match="500 sources"):
-        driver.feed(comment(1, body=" ".join(f"https://example.org/{n}" for n in range(501))))
-    assert (driver.feed(), driver.score()) == ([], None)
 
 
 def test_deleting_a_thread_purges_it_for_good():

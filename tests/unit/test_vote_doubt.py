@@ -1,5 +1,7 @@
 """Doubt never helps a proposal: each way in which a vote could pass wrongly, with its right result."""
 
+from itertools import permutations
+
 import orjson
 import pytest
 
@@ -96,6 +98,17 @@ def test_an_event_that_is_cut_short_or_too_large_still_names_its_author():
     raw = orjson.dumps(VETO | {"body": "x" * limits.EVENT_BYTES})
     assert [notice_of(each).author_id for each in (raw, raw[:200], raw[:200] + b'\xff"}')] == ["d"] * 3
     assert [notice_of(each) for each in (None, b"[]", b"{", b'{"gate_id": "g", "body": 1}')] == [None] * 4
+
+
+def test_a_chain_of_bare_assents_under_a_veto_never_supports():
+    chain = [
+        comment(name, None, None, body="+1", parent_id=up) for name, up in zip("abc", "dab", strict=True)
+    ]
+    for events in permutations([*chain, VETO]):
+        driver = vote_of(CODE, *events)
+        assert driver.voices() == {"d": "oppose"}
+        driver.feed(deletion("d"))
+        assert (result_at(driver), driver.queries.vote("t")["unclear"]) == (None, ["a", "b", "c"])
 
 
 def test_a_thread_that_has_only_refusals_is_unknown():

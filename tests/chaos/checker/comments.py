@@ -62,12 +62,18 @@ class Comments:
     def live(self):
         return [word for word in self.words() if word.doubt != "refused"]
 
-    def _muting(self, name):
+    def _muting(self, name, below=()):
         parent = self.get(name)
         if parent and parent.stance in AGAINST:
             return "under_an_objection"
         is_unclear = name + REFUSED in self.held or (parent.doubt if parent else name in self.held)
-        return "under_an_unclear_comment" if is_unclear else None
+        if is_unclear:
+            return "under_an_unclear_comment"
+        return (
+            self._muting(parent.seconds, (*below, name))
+            if parent and parent.seconds and name not in below
+            else None
+        )
 
 
 def above(rank):

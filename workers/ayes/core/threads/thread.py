@@ -196,37 +196,58 @@ class Thread:
     def _count_assent(self, parent_id: str, entry: list[str], step: int) -> None:
         assents = self.space.edit(key := layout.assents_key(parent_id), Assents)
         if not assents.replies:
-            assents.muted = voices.muting_by(self.stored(parent_id), self._is_refused(parent_id))
+            assents.muted, above = self._muting_by(parent_id)
+            if above:
+                assents.muted = self.muting(above)
         (ordered.add if step > 0 else ordered.remove)(self.space, assents.replies, entry)
         if not assents.replies:
             self.space.drop(key)
         self.head.assents += step
 
-    def _is_refused(self, comment_id: str, above: bytes = b"") -> bool:
-        return bool(self.head.refusals) and self.stored(comment_id + REFUSED)[:RANK_BYTES] > above
+    def _muting_by(self, comment_id: str, fact: Fact | None = None) -> tuple[Reason | None, str | None]:
+        """Gives `voices.muting_by` for a comment, as it is or as it will be once this fact is in place."""
+        row = self.stored(comment_id)
+        refusal = self.stored(comment_id + REFUSED) if self.head.refusals else b""
+        if fact and fact.comment_id == comment_id:
+            row = fact.rank + fact.content
+        elif fact and fact.comment_id == comment_id + REFUSED:
+            refusal = fact.rank
+        return voices.muting_by(row, is_refused=refusal[:RANK_BYTES] > row[:RANK_BYTES])
 
     def recount_assents(self, fact: Fact) -> Steps | None:
-        """Recounts the bare +1s to a comment, if this winning fact changes whether they count."""
+        """Recounts the bare +1s under a comment, if this winning fact changes whether they count."""
         parent_id = fact.comment_id.removesuffix(REFUSED)
         assents = self.space.view(layout.assents_key(parent_id), Assents)
         if not assents.replies:
             return None
-        if parent_id == fact.comment_id:
-            muted = voices.muting_by(fact.rank + fact.content, self._is_refused(parent_id, fact.rank))
-        else:
-            muted = voices.muting_by(self.stored(parent_id), is_refused=True)
-        return None if muted == assents.muted else self._mute(parent_id, assents, muted)
+        muted, above = self._muting_by(parent_id, fact)
+        seen = {parent_id}  # Nothing keeps a sender from making replies go round in a circle.
+        while above and above not in seen:
+            seen.add(above)
+            muted, above = self._muting_by(above)
+        return None if muted == assents.muted else self._mute(parent_id, muted)
 
-    def _mute(self, parent_id: str, assents: Assents, muted: Reason | None) -> Steps:
+    def _mute(self, parent_id: str, muted: Reason | None) -> Steps:
         """Only reads until its last step, so the thread may be stored between any two."""
         space, head = self.space, self.head
+        parents, unread, authors = {parent_id}, [parent_id], set[str]()
+        while unread:
+            assents = space.peek(layout.assents_key(unread.pop()), Assents)
+            for author_id, sort_key in ordered.ascending(space, assents.replies):
+                authors.add(author_id)
+                reply = layout.id_in(sort_key)
+                has_replies = reply not in parents and space.peek(layout.assents_key(reply), Assents).replies
+                if has_replies and not self._muting_by(reply)[0]:
+                    parents.add(reply)
+                    unread.append(reply)
+                yield
         recount = Recount(self.vote) if self.vote else None
         changes: Counter[tuple[str, int, str | None, int]] = Counter()
 
         def new_muting(comment_id: str) -> Reason | None:
-            return muted if comment_id == parent_id else self.muting(comment_id)
+            return muted if comment_id in parents else self.muting(comment_id)
 
-        for author_id in voices.assenting_authors(space, assents):
+        for author_id in sorted(authors):
             author = space.peek(layout.author_key(author_id), Author)
             for muting, step in ((self.muting, -1), (new_muting, 1)):
                 if voice := voice_of(space, author, muting):
@@ -238,7 +259,8 @@ class Thread:
         for like, number in changes.most_common():
             if number:
                 score.count(space, head.score, "", Ballot("", *like), number)
-        space.edit(layout.assents_key(parent_id), Assents).muted = muted
+        for comment_id in parents:
+            space.edit(layout.assents_key(comment_id), Assents).muted = muted
         if recount:
             self.set_vote(recount.finish())
         head.has_voice_index, head.history = False, None

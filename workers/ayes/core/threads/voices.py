@@ -5,7 +5,6 @@ one, or is a bare +1 that is muted because it may only second its parent.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import groupby
 
 import orjson
 
@@ -13,7 +12,7 @@ from ayes.core.state import ordered
 from ayes.core.state.ordered import Ordered
 from ayes.core.state.workspace import Workspace
 from ayes.core.threads import layout
-from ayes.core.threads.layout import AUTHOR, END, FIELD, MARKER, OPINION, Assents, Author, Ballot, Comment
+from ayes.core.threads.layout import AUTHOR, END, FIELD, MARKER, OPINION, Author, Ballot, Comment
 from ayes_schemas.votes import Reason
 
 # Says why a bare +1 to the comment with this id does not count, or gives None if it does.
@@ -143,19 +142,17 @@ def all_authors(space: Workspace) -> Iterator[tuple[str, Author]]:
         yield name.decode(), Author(*orjson.loads(row))
 
 
-def muting_by(parent_row: bytes, is_refused: bool) -> Reason | None:
-    """Says why a bare +1 to a comment does not count. A parent that was never seen mutes nothing."""
+def muting_by(parent_row: bytes, is_refused: bool) -> tuple[Reason | None, str | None]:
+    """Says why a bare +1 to a comment does not count. A parent that was never seen mutes nothing.
+
+    If the parent is only a bare +1 itself, it gives the comment above, which then has the answer.
+    """
     parent = layout.comment_in(parent_row)
     if parent and parent.objects:
-        return "under_an_objection"
+        return "under_an_objection", None
     if is_refused or (parent.is_doubtful if parent else bool(parent_row)):
-        return "under_an_unclear_comment"
-    return None
-
-
-def assenting_authors(space: Workspace, assents: Assents) -> Iterator[str]:
-    for name, _ in groupby(ordered.ascending(space, assents.replies), lambda entry: entry[0]):
-        yield name
+        return "under_an_unclear_comment", None
+    return None, parent.seconds if parent else None
 
 
 def _is_muted(ballot: Ballot, muting: Muting) -> bool:

@@ -24,14 +24,14 @@ from ayes_schemas import BadEvent, GateOpened, Topic, limits, tracing
 from ayes_schemas.cloudevents import structured
 from ayes_schemas.decoding import decode_echo
 
-YIELD_SECONDS = 0.005  # how long checking may keep the event loop from the partitions
+YIELD_SECONDS = 0.005  # how long checking may keep the event loop to itself
 RECORDS_AT_ONCE = 500
 KAFKA_TIMEOUT_SECONDS = 8
 NOTICE_SECONDS = 2  # that a refusal waits for Kafka to take its notices
 
 
 class InvalidEvents(Refused):
-    """Refuses a request with 422, and carries the notices that tell votes of the events that were not sent."""
+    """Refuses a request with 422, and carries the notices for the events that were not sent."""
 
     def __init__(self, refusals: list[Refusal], notices: list[Outgoing]) -> None:
         first = refusals[0]

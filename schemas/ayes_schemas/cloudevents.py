@@ -1,4 +1,4 @@
-"""From a CloudEvent in binary mode to its structured form, which needs no headers to keep its type."""
+"""Turns a CloudEvent in binary mode into its structured form, which needs no headers to keep its type."""
 
 import re
 from base64 import b64encode
@@ -12,7 +12,7 @@ _ATTRIBUTE = re.compile(r"(?!data$)[a-z0-9]+")
 
 
 def structured(headers: Iterable[tuple[str, str]], prefix: str, data: bytes | None) -> bytes | None:
-    """None if no header says that it is a CloudEvent, or if that form would be too large to keep whole."""
+    """Builds the structured form. Gives None if this is no CloudEvent, or if that form would be too large."""
     named = (
         (name.lower().removeprefix(prefix), text) for name, text in headers if name.lower().startswith(prefix)
     )

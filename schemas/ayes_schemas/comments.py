@@ -27,20 +27,29 @@ Cite = Annotated[str, text_within(limits.SOURCE_BYTES)]
 class Comment(Model):
     """The fields that a post and an edit share."""
 
-    thread_id: Id
-    comment_id: Id
-    author_id: Id
-    created_at: Time
-    stance: OptionalStance = Field(None, description="Towards the thread's proposal, in any letter case.")
+    thread_id: Id = Field(description="The thread's id.")
+    comment_id: Id = Field(description="The comment's id, which is unique in its thread.")
+    author_id: Id = Field(description="The author's id.")
+    created_at: Time = Field(description="When it was written. An author's latest stance is their voice.")
+    stance: OptionalStance = Field(
+        None,
+        description="Towards the thread's proposal, in any letter case: support (or agree, +1, 1), oppose "
+        "(disagree, -1), neutral (abstain, pass, 0), block or withdraw. If it is absent or "
+        "empty, it is read from the body.",
+    )
     weight: Annotated[float, number_within(0, limits.MAX_WEIGHT)] | None = Field(
-        None, description="Counted in thousandths. Default 1."
+        None, description="From 0 to 1,000, counted in thousandths. Default 1."
     )
     group: OptionalId = Field(None, description="A label such as human, agent or a team.")
-    body: StrictStr | None = None
-    format: BodyFormat | None = Field(None, description="Of the body. Default markdown.")
+    body: StrictStr | None = Field(
+        None,
+        description="The text, which is read for a stance and for sources. Only the event's 1 MiB limits it.",
+    )
+    format: BodyFormat | None = Field(None, description="How the body is written. Default markdown.")
     cites: list[Cite] | None = Field(
         None,
-        description="More sources: URLs, identifiers, comment:<id> or thread:<id>.",
+        description="More sources: URLs, identifiers, `comment:<id>` or `thread:<id>`. Each is at most 2 "
+        "KiB.",
     )
     parent_id: OptionalId = Field(None, description="The comment replied to.")
     draft: Draft = Field(None, description="The version of the proposal that it speaks of.")
@@ -55,18 +64,22 @@ class Comment(Model):
         description="The author's id is an address or a login, which matches voters and proposer in any "
         "letter case.",
     )
-    version: Version | None = Field(None, description="The highest wins. Default 0.")
-    updated_at: Time | None = Field(None, description="Default created_at.")
+    version: Version | None = Field(
+        None, description="Of the events for one comment, the highest version wins. Default 0."
+    )
+    updated_at: Time | None = Field(
+        None, description="Among equal versions, the latest wins. Default created_at."
+    )
 
 
 class CommentPosted(Comment):
-    """A new comment. An event with no type is one."""
+    """Adds a comment. This is the default type on the comments topic."""
 
     type: Literal["comment.posted"] = "comment.posted"
 
 
 class CommentEdited(Comment):
-    """The whole comment as it now stands, with version, updated_at or both."""
+    """Replaces a whole comment, so send every field. It needs version, updated_at or both."""
 
     type: Literal["comment.edited"] = "comment.edited"
 
@@ -81,23 +94,25 @@ class CommentDeleted(Model):
     """Takes a comment back. Without a version it is final."""
 
     type: Literal["comment.deleted"] = "comment.deleted"
-    thread_id: Id
-    comment_id: Id
-    version: Version | None = None
+    thread_id: Id = Field(description="The thread's id.")
+    comment_id: Id = Field(description="The comment's id, which is unique in its thread.")
+    version: Version | None = Field(
+        None, description="If given, a post or edit with a higher version brings the comment back."
+    )
 
 
 class ThreadDeleted(Model):
-    """Purges a thread, for good."""
+    """Purges a thread for good. Its score gets the status deleted, and its later events are ignored."""
 
     type: Literal["thread.deleted"] = "thread.deleted"
-    thread_id: Id
+    thread_id: Id = Field(description="The thread's id.")
 
 
 class AuthorDeleted(Model):
     """Takes back all of an author's comments, in every thread and for good, and forgets their id."""
 
     type: Literal["author.deleted"] = "author.deleted"
-    author_id: Id
+    author_id: Id = Field(description="The author's id.")
     thread_id: None = Field(None, description="Refused, since nothing limits it to one thread.", exclude=True)
 
     @field_validator("thread_id", mode="before")
@@ -108,7 +123,7 @@ class AuthorDeleted(Model):
 
 
 class AuthorErased(Model):
-    """Internal: one step of an erasure, for the partition that it is on, a thread, or a comment."""
+    """Internal: takes one step of an erasure, in a partition, a thread or a comment."""
 
     type: Literal["author.erased"] = "author.erased"
     author_hash: str = Field(pattern="^[0-9a-f]{32}$")
@@ -118,7 +133,7 @@ class AuthorErased(Model):
 
 
 class CommentResumed(Model):
-    """Internal: has a version of a comment judged again, which was logged after its vote had ended."""
+    """Internal: counts a version of a comment that was put off because its vote had ended."""
 
     type: Literal["comment.resumed"] = "comment.resumed"
     thread_id: Id

@@ -34,7 +34,7 @@ def is_text(value: object) -> TypeGuard[str | list[str]]:
 
 
 def held(value: Any, how: Compare) -> Any:
-    """The value as its key holds it, in its own spelling. None if the key cannot hold it."""
+    """Converts a value to the form that its key holds, keeping its spelling. Gives None if it cannot."""
     if how == "json":
         return value if _is_json(value, limits.JSON_DEPTH) else None
     if how == "ids":
@@ -47,7 +47,7 @@ def held(value: Any, how: Compare) -> Any:
 
 
 def identity(value: Any, how: Compare) -> Hashable:
-    """The same for two held values just if they are equal."""
+    """Gives a key by which to compare held values: two values are equal exactly when their keys are."""
     if how in ("text", "ids"):
         return folded(value) if isinstance(value, str) else frozenset(map(folded, value))
     return _frozen(value)

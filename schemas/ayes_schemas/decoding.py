@@ -1,4 +1,4 @@
-"""From bytes to events, or to a reason that names the field at fault."""
+"""Decodes bytes into events, or gives a reason that names the field at fault."""
 
 from base64 import b64decode
 from collections.abc import Mapping
@@ -84,7 +84,7 @@ def decode_comment(raw: bytes | None) -> CommentEvent:
 
 
 def decode_comment_fields(raw: bytes | None) -> dict[str, Any] | CommentEvent:
-    """Does the same faster, for a worker. A post may come as a dict, with its times in Unix milliseconds."""
+    """Reads a record of the comments topic faster. A post may come as a dict, with times in Unix ms."""
     if raw and len(raw) <= limits.EVENT_BYTES:
         # Nearly always the right guess. A wrong one, like a fault, only pays for a second look.
         is_post = b'"comment.posted"' in raw or b'"type"' not in raw
@@ -119,7 +119,7 @@ def decode_event(raw: bytes) -> CommentEvent | EchoEvent:
 
 
 def destination(event: CommentEvent | EchoEvent) -> tuple[Topic, str]:
-    """The topic and the key under which an event is published."""
+    """Gives the topic and the key under which an event is published."""
     if isinstance(event, AuthorDeleted):
         return Topic.COMMENTS, event.author_id
     if isinstance(event, CommentEvent):
@@ -136,7 +136,7 @@ def _parse(raw: bytes | None) -> dict[str, Any]:
 
 
 def _unwrap(envelope: dict[str, Any]) -> dict[str, Any]:
-    """The event in a structured CloudEvent."""
+    """Takes the event out of a structured CloudEvent."""
     if envelope["specversion"] != "1.0":
         raise BadEvent("invalid_field", 'specversion: must be "1.0"')
     for name in ("id", "source", "type"):
@@ -202,7 +202,7 @@ def _invalid(model: type[Model], fields: dict[str, Any], reason: str) -> BadEven
 
 
 def explain(error: ValidationError) -> str:
-    """The first few faults, each after its field's name. Values are left out: they may be private."""
+    """Lists the first few faults, each after its field's name. Values are left out: they may be private."""
     faults = []
     for fault in error.errors(include_url=False, include_input=False)[:5]:
         field = ".".join(str(step)[:64] for step in fault["loc"])

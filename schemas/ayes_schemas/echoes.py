@@ -35,7 +35,10 @@ def _check_length(name: str, value: object) -> None:
 class GateInput(Model):
     """What every record of the echoes topic has."""
 
-    gate_id: Id = Field(validation_alias=AliasChoices("gate_id", "plan_id"), description="Or plan_id.")
+    gate_id: Id = Field(
+        validation_alias=AliasChoices("gate_id", "plan_id"),
+        description="The gate's id. It may be sent as plan_id.",
+    )
 
 
 class GateOpened(GateInput, Configuration):
@@ -43,25 +46,41 @@ class GateOpened(GateInput, Configuration):
 
     type: Literal["gate.opened"] = "gate.opened"
     thread_id: OptionalId = Field(None, description="Carried through to the requests and the verdict.")
-    plan: Annotated[str, text_within(limits.PLAN_BYTES)] | None = None
+    plan: Annotated[str, text_within(limits.PLAN_BYTES)] | None = Field(
+        None, description="The text that every request carries, of at most 256 KiB."
+    )
     executors: list[Id] | None = Field(
-        None, min_length=1, max_length=limits.EXECUTORS, description="The roster: all of them must agree."
+        None,
+        min_length=1,
+        max_length=limits.EXECUTORS,
+        description="The roster of 1 to 64 executors, who must all agree. A name listed twice counts once.",
     )
     keys: list[Id] | None = Field(
-        None, min_length=1, max_length=limits.KEYS, description="The fields of an echo that are compared."
+        None,
+        min_length=1,
+        max_length=limits.KEYS,
+        description="The 1 to 64 fields of an echo that are compared. None may be one of an echo's own "
+        "fields.",
     )
     compare: dict[Id, Compare] | None = Field(
         None, max_length=limits.KEYS, description="How some keys are compared. The others are exact."
     )
     expected: dict[str, Any] | None = Field(
-        None, max_length=limits.KEYS, description="The right value of some keys. Executors are not told."
+        None,
+        max_length=limits.KEYS,
+        description="The right value of some keys, in at most 64 KiB. Executors are not told.",
     )
-    timeout_seconds: Timeout | None = Field(None, description="The time of each round.")
+    timeout_seconds: Timeout | None = Field(None, description="The time of each round, from 0.1 to 86,400.")
     max_clarify_iterations: Annotated[int, number_within(0, limits.CLARIFY_ITERATIONS, whole=True)] | None = (
-        Field(None, description="How often to ask again.")
+        Field(None, description="How often to ask again after a failed round, from 0 to 16.")
     )
-    traceparent: TraceParent = Field(None, description="Carried to the requests and the verdict. No term.")
-    tracestate: TraceState = Field(None, description="Carried with a traceparent.")
+    traceparent: TraceParent = Field(
+        None,
+        description="A W3C trace, carried to the requests and the verdict. It is ignored if it is invalid.",
+    )
+    tracestate: TraceState = Field(
+        None, description="Carried with a traceparent. It is ignored if it has over 512 characters."
+    )
 
     @field_validator("executors", "keys")
     @classmethod
@@ -107,16 +126,24 @@ class GateOpened(GateInput, Configuration):
 
 
 class ExecutorEchoed(GateInput):
-    """One executor's reading of the plan, as further fields. An event with no type is one."""
+    """Gives one executor's reading of the plan. This is the default type on the echoes topic.
+
+    The reading is the event's other fields: up to 64 KiB in all, and 1,000 items in a list.
+    """
 
     model_config = ConfigDict(extra="allow")
 
     type: Literal["executor.echoed"] = "executor.echoed"
     executor_id: Id = Field(
-        validation_alias=AliasChoices("executor_id", "branch_name"), description="Or branch_name."
+        validation_alias=AliasChoices("executor_id", "branch_name"),
+        description="Who replies. It may be sent as branch_name.",
     )
-    round: RoundNumber = Field(0, description="That of the request.")
-    error: str | None = Field(None, description="Why there is no reading.")
+    round: RoundNumber = Field(0, description="The round of the request. Default 0.")
+    error: str | None = Field(
+        None,
+        description='Why there is no reading. Null, false and "" are no error. The first 1,000 characters '
+        "are kept.",
+    )
     retry_after_seconds: Annotated[float, number_within(0, limits.MAX_VERSION)] | None = Field(
         None, description="With an error: how long the next request should wait."
     )
@@ -141,7 +168,7 @@ class ExecutorEchoed(GateInput):
         return self
 
     def given(self) -> dict[str, Any]:
-        """The reading as it was sent, without its nulls."""
+        """Gives the reading as it was sent, without its nulls."""
         fields = self.model_extra or {}
         return {name: value for name, value in fields.items() if name not in ENVELOPE and value is not None}
 

@@ -75,7 +75,7 @@ class Spellings:
 
 
 def text_within(limit: int) -> Spellings:
-    """A string of at most `limit` bytes of UTF-8."""
+    """Makes a field accept a string of at most `limit` bytes of UTF-8."""
 
     def measure(value: Any) -> str:
         if not isinstance(value, str) or len(value.encode()) > limit:
@@ -156,7 +156,7 @@ Time = Annotated[
 
 
 def number_within(low: float, high: float, *, whole: bool = False) -> Spellings:
-    """A number, or a string that spells one. Never a boolean."""
+    """Makes a field accept a number in a range, or a string that spells one, but never a boolean."""
     parse = TypeAdapter[float](int if whole else float).validate_python
 
     def convert(value: Any) -> float:

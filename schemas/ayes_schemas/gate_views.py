@@ -88,7 +88,7 @@ class OpenRequest(GateAsked):
 
 
 class RequestClosed(Model):
-    """An echo to this request is no longer awaited."""
+    """Says that an echo to this request is no longer awaited."""
 
     type: Literal["request.closed"] = "request.closed"
     id: str = Field(description="The request's.")

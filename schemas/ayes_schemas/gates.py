@@ -16,16 +16,18 @@ Route = Literal["pass", "replan", "cancelled"]
 class _Message(Model):
     type: str
     id: str = Field(description="A repeat has the same id and the same bytes.")
-    gate_id: str
-    thread_id: str | None
+    gate_id: str = Field(description="The gate's id.")
+    thread_id: str | None = Field(description="The thread that the opening named.")
 
 
 class KeyProblem(Model):
     """Why one key kept a round from passing. It has no value, so that none can be copied."""
 
-    key: str
+    key: str = Field(description="The key to look at again.")
     kind: Literal["differs", "contested", "absent", "wrong_type"] = Field(
-        description="differs: from the expected value. contested: among executors, who are all told alike."
+        description="With differs, it is not the expected value. With contested, nothing is expected and "
+        "the executors differ. All of them are then told alike, so that nobody is pressed to "
+        "join a majority."
     )
 
 
@@ -33,25 +35,25 @@ class GateAsked(_Message):
     """Asks every executor on the roster to echo its reading. From round 1 on, it is a clarify."""
 
     type: Literal["gate.asked"] = "gate.asked"
-    round: int
-    executors: list[str]
+    round: int = Field(description="The round's number, from 0.")
+    executors: list[str] = Field(description="The roster.")
     keys: list[str] = Field(description="The fields that an echo must have.")
-    timeout_seconds: float
-    plan: str | None
-    disagreeing_keys: list[str] = Field(description="In the round before.")
+    timeout_seconds: float = Field(description="The time of this round.")
+    plan: str | None = Field(description="The opening's plan.")
+    disagreeing_keys: list[str] = Field(description="The keys that were not agreed on in the round before.")
     missing: list[str] = Field(description="Who was silent in the round before.")
     compare: dict[str, Compare] = Field({}, description="How keys are compared, where it is not exact.")
     problems: dict[str, list[KeyProblem]] = Field({}, description="What each executor should look at again.")
     problems_truncated: bool = Field(False, description="Whether problems past 256 KiB were left out.")
-    traceparent: str | None = Field(None, description="The opening's.")
-    tracestate: str | None = None
+    traceparent: str | None = Field(None, description="The opening's W3C traceparent.")
+    tracestate: str | None = Field(None, description="The opening's W3C tracestate.")
 
 
 class Diff(Model):
     """One executor's value of a key that was not agreed on. A json key's values are given as JSON text."""
 
-    executor_id: str
-    key: str
+    executor_id: str = Field(description="Whose value it is.")
+    key: str = Field(description="The key that was not agreed on.")
     expected: Value | None = Field(description="The opening's value. Null if it has none.")
     actual: Value | None = Field(description="Null if the executor gave no usable value.")
 
@@ -59,41 +61,57 @@ class Diff(Model):
 class Fault(Model):
     """A reply that fails its round whatever the others say."""
 
-    executor_id: str
-    kind: Literal["error", "contradiction", "empty"]
+    executor_id: str = Field(description="Who sent it.")
+    kind: Literal["error", "contradiction", "empty"] = Field(
+        description="An error, two echoes that differ, or a reading with nothing in it."
+    )
     error: str | None = Field(description="The start of the executor's own message.")
 
 
 class Findings(Model):
     """What kept a round from passing."""
 
-    disagreeing_keys: list[str]
+    disagreeing_keys: list[str] = Field(
+        description="The keys that missed their expected value or were contested. Silence, an error and a "
+        "wrong type are no disagreement."
+    )
     missing: list[str] = Field(description="Who was silent.")
-    diffs: list[Diff]
+    diffs: list[Diff] = Field(
+        description="Each departure from an expected value, and every executor's value of a contested key."
+    )
     diffs_truncated: bool = Field(description="Whether diffs past 256 KiB were left out.")
-    faults: list[Fault]
-    problems: dict[str, list[KeyProblem]] = Field({}, description="By executor.")
+    faults: list[Fault] = Field(description="The replies that failed the round by themselves.")
+    problems: dict[str, list[KeyProblem]] = Field({}, description="What each executor should look at again.")
     problems_truncated: bool = Field(False, description="Whether problems past 256 KiB were left out.")
 
 
 class _Decision(_Message):
-    """A base of its own, so that these fields come before the findings."""
+    """Holds a verdict's first fields. It is a base of its own, so that they come before the findings."""
 
     type: Literal["gate.decided"] = "gate.decided"
-    route: Route
+    route: Route = Field(description="The verdict.")
     comprehension_consensus: bool = Field(description="Whether the route is pass.")
     clarify_iterations: int = Field(description="The number of the last round.")
-    terms_hash: str | None = Field(description="Of the opening as sent. Null if there was none.")
-    contested_hint: str | None = Field(description="The findings in one sentence. Null on a pass.")
+    terms_hash: str | None = Field(
+        description="The hash of the opening as it was sent. Null if there was none."
+    )
+    contested_hint: str | None = Field(
+        description="The findings and every contested key, in one sentence that starts with "
+        "`comprehension_persistent_mismatch:`. Null on a pass."
+    )
 
 
 class GateDecided(Findings, _Decision):
-    """A gate's one verdict, with the findings of its last round."""
+    """Gives a gate's one verdict, with the findings of its last round."""
 
-    agreed: dict[str, Any] | None = Field(None, description="The reading that passed.")
+    agreed: dict[str, Any] | None = Field(
+        None,
+        description="The reading that passed. It is spelt as in expected, or else as by the first on the "
+        "roster. Sets are sorted.",
+    )
     contested_keys: list[str] = Field([], description="Every key that was disagreed on in any round.")
-    traceparent: str | None = Field(None, description="The opening's.")
-    tracestate: str | None = None
+    traceparent: str | None = Field(None, description="The opening's W3C traceparent.")
+    tracestate: str | None = Field(None, description="The opening's W3C tracestate.")
 
 
 class GateRefused(_Message):
@@ -102,12 +120,15 @@ class GateRefused(_Message):
     type: Literal["gate.refused"] = "gate.refused"
     cause: str = Field(description="As in its dead letter: conflict or invalid_field.")
     reason: str = Field(description="Names the field or the limit.")
-    terms_hash: str | None = Field(description="Of the refused opening. Null if its terms are invalid.")
-    traceparent: str | None = Field(None, description="The opening's.")
-    tracestate: str | None = None
+    terms_hash: str | None = Field(
+        description="The hash of the refused opening. Null if its terms cannot be read. Also null on the "
+        "HTTP stream, where guesses at expected could be tried against it."
+    )
+    traceparent: str | None = Field(None, description="The opening's W3C traceparent.")
+    tracestate: str | None = Field(None, description="The opening's W3C tracestate.")
 
     def answers(self, opening: GateOpened) -> bool:
-        """Whether this is the opening that was refused, and not another with the same id."""
+        """Tells whether this opening is the one that was refused, and not another with the same id."""
         return (self.gate_id, self.terms_hash) == (opening.gate_id, terms_hash(opening))
 
 
@@ -115,7 +136,7 @@ GateEvent = GateAsked | GateDecided | GateRefused
 
 
 def terms_hash(opening: GateOpened) -> str:
-    """Tells a repeated opening from one with other terms. Settings and the order of lists play no part."""
+    """Hashes an opening's terms, to tell a repeat from another plan. Settings and list order do not count."""
     terms = {
         "thread_id": opening.thread_id,
         "plan": opening.plan,

@@ -15,29 +15,31 @@ M = TypeVar("M", bound=Model)
 
 
 class CommentRefused(Model):
-    """A comment, or a change to one, could not be read. Its author is unclear until they are heard again."""
+    """Tells a vote that a comment could not be read. Its author is unclear until they are heard again."""
 
     type: Literal["comment.refused"] = "comment.refused"
-    thread_id: Id
-    comment_id: Id
+    thread_id: Id = Field(description="The thread's id.")
+    comment_id: Id = Field(description="The comment's id, which is unique in its thread.")
     author_id: OptionalId = Field(None, description="Default: the author of the stored comment.")
     created_at: Time | None = Field(None, description="Default: just after the author's latest comment.")
     edited: bool = Field(False, description="Whether it was an edit or a delete.")
-    version: Version | None = None
-    updated_at: Time | None = None
+    version: Version | None = Field(None, description="As in the refused comment.")
+    updated_at: Time | None = Field(None, description="As in the refused comment.")
     stance: OptionalStance = Field(None, description="Only block matters: the comment may have been one.")
-    weight: Annotated[float, number_within(0, limits.MAX_WEIGHT)] | None = None
-    group: OptionalId = None
-    binding: Binding = None
-    unverified: StrictBool | None = None
-    ignore_case: StrictBool | None = None
+    weight: Annotated[float, number_within(0, limits.MAX_WEIGHT)] | None = Field(
+        None, description="As in the refused comment."
+    )
+    group: OptionalId = Field(None, description="As in the refused comment.")
+    binding: Binding = Field(None, description="As in the refused comment.")
+    unverified: StrictBool | None = Field(None, description="As in the refused comment.")
+    ignore_case: StrictBool | None = Field(None, description="As in the refused comment.")
 
 
 class TermsRefused(Model):
-    """An update of a thread's terms could not be read. An open vote waits for a later one."""
+    """Tells a vote that an update of its terms could not be read. An open vote waits for a later one."""
 
     type: Literal["terms.refused"] = "terms.refused"
-    thread_id: Id
+    thread_id: Id = Field(description="The thread's id.")
     fields: list[Id] = Field([], max_length=64, description="The terms that it seems to have set.")
 
 

@@ -76,15 +76,25 @@ SentRule = Annotated[RuleParts, _OrPreset()]
 
 
 class ThreadUpdated(Configuration):
-    """Sets the fields that it has. Each goes to the highest version, and then the latest updated_at."""
+    """Sets the terms of a thread. It changes only the fields that it has, and "" clears one."""
 
     type: Literal["thread.updated"] = "thread.updated"
-    thread_id: Id
-    version: Version | None = Field(None, description="Default 0. Needed without updated_at.")
-    updated_at: Time | None = Field(None, description="Default the start of 1970.")
-    title: Annotated[Title | Cleared, _CLEARABLE] | None = None
-    url: Annotated[Link | Cleared, _CLEARABLE] | None = None
-    proposer: Annotated[Id | Cleared, _CLEARABLE] | None = Field(None, description="An author's id.")
+    thread_id: Id = Field(description="The thread's id.")
+    version: Version | None = Field(
+        None, description="For each field, the highest version wins. Default 0. Needed without updated_at."
+    )
+    updated_at: Time | None = Field(
+        None, description="Among equal versions, the latest wins. Default the start of 1970."
+    )
+    title: Annotated[Title | Cleared, _CLEARABLE] | None = Field(
+        None, description="A title for people, of at most 1 KiB."
+    )
+    url: Annotated[Link | Cleared, _CLEARABLE] | None = Field(
+        None, description="An http or https link for people, of at most 2 KiB."
+    )
+    proposer: Annotated[Id | Cleared, _CLEARABLE] | None = Field(
+        None, description="The id of the author who made the proposal."
+    )
     draft: Annotated[Id | Cleared, _CLEARABLE] | None = Field(
         None, description="The proposal's present version, such as a commit hash or rc2."
     )
@@ -94,10 +104,11 @@ class ThreadUpdated(Configuration):
         "that changes the draft sets it to its own time by default.",
     )
     voters: Annotated[Voters | Literal["everyone"], _OrEveryone()] | None = Field(
-        None, description='The authors whose voices bind. [] is nobody, and "everyone" clears the list.'
+        None,
+        description='Up to 10,000 authors whose voices bind. [] is nobody, and "everyone" clears the list.',
     )
     binding_groups: Annotated[Groups | Cleared, _CLEARABLE] | None = Field(
-        None, description="The groups whose voices bind."
+        None, description="Up to 64 groups whose voices bind."
     )
     closes_at: Annotated[Time | Cleared, _CLEARABLE] | None = Field(None, description="When the vote ends.")
     rule: Annotated[SentRule | Cleared, _CLEARABLE] | None = Field(
@@ -124,8 +135,8 @@ class ThreadClosed(Model):
     """Decides the vote as it stands, unless it is decided. The thread must have a rule."""
 
     type: Literal["thread.closed"] = "thread.closed"
-    thread_id: Id
-    cancelled: StrictBool | None = Field(None, description="End the vote with no outcome.")
+    thread_id: Id = Field(description="The thread's id.")
+    cancelled: StrictBool | None = Field(None, description="If true, the result is cancelled.")
 
 
 class ThreadHeld(Model):

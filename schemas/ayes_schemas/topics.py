@@ -17,10 +17,10 @@ class Topic(Enum):
     DEAD_LETTERS = "dead-letters"
 
     def named(self, prefix: str = DEFAULT_PREFIX) -> str:
-        """The topic's name in Kafka."""
+        """Gives the topic's name in Kafka."""
         return prefix + self.value
 
     @property
     def compacted(self) -> bool:
-        """Whether Kafka keeps only the last record of each key."""
+        """Tells whether Kafka keeps only the last record of each key."""
         return self in (Topic.SCORES, Topic.CITATIONS)

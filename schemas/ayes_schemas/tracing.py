@@ -14,7 +14,7 @@ _SAMPLED = 1
 
 
 def traceparent(value: object) -> str | None:
-    """In version 00, to which a later one is cut back."""
+    """Gives a valid traceparent in version 00, cutting a later version back to that, or else None."""
     if not isinstance(value, str) or not (match := _PARENT.fullmatch(value.strip(" \t"))):
         return None
     version, ids, flags, more = match.groups()
@@ -24,12 +24,12 @@ def traceparent(value: object) -> str | None:
 
 
 def tracestate(value: object) -> str | None:
-    """It is only passed on, so it need only be fit for a header."""
+    """Gives a tracestate that is fit for a header, or else None. Ayes only passes it on."""
     return value.strip() or None if isinstance(value, str) and _STATE.fullmatch(value) else None
 
 
 def from_headers(headers: Iterable[tuple[str, str | bytes | None]]) -> dict[str, str | None]:
-    """As an opening's fields, or nothing. Several traceparents are invalid, and tracestates are joined."""
+    """Reads an opening's trace fields from headers. Two traceparents are invalid. Tracestates are joined."""
     named = [
         (name.lower(), text.decode("latin-1") if isinstance(text, bytes) else text or "")
         for name, text in headers

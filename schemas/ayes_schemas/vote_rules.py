@@ -31,7 +31,7 @@ class Threshold(NamedTuple):
 
 
 def threshold_of(share: str | float) -> Threshold:
-    """A number means the decimal that it is written as, so 0.1 is a tenth. Raises ValueError."""
+    """Parses a share, or raises ValueError. A number is taken as written, so 0.1 is exactly a tenth."""
     if not (match := _SHARE.fullmatch(str(share).strip())):
         raise ValueError(share)
     try:
@@ -70,7 +70,7 @@ class Rule(Model):
     min_support: int = Field(1, description="Binding supporters needed, of weight above 0.")
     share: str | int | float = Field(">1/2", description="At least this share, or with > more than it.")
     of: Base = Field("cast", description="Of the weight on both sides, or of the number of voters.")
-    proposer_counts: bool = True
+    proposer_counts: bool = Field(True, description="Whether the proposer's voice can bind.")
     early: bool = Field(False, description="Whether the vote is decided as soon as it passes.")
 
 
@@ -79,14 +79,18 @@ class RuleParts(Model):
 
     model_config = ConfigDict(extra="forbid")  # A misspelt part would quietly weaken the rule.
 
-    preset: Preset | None = None
-    veto: Veto | None = None
-    quorum: Count | None = None
-    min_support: Count | None = None
-    share: Share | None = None
-    of: Base | None = None
-    proposer_counts: StrictBool | None = None
-    early: StrictBool | None = None
+    preset: Preset | None = Field(None, description="The named rule to start from.")
+    veto: Veto | None = Field(None, description="The mildest binding stance that stops the vote by itself.")
+    quorum: Count | None = Field(None, description="Binding voices needed, neutral ones included.")
+    min_support: Count | None = Field(None, description="Binding supporters needed, of weight above 0.")
+    share: Share | None = Field(
+        None, description='The share of support needed, such as 0.6, "2/3", "75%" or ">1/2".'
+    )
+    of: Base | None = Field(
+        None, description="Whether the share is of the weight on both sides, or of the number of voters."
+    )
+    proposer_counts: StrictBool | None = Field(None, description="Whether the proposer's voice can bind.")
+    early: StrictBool | None = Field(None, description="Whether the vote is decided as soon as it passes.")
 
     def whole(self) -> Rule:
         given = self.model_dump(exclude={"preset"}, exclude_none=True)

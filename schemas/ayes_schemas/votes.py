@@ -33,58 +33,58 @@ Ending = Literal["deadline", "early", "closed"]
 class CastVoice(Model):
     """One author's voice in the vote."""
 
-    author_id: str
-    stance: Stance
-    standing: Standing
-    comment_id: str
+    author_id: str = Field(description="The author's id.")
+    stance: Stance = Field(description="The side that they take.")
+    standing: Standing = Field(description="How the voice counts.")
+    comment_id: str = Field(description="The comment that gave it.")
 
 
 class Uncounted(Model):
     """An author's latest comment, which is not counted as their voice, and why."""
 
-    author_id: str
-    comment_id: str
-    reason: Reason
+    author_id: str = Field(description="The author's id.")
+    comment_id: str = Field(description="Their latest comment.")
+    reason: Reason = Field(description="Why it does not count.")
 
 
 class RollCall(Model):
     """A vote, its terms, and who stands where."""
 
-    thread_id: str
-    revision: int
-    title: str | None
-    url: str | None
-    draft: str | None
-    rule: Rule
-    vote: Vote
+    thread_id: str = Field(description="The thread's id.")
+    revision: int = Field(description="The thread's revision.")
+    title: str | None = Field(description="The title from the thread's terms.")
+    url: str | None = Field(description="The link from the thread's terms.")
+    draft: str | None = Field(description="The version of the proposal that is voted on.")
+    rule: Rule = Field(description="The rule, with every part filled in.")
+    vote: Vote = Field(description="The counts.")
     needs: list[str] = Field(description="What is missing, in words: one for each of the vote's unmet.")
     voices: list[CastVoice] = Field(
         description=f"At most {limits.NAMES_IN_A_DECISION}: binding, stale, then advisory; opponents first."
     )
-    voices_truncated: bool
+    voices_truncated: bool = Field(description="Whether voices were left out.")
     awaited: list[str] = Field(description=f"The first {limits.NAMES_IN_A_DECISION} voters yet to be heard.")
-    awaited_truncated: bool
+    awaited_truncated: bool = Field(description="Whether awaited voters were left out.")
     unclear: list[str] = Field([], description=f"The first {limits.UNCOUNTED_IN_A_DECISION} unclear authors.")
     uncounted: list[Uncounted] = Field(
         [],
         description=f"At most {limits.UNCOUNTED_IN_A_DECISION} who spoke and have no binding voice: the "
         "unclear, then listed voters, then others whose marker was set aside.",
     )
-    uncounted_truncated: bool = False
+    uncounted_truncated: bool = Field(False, description="Whether uncounted authors were left out.")
     erased: int = Field(0, description="How many names were taken off the decision. The highest is current.")
 
 
 class _Decision(Model):
-    """A base of its own, so that these fields come first."""
+    """Holds a decision's first fields. It is a base of its own, so that they come before the rest."""
 
     type: Literal["thread.decided"] = "thread.decided"
     id: str = Field(description="A repeat has the same id and the same bytes.")
-    result: Result
-    cause: Ending
+    result: Result = Field(description="The outcome, which never changes.")
+    cause: Ending = Field(description="What ended the vote.")
 
 
 class ThreadDecided(RollCall, _Decision):
-    """A thread's one decision."""
+    """Gives the one decision of a thread's vote, with who stood where."""
 
 
 class Stamp(Model):
@@ -109,20 +109,20 @@ class VoteView(RollCall):
 class Outlook(Model):
     """What a platform shows of a thread at a glance."""
 
-    status: Status
-    passing: bool | None = Field(description="Null with no rule.")
+    status: Status = Field(description="The score's status.")
+    passing: bool | None = Field(description="Whether the vote passes. Null with no rule.")
 
 
 class ThreadChanged(Model):
-    """An event has changed the thread's status, or whether its vote passes."""
+    """Says that a thread's status has changed, or whether its vote passes."""
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     type: Literal["thread.changed"] = "thread.changed"
     id: str = Field(description="A repeat has the same id and the same bytes.")
-    thread_id: str
-    revision: int
-    from_: Outlook = Field(alias="from")
-    to: Outlook
-    title: str | None
-    url: str | None
+    thread_id: str = Field(description="The thread's id.")
+    revision: int = Field(description="The thread's revision at the change.")
+    from_: Outlook = Field(alias="from", description="Before the change. In Python it is from_.")
+    to: Outlook = Field(description="After the change.")
+    title: str | None = Field(description="The title from the thread's terms.")
+    url: str | None = Field(description="The link from the thread's terms.")

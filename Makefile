@@ -86,6 +86,7 @@ format: install
 
 schemas: install
 	$(BIN)/python schemas/generate.py
+	$(BIN)/python schemas/reference.py
 
 # Follows pyproject.toml and keeps the versions that still fit. For the newest: make pins UPGRADE=1
 pins:

@@ -9,10 +9,11 @@ from tests.support.pages import CHECKOUT, blocks, squeezed
 _TIMES = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d|closes in \d+ \w+")
 
 
-async def test_the_readme_leads_with_what_its_command_prints():
-    (_, command), (_, shown), *_ = blocks("README.md", "sh", "text")
-    assert "ayes replay" in command
-    done = await shell(command.removeprefix("make install\n"), CHECKOUT)
+async def test_the_readme_shows_what_its_command_prints():
+    _, (_, command), (_, shown) = blocks("README.md", "sh", "text")
+    [(_, in_the_guide)] = blocks("docs/guides/mailing-list.md", "sh")
+    assert command.removeprefix(".venv/bin/").split() == in_the_guide.split()
+    done = await shell(command, CHECKOUT)
     assert (done.returncode, done.stderr) == (0, "")
     assert squeezed(done.stdout)[: len(squeezed(shown))] == squeezed(shown)
 

@@ -141,9 +141,7 @@ async def test_state_moves_to_added_partitions_though_the_repair_is_killed_at_ev
     await witness.go_on(await worker.start())
 
     await worker.stop()
-    done = await follow(
-        "operations", "repair --partitions 16", cluster, worker, instead="repair --partitions 4"
-    )
+    done = await follow("repair", "repair --partitions 16", cluster, worker, instead="repair --partitions 4")
     assert (done.returncode, done.stdout.splitlines()[-1][-15:]) == (0, "--partitions 4.")
     cluster.settings["partitions"] = worker.settings["partitions"] = 4
     await witness.go_on(await worker.start())

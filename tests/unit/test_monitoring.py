@@ -18,7 +18,7 @@ def test_every_watched_metric_exists():
 
 
 def test_the_docs_list_every_metric_and_name_no_other():
-    operations, runbook = ((ROOT / f"docs/{page}.md").read_text() for page in ("operations", "runbook"))
+    operations, runbook = ((ROOT / f"docs/{page}.md").read_text() for page in ("metrics", "runbook"))
     assert set(re.findall(r"^\| `(ayes_\w+)`", operations, re.MULTILINE)) == OWN_METRICS
     assert set(re.findall(r"`(ayes_\w+)", operations + runbook)) == OWN_METRICS
 

@@ -79,3 +79,11 @@ def highest(ordered: Ordered) -> Entry:
 
 def _has_tree(ordered: Ordered) -> bool:
     return bool(ordered) and type(ordered[0]) is int
+
+
+def change(space: Workspace, ordered: Ordered, entry: Entry, step: int) -> None:
+    """Adds an entry if `step` is above 0, and removes it otherwise."""
+    if step > 0:
+        add(space, ordered, entry)
+    else:
+        remove(space, ordered, entry)

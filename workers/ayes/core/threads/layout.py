@@ -56,6 +56,7 @@ CITER: Final = b"u"  # then an author's id and a source: MENTIONS
 TERMS_ROW: Final = b"t"  # the Terms
 VOTER: Final = b"v"  # then a voter's id in lower case: its spellings in the list of voters
 DECISION_ROW: Final = b"d"  # the decision, as JSON
+# A sorted set that outgrows its row has more rows, under "n" and "#", which state/tree.py lays out.
 # A thread's indexes, which are built when they are first read.
 SPAN: Final = b"h"  # then a sort key: a Span of the history
 VOICES_BY_KIND: Final = b"i"  # then a stance and standing, and an author's id
@@ -74,7 +75,7 @@ MENTIONS: Final = Struct("<III")
 # Ranks are compared as bytes, and the highest wins.
 COMMENT_RANK: Final = Struct(">Q?QB8s")  # version, is a delete, time of the change, kind, the event's hash
 TERMS_RANK: Final = Struct(">QQ8s")  # version, time of the change, the fields' hash
-RANK_BYTES: Final[int] = COMMENT_RANK.size
+RANK_BYTES: Final = 26  # COMMENT_RANK's size, as a literal that the compiler can use
 BEFORE_ALL_TIME: Final = 2**63  # is added to a rank's time, so that times before 1970 sort first
 POST: Final = 2
 EDIT: Final = 4
@@ -96,6 +97,8 @@ END: Final = "g"  # above every sort key
 _TIME_DIGITS: Final = 18
 _BEFORE_YEAR_1 = 2**61  # microseconds before 1970, which give every time as many digits
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH: Final = datetime(1970, 1, 1)
+_MICROSECOND: Final = timedelta(microseconds=1)
 _HASHER: Final = blake2s(digest_size=16)  # A copy is quicker to make than a new one.
 
 
@@ -471,7 +474,7 @@ def erasure_fact_key(author_hash: bytes) -> bytes:
 
 
 def fact_value(offset: int, content: bytes = b"") -> bytes:
-    return FORMAT + offset.to_bytes(8, "big") + content
+    return b"%b%b%b" % (FORMAT, offset.to_bytes(8, "big"), content)
 
 
 def split_fact_value(value: bytes) -> tuple[int, bytes]:
@@ -559,6 +562,6 @@ def microseconds(time: datetime | int) -> int:
 
 def iso_time(time_us: int) -> str:
     try:
-        return (datetime(1970, 1, 1) + timedelta(microseconds=time_us)).isoformat() + "Z"
+        return (_NAIVE_EPOCH + time_us * _MICROSECOND).isoformat() + "Z"
     except OverflowError:  # A zone can take the calendar's first or last day outside it.
         return (datetime.min if time_us < 0 else datetime.max).isoformat() + "Z"

@@ -1,6 +1,7 @@
 """Keeps a thread's score as voices change, and turns a tally into a number and a status."""
 
 import math
+from functools import lru_cache
 from typing import Any, Final
 
 from ayes.core.rules import Rules
@@ -31,7 +32,7 @@ def count(space: Workspace, score: Score, author_id: str, voice: Ballot, step: i
     if voice.basis:
         score.inferred += step
     if voice.stance == "block":
-        (ordered.add if step > 0 else ordered.remove)(space, score.blockers, [voice.sort_key, author_id])
+        ordered.change(space, score.blockers, [voice.sort_key, author_id], step)
     if voice.group:
         _count_in_group(space, score, voice.group, voice.stance, voice.weight, step)
 
@@ -62,12 +63,17 @@ def _log(number: int) -> int:
 
 def net(tally: Tally) -> float:
     total = tally.weight_for + tally.weight_against + PRIOR_WEIGHT
-    return round((tally.weight_for - tally.weight_against) / total, 6) or 0.0  # never -0.0
+    return _ratio(tally.weight_for - tally.weight_against, total)
 
 
 def support_share(tally: Tally) -> float | None:
     total = tally.weight_for + tally.weight_against
-    return round(tally.weight_for / total, 6) if total else None
+    return _ratio(tally.weight_for, total) if total else None
+
+
+@lru_cache(maxsize=4096)  # Rounding is slow, and most threads have the same few small counts.
+def _ratio(part: int, whole: int) -> float:
+    return round(part / whole, 6) or 0.0  # never -0.0
 
 
 def status(tally: Tally, rules: Rules) -> Status:

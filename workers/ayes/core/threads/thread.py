@@ -155,12 +155,14 @@ class Thread:
         author.comments += step
         if author.comments == (1 if step > 0 else 0):
             head.participants += step
-        (ordered.add if step > 0 else ordered.remove)(space, head.timeline, sort_key)
+        ordered.change(space, head.timeline, sort_key, step)
         if head.history and not History(space, head.history, self.muting).count_comment(sort_key, step):
             head.history = None
         if comment.sources:
-            change = citations.add_mentions if step > 0 else citations.remove_mentions
-            head.sources += change(space, sort_key, comment)
+            if step > 0:
+                head.sources += citations.add_mentions(space, sort_key, comment)
+            else:
+                head.sources += citations.remove_mentions(space, sort_key, comment)
             head.cut_comments += step * comment.sources_cut
             self.touched.update(comment.sources)
 
@@ -169,16 +171,15 @@ class Thread:
     ) -> None:
         """Changes the author's row, and hands the change of voice to all that count voices."""
         head, space, vote = self.head, self.space, self.vote
-        change_row = voices.add_comment if step > 0 else voices.remove_comment
         if comment.stance is None and not comment.is_doubtful:
-            return change_row(space, author, sort_key, comment)
+            return voices.count_comment(space, author, sort_key, comment, step)
         muting = self.muting
         history = History(space, head.history, muting) if head.history and not comment.is_doubtful else None
         spans = history.take_back(author, voices.ballot_of(sort_key, comment)) if history else []
         before = voice_of(space, author, muting)
         cast_before = vote.cast_by(author, muting) if vote else None
 
-        change_row(space, author, sort_key, comment)
+        voices.count_comment(space, author, sort_key, comment, step)
         if comment.seconds:
             self._count_assent(comment.seconds, [author_id, sort_key], step)
 
@@ -199,7 +200,7 @@ class Thread:
             assents.muted, above = self._muting_by(parent_id)
             if above:
                 assents.muted = self.muting(above)
-        (ordered.add if step > 0 else ordered.remove)(self.space, assents.replies, entry)
+        ordered.change(self.space, assents.replies, entry, step)
         if not assents.replies:
             self.space.drop(key)
         self.head.assents += step

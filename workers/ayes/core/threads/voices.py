@@ -71,33 +71,31 @@ def prevailing(space: Workspace, author: Author, muting: Muting, before: str) ->
     return winner
 
 
-def add_comment(space: Workspace, author: Author, sort_key: str, comment: Comment) -> None:
-    """Adds a comment to its author's row. The comment's own row must be stored already."""
+def count_comment(space: Workspace, author: Author, sort_key: str, comment: Comment, step: int) -> None:
+    """Adds a comment to its author's row if `step` is 1, and takes it back if -1. It must be stored."""
     if comment.is_doubtful:
-        ordered.add(space, author.doubts, sort_key)
+        ordered.change(space, author.doubts, sort_key, step)
     elif comment.stance is None:
-        ordered.add(space, author.remarks, sort_key)
-    elif author.winner is None:
-        author.ballots, author.winner = None, ballot_of(sort_key, comment)
-    else:
-        ballot, is_latest = ballot_of(sort_key, comment), sort_key > last_ballot(author)
-        ordered.add(space, _ballots(author)[ballot.basis], sort_key)
-        if not is_latest:
-            _reconsider(space, author, sort_key)
-        elif replaces(author.winner, ballot):
-            author.winner = ballot
-
-
-def remove_comment(space: Workspace, author: Author, sort_key: str, comment: Comment) -> None:
-    if comment.is_doubtful:
-        ordered.remove(space, author.doubts, sort_key)
-    elif comment.stance is None:
-        ordered.remove(space, author.remarks, sort_key)
+        ordered.change(space, author.remarks, sort_key, step)
+    elif step > 0:
+        _add_ballot(space, author, ballot_of(sort_key, comment))
     elif author.ballots is None:
         author.winner = None
     else:
         ordered.remove(space, author.ballots[comment.basis], sort_key)
         _reconsider(space, author, sort_key)
+
+
+def _add_ballot(space: Workspace, author: Author, ballot: Ballot) -> None:
+    if author.winner is None:
+        author.ballots, author.winner = None, ballot
+        return
+    is_latest = ballot.sort_key > last_ballot(author)
+    ordered.add(space, _ballots(author)[ballot.basis], ballot.sort_key)
+    if not is_latest:
+        _reconsider(space, author, ballot.sort_key)
+    elif replaces(author.winner, ballot):
+        author.winner = ballot
 
 
 def last_ballot(author: Author) -> str:

@@ -145,8 +145,7 @@ class Vote:
         if change.is_change():
             was_unclear = self.add(change.author_id, change.before, -1) == "unclear"
             if (self.add(change.author_id, change.after, 1) == "unclear") != was_unclear:
-                move = ordered.remove if was_unclear else ordered.add
-                move(self.space, self.count.unclear_ids, change.author_id)
+                ordered.change(self.space, self.count.unclear_ids, change.author_id, -1 if was_unclear else 1)
 
     def add(self, author_id: str, word: Ballot | None, step: int) -> Standing | None:
         """Counts a word if `step` is 1, and takes it back if it is -1. Gives its standing."""
@@ -275,6 +274,6 @@ class Recount:
         vote = self.vote
         for author_id, step in self._unclear.items():
             if step:
-                (ordered.add if step > 0 else ordered.remove)(vote.space, vote.count.unclear_ids, author_id)
+                ordered.change(vote.space, vote.count.unclear_ids, author_id, step)
         vote.voters = None
         return vote

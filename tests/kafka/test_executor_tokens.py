@@ -149,7 +149,8 @@ async def test_a_forged_echo_is_refused_at_every_door(sealed):
         kind = model.model_fields["type"].default
         internal = {"type": kind, "gate_id": "forged", "thread_id": "t", "round": 0}
         internal |= dict.fromkeys(("timer", "author_hash"), "0" * 32)
-        internal |= {"comment_id": "c", "logged_at_ms": 0} if kind == "comment.resumed" else {}
+        if kind == "comment.resumed":
+            internal = {"type": kind, "thread_id": "t", "comment_id": "c", "logged_at_ms": 0}
         wrapped = {"specversion": "1.0", "id": "1", "source": "/", "type": kind, "data": internal}
         for body in (internal, wrapped):
             answer = await call(worker, "/v1/events", data=orjson.dumps(body), headers=PUBLISH)

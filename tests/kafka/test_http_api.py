@@ -199,9 +199,10 @@ async def test_publishing_and_bad_requests(cluster):
 async def test_the_thread_and_gate_commands(cluster):
     worker = await cluster.start_worker(read_token="secret")
     nasty = "[red]\x1b[2J"
-    crowd = [comment("..", number, group="human", cites=["rfc:9110"]) for number in range(250)]
+    past = {"created_at": 1_700_000_000}  # A date ahead of the broker's would count as the broker's.
+    crowd = [comment("..", number, group="human", cites=["rfc:9110"], **past) for number in range(250)]
     echoes = [echo("..", "one"), echo("..", "two", "other"), echo("..", nasty), echo("..", "one", round=1)]
-    await post(worker, *crowd, comment("..", "x", "block", author_id=nasty), opening(".."), *echoes)
+    await post(worker, *crowd, comment("..", "x", "block", author_id=nasty, **past), opening(".."), *echoes)
     await cluster.caught_up()
 
     def ayes(*arguments, token="secret", url=worker.url):
@@ -217,7 +218,7 @@ async def test_the_thread_and_gate_commands(cluster):
     assert r"block [red]\x1b[2J 1 cx field" in thread
     assert "rfc:9110 250 250 250 0 c0 250 0" in thread
     narrowed = lines("thread", "..", "--stance", "block", "--side", "oppose", "--history")
-    assert "2027-01-15 08:00 UTC blocked +0.98 250 0 1 0" in narrowed
+    assert "2023-11-14 22:13 UTC blocked +0.98 250 0 1 0" in narrowed
     assert [line for line in narrowed if line.startswith(("support", "block ", "rfc"))] == [
         r"block [red]\x1b[2J 1 cx field"
     ]
@@ -234,7 +235,7 @@ async def test_the_thread_and_gate_commands(cluster):
     await post(worker, comment("quiet", 1, cites=["RFC 9110"]))
     await cluster.caught_up()
     listed = lines("threads", "--sort", "size", "--limit", "1")
-    assert r".. blocked 250 1 251 2027-01-15 08:00 UTC not passing [red]\x1b[2J" in listed
+    assert r".. blocked 250 1 251 2023-11-14 22:13 UTC not passing [red]\x1b[2J" in listed
     assert listed[-2:] == ["The first 1. Raise --limit for more.", "In all: 1 blocked, 1 insufficient."]
     assert lines("threads", "--search", "none")[0] == "None found."
     assert "quiet insufficient 1 1 0 c1" in lines("citing", "rfc9110")

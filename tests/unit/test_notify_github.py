@@ -14,6 +14,7 @@ from ayes.connectors.notify.receiver import DeliveryFailed, DeliveryRefused, new
 from ayes.connectors.notify.targets import GitHubTarget
 from ayes_schemas import Topic
 from ayes_schemas.vote_rules import RuleParts
+from tests.support.pages import CHECKOUT
 from tests.support.receivers import BOT, STRANGER, TOKEN, GitHub, serving
 
 NOBODY = {"support": 0, "oppose": 0, "block": 0, "neutral": 0}
@@ -78,18 +79,8 @@ async def test_one_comment_follows_the_vote_through_restarts_forgeries_and_delet
     rig.restart()
     await rig.update()
     assert github.writes == ["POST"]
-    assert github.own[1].splitlines() == [
-        STATUS_HEADING,
-        "",
-        "```text",
-        "Vote      needs 1 more binding +1; closes at 2026-03-04 10:00 UTC",
-        "Rule      at least 2 binding +1, no binding -1 or block; the proposer's voice does not bind",
-        "Draft     9f3c2e1a",
-        "Binding   1 for: bo",
-        "Stale     1 for another draft: ann",
-        "Awaited   1 yet to vote: cy",
-        "```",
-    ]
+    quoted = "\n".join(f"> {line}".rstrip() for line in github.own[1].splitlines())
+    assert quoted in (CHECKOUT / "docs/notify.md").read_text()
 
     rig.view = view(draft="rc2")
     await rig.update()

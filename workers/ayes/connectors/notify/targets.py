@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, HttpUrl, ValidationError, field_validator
 
-from ayes.connectors.github.api import GitHubTarget
+from ayes.connectors.github.api import GitHubTarget as GitHubTarget
 from ayes.connectors.notify.receiver import Listed, TargetSettings
 from ayes.errors import SetupError
 

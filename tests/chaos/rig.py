@@ -12,12 +12,11 @@ import structlog
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 
 from ayes.core.threads.processor import ThreadProcessor
-from ayes.runtime import partition, scheduler
-from ayes.runtime.faust import lane
+from ayes.runtime import lane, partition, scheduler
 from ayes.runtime.faust.consumer import Consumer
-from ayes.runtime.faust.node import Node
-from ayes.runtime.faust.ownership import Ownership
 from ayes.runtime.faust.store import Store
+from ayes.runtime.node import Node
+from ayes.runtime.ownership import Ownership
 from ayes.runtime.pacing import Pace
 from ayes.runtime.writer import Writer
 from ayes.settings import Settings
@@ -49,19 +48,19 @@ def freeze_before(step, topic):
 
 def trickle_recovery():
     """Makes the first recovery as long as that of a large changelog, until a rebalance interrupts it."""
-    usual = lane.ROUND_RECORDS, lane._STEP_RECORDS, Consumer._next_round, Consumer.revoked, Store._recover
-    next_round, revoked, recover = usual[2:]
+    usual = lane.POLL_RECORDS, lane._STEP_RECORDS, Consumer._poll, Consumer.revoked, Store._recover
+    poll, revoked, recover = usual[2:]
     recovered = 0
 
-    async def slow_round(self, source):
+    async def slow_poll(self, source):
         if source is self.changelogs and not self.app.ownership.settled:
             await asyncio.sleep(min(0.01 * recovered, 1))
-        return await next_round(self, source)
+        return await poll(self, source)
 
     def counted_recover(self, piece):
         nonlocal recovered
         recover(self, piece)
-        self.shard(piece.tp.partition)._db.flush()  # so that a kill leaves half a recovery on disk
+        self.shards.get(piece.tp.partition)._db.flush()  # so that a kill leaves half a recovery on disk
         recovered += 1
         if recovered == SLICES_BEFORE_A_FAULT:
             log.info("Recovering slowly")
@@ -73,10 +72,10 @@ def trickle_recovery():
         await revoked(self, partitions)
 
     def install(*parts):
-        lane.ROUND_RECORDS, lane._STEP_RECORDS = parts[:2]
-        Consumer._next_round, Consumer.revoked, Store._recover = parts[2:]
+        lane.POLL_RECORDS, lane._STEP_RECORDS = parts[:2]
+        Consumer._poll, Consumer.revoked, Store._recover = parts[2:]
 
-    install(TRICKLE_RECORDS, TRICKLE_RECORDS, slow_round, noted_revoked, counted_recover)
+    install(TRICKLE_RECORDS, TRICKLE_RECORDS, slow_poll, noted_revoked, counted_recover)
 
 
 def slow_down(seconds):
@@ -165,13 +164,13 @@ def stop_in_a_rebalance():
         await release(self)
 
     async def late_watch(self):
-        fault = await self._app.watch.first_fault()
+        fault = await self._ownership.topic_monitor.first_fault()
         Writer.publish, Ownership.release = noted_publish, noted_release
         log.info("A fault is held back")
         await publishing.wait()
         self._app.consumer.rejoin("of an order")
         await releasing.wait()
-        self._app.ownership.stop_all(fault)
+        self._ownership.stop_all(fault)
 
     Node._watch = late_watch
 

@@ -3,7 +3,7 @@ import time
 
 from aiokafka import AIOKafkaClient
 
-from ayes.kafka.retry import METADATA_GAP_SECONDS, pace_metadata
+from ayes.kafka.patches.clients import METADATA_GAP_SECONDS, pace_metadata
 
 
 async def test_requests_for_metadata_are_spaced_out(broker):

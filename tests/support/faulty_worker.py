@@ -16,12 +16,12 @@ from functools import partial
 from pathlib import Path
 
 from ayes.core.state.encoding import UNFOLDED
+from ayes.runtime.checks import PartitionChecks
 from ayes.runtime.errors import Damaged
-from ayes.runtime.faust import assignor
-from ayes.runtime.identity import IDENTITY, POSITION, Voucher
+from ayes.runtime.faust import app
+from ayes.runtime.identity import IDENTITY, POSITION, CommitMetadata
 from ayes.runtime.shard import Shard, _Prefetched, is_damage
-from ayes.runtime.vetting import Vetting
-from ayes.runtime.watch import TopicWatch
+from ayes.runtime.topic_monitor import TopicMonitor
 from ayes.runtime.writer import PROBE, Writer
 from ayes.settings import Settings
 from ayes.worker import run_worker
@@ -145,16 +145,16 @@ def without_checksum_guard():
 
 def without_offset_guard():
     """Every committed offset is taken for a worker's own."""
-    start = Vetting.start
+    start = PartitionChecks.start
 
     def trusting_start(self, shard, partition, commit, held):
-        return start(self, shard, partition, commit._replace(voucher=Voucher("", -1)), held)
+        return start(self, shard, partition, commit._replace(metadata=CommitMetadata("", -1)), held)
 
-    Vetting.start = trusting_start
+    PartitionChecks.start = trusting_start
 
 
 def without_rules_guard():
-    assignor.protocol_of = lambda rules: "any"
+    app.protocol_of = lambda rules: "any"
 
 
 def without_identity_guard():
@@ -163,10 +163,10 @@ def without_identity_guard():
     async def no_fault(self):
         return None
 
-    TopicWatch.fault = no_fault
-    Vetting.is_foreign = lambda self, shard, commit: shard.origin not in ([], self.origin)
-    Vetting.check_changelog = lambda *_: None
-    Vetting.identity = lambda self, *_: self._identity
+    TopicMonitor.fault = no_fault
+    PartitionChecks.is_foreign = lambda self, shard, commit: shard.origin not in ([], self.origin)
+    PartitionChecks.check_changelog = lambda *_: None
+    PartitionChecks.identity = lambda self, *_: self._identity
 
 
 GUARDS = {

@@ -13,14 +13,13 @@ from faust.types import TP
 from ayes.core.gate.processor import GATES
 from ayes.core.state.encoding import length_prefixed
 from ayes.core.threads.processor import THREADS
+from ayes.runtime import health, node
 from ayes.runtime.errors import Unavailable
-from ayes.runtime.faust import health, node
 from ayes.runtime.faust.app import App
-from ayes.runtime.faust.lane import Lane
 from ayes.runtime.inbox import Inbox
+from ayes.runtime.lane import Lane, Slice
 from ayes.runtime.pacing import PASSES_BETWEEN_TURNS, Pace
 from ayes.runtime.shard import BLOCK_CACHE_BYTES, INBOX, Shard, open_database
-from ayes.runtime.slices import Slice
 from ayes.settings import Settings
 from tests.support.broker import free_port
 from tests.support.cluster import until
@@ -88,7 +87,7 @@ async def test_no_slice_enters_fausts_queues_until_it_has_emptied_them(app):
     assert piece.outcome.done()
 
 
-async def test_a_round_is_dropped_if_a_rebalance_comes_while_it_is_cut(monkeypatch):
+async def test_a_poll_is_dropped_if_a_rebalance_comes_while_it_is_cut(monkeypatch):
     async def getmany(max_records, **_):
         return {HERE: [SimpleNamespace(value=b"1")] * max_records}
 
@@ -98,7 +97,7 @@ async def test_a_round_is_dropped_if_a_rebalance_comes_while_it_is_cut(monkeypat
 
     lane = Lane(Mock(getmany=getmany, position=AsyncMock(return_value=9), assignment=set))
     lane.read_from({HERE: 0})
-    monkeypatch.setattr("ayes.runtime.faust.lane.Pace", lambda: Mock(is_spent=lambda: True, rest=rebalance))
+    monkeypatch.setattr("ayes.runtime.lane.Pace", lambda: Mock(is_spent=lambda: True, rest=rebalance))
     assert await lane.next_slices() == []
 
 
@@ -146,7 +145,7 @@ async def test_only_the_current_owner_of_a_partition_times_its_gates(shard):
 async def test_an_http_read_that_times_out_does_not_stay_queued(shard, tmp_path):
     worker, driver, asked = node.Node(Settings(data_dir=tmp_path), []), PartitionDriver(GATES, shard), []
     worker._app.ownership.partitions[HERE] = driver.partition
-    async with driver.partition._turn():
+    async with driver.partition._locked():
         with pytest.raises(Unavailable):
             await worker.read(GATES.topic, 0, "g", asked.append, 0.001)
     await driver.process(OLD_ECHO)
@@ -158,12 +157,12 @@ async def test_a_slice_that_stands_still_is_unhealthy_unless_it_waits_for_kafka(
     clock = SimpleNamespace(monotonic=lambda: now, time=lambda: now)
     monkeypatch.setattr(health, "time", clock)
     app.add_agent(GATES)
-    now, app.consumer.inputs["ayes.comments"].round = 0, [Slice(HERE, 0, 1, [])]
-    watch = health.Health(app)
+    now, app.consumer.inputs["ayes.comments"].slices = 0, [Slice(HERE, 0, 1, [])]
+    watch = health.Health(app, app.ownership)
     found = []
-    app.senders[GATES.topic].waiting = 1
-    for app.senders[THREADS.topic].waiting in (1, 1, 0):
-        app.consumer.inputs[HERE.topic].rounds += 1  # Gates that get on must not hide it.
+    app.ownership.senders[GATES.topic].waiting = 1
+    for app.ownership.senders[THREADS.topic].waiting in (1, 1, 0):
+        app.consumer.inputs[HERE.topic].polls += 1  # Gates that get on must not hide it.
         now += health.STUCK_AFTER_SECONDS + 1
         watch.check()
         found.append(watch.problem())
@@ -173,13 +172,13 @@ async def test_a_slice_that_stands_still_is_unhealthy_unless_it_waits_for_kafka(
 async def test_a_recovery_that_stands_still_is_started_again(app, monkeypatch):
     monkeypatch.setattr(health, "STUCK_AFTER_SECONDS", -1)
     app.consumer.assignment, app.consumer.rejoin = lambda: {HERE}, Mock()
-    health.Health(app).check()
+    health.Health(app, app.ownership).check()
     app.consumer.rejoin.assert_called_once_with("recovery has stalled")
 
 
 async def test_a_dead_agent_is_unhealthy(app):
     app.agents["comments"]._crash(RuntimeError())
-    assert health.Health(app).problem() == "the comments agent has stopped"
+    assert health.Health(app, app.ownership).problem() == "the comments agent has stopped"
 
 
 def test_a_store_has_its_filters_and_the_small_shared_cache_however_often_it_is_opened(tmp_path):

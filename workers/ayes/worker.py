@@ -1,4 +1,4 @@
-"""The one place where a worker is put together."""
+"""Puts a worker together from the two processors, the runtime and the HTTP routes, and runs it."""
 
 import asyncio
 import gc
@@ -12,10 +12,10 @@ import uvloop
 from ayes.core.gate.processor import GATES
 from ayes.core.threads.processor import THREADS
 from ayes.errors import SetupError
-from ayes.runtime.faust.node import Node
 from ayes.runtime.folders import locked
 from ayes.runtime.halting import halt, refuse, send_refusals_to
 from ayes.runtime.logs import configure_logs
+from ayes.runtime.node import Node
 from ayes.runtime.sibling import Sibling
 from ayes.settings import Settings
 from ayes.web import install_routes
@@ -24,7 +24,7 @@ EXIT_DEADLINE_SECONDS = 10
 
 
 def run_worker(settings: Settings, sibling: Sibling | None = None) -> None:
-    """Works until SIGTERM or Ctrl-C, then ends the process. Raises SetupError."""
+    """Runs a worker until SIGTERM or Ctrl-C, and then ends the process. Raises SetupError."""
     configure_logs(settings.log_level, {"process": sibling.number} if sibling else None)
     if sibling:
         send_refusals_to(sibling.refusals)
@@ -40,7 +40,7 @@ def run_worker(settings: Settings, sibling: Sibling | None = None) -> None:
 async def _work(settings: Settings, sibling: Sibling | None) -> None:
     node = Node(settings, [THREADS, GATES], sibling.listeners if sibling else ())
     install_routes(node, sibling)
-    # A round makes some 250,000 objects and no cycles, so it must not set the collector off.
+    # One poll's slices make some 250,000 objects and no cycles, so it must not set the collector off.
     gc.freeze()
     gc.set_threshold(400_000, 20, 20)
     working = asyncio.create_task(node.run())

@@ -1,4 +1,4 @@
-"""All that a worker would refuse or warn of, found with no worker and no write."""
+"""Finds all that a worker would refuse or warn of, without starting one or writing anything."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,13 +9,13 @@ from typing import Literal, NamedTuple
 
 from aiokafka.admin import AIOKafkaAdminClient
 
-from ayes.admin.audit import Outline, stops
+from ayes.admin.audit import StoreSummary, stop_reasons
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.admin import administering, group_protocol
 from ayes.kafka.retry import retrying
 from ayes.kafka.rights import check_group
 from ayes.kafka.topics import CHANGELOGS, inspect_topics
-from ayes.runtime.protocol import difference, protocol_of
+from ayes.runtime.admission import difference, protocol_of
 from ayes.runtime.sibling import process_folders
 from ayes.settings import Settings
 from ayes_schemas import Topic
@@ -28,7 +28,7 @@ class Finding(NamedTuple):
 
 
 async def examine(settings: Settings, timeout: float) -> list[Finding]:
-    """Raises AyesError or KafkaError if Kafka cannot be asked."""
+    """Runs every check, and gives the findings. Raises AyesError or KafkaError if Kafka cannot be asked."""
     try:
         async with asyncio.timeout(timeout), administering(settings) as admin:
             return [finding async for finding in _findings(admin, settings)]
@@ -74,28 +74,28 @@ async def _findings(admin: AIOKafkaAdminClient, settings: Settings) -> AsyncIter
             f"{settings.data_dir} holds stores whose topics are gone, so a worker would begin with no state. "
             f"To bring it back, first run `ayes repair --partitions {settings.partitions}` with all folders.",
         )
-    store_of = partial(_latest_outline, settings.data_dir, f"{settings.prefix}{found.cluster.id}")
-    for text in await stops(admin, settings, found.cluster, store_of):
+    store_of = partial(_latest_store, settings.data_dir, f"{settings.prefix}{found.cluster.id}")
+    for text in await stop_reasons(admin, settings, found.cluster, store_of):
         yield Finding("fault", "identity", text)
 
 
 def _has_stores(settings: Settings, cluster_id: str) -> bool:
-    """Of this prefix, from this cluster or one that it replaced."""
+    """Tells whether the data folder has stores of this prefix, from this cluster or any other."""
     clusters = cluster_id, "[!.]" * 22
     places = product(process_folders(settings.data_dir), clusters)
     return any(any(folder.glob(f"v*/{settings.prefix}{each}/*.db")) for folder, each in places)
 
 
-def _latest_outline(data_dir: Path, folder: str, topic: Topic, number: int) -> Outline:
-    """A process that had the partition earlier may still have a store of it."""
-    outlines = (_outline(each, folder, topic, number) for each in process_folders(data_dir))
-    return max(outlines, key=lambda outline: (outline.repairs, outline.checkpoint, bool(outline.origin)))
+def _latest_store(data_dir: Path, folder: str, topic: Topic, number: int) -> StoreSummary:
+    """Gives the most advanced store of a partition. Each process that once owned it may still have one."""
+    summaries = (_read_store(each, folder, topic, number) for each in process_folders(data_dir))
+    return max(summaries, key=lambda summary: (summary.repairs, summary.checkpoint, bool(summary.origin)))
 
 
-def _outline(data_dir: Path, folder: str, topic: Topic, number: int) -> Outline:
-    """Of the newest layout. Opening it to read takes no lock, so its worker may be running."""
+def _read_store(data_dir: Path, folder: str, topic: Topic, number: int) -> StoreSummary:
+    """Summarises a partition's store of the newest layout. It takes no lock, so its worker may be running."""
     if not (path := max(data_dir.glob(f"v*/{folder}/{topic.value}-{number}.db"), default=None)):
-        return Outline()
+        return StoreSummary()
     import rocksdict  # Where no worker can run, it may be absent.
 
     from ayes.runtime.shard import Shard
@@ -105,4 +105,4 @@ def _outline(data_dir: Path, folder: str, topic: Topic, number: int) -> Outline:
         shard = Shard(rocksdict.Rdict(str(path), options, access_type=reading))
     except Exception as error:  # rocksdict has no class of its own
         raise AyesError(f"Cannot read {path}: {error}. A worker rebuilds a store that is damaged.") from None
-    return Outline(shard.origin, shard.checkpoint, shard.repairs)
+    return StoreSummary(shard.origin, shard.checkpoint, shard.repairs)

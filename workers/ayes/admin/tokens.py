@@ -1,4 +1,4 @@
-"""Executors' tokens. Kafka keeps each one's hash, with the id of its executor."""
+"""Issues and revokes executors' tokens. Kafka keeps only each token's hash, with the id of its executor."""
 
 import hashlib
 import secrets
@@ -24,7 +24,7 @@ class Issued(NamedTuple):
 
 
 def hash_of(token: bytes) -> str:
-    """A token is 256 random bits, so it needs no salt and no slow hash."""
+    """Hashes a token. It is 256 random bits, so it needs no salt and no slow hash."""
     return hashlib.sha256(token).hexdigest()
 
 
@@ -42,7 +42,7 @@ class TokenTable(Table):
         await self._delete(token.hash.encode() for token in tokens)
 
     async def read(self) -> list[Issued]:
-        """Those in force, oldest first."""
+        """Gives the tokens that are in force, oldest first."""
         return [
             Issued(_text(key), _text(row.value), datetime.fromtimestamp(row.timestamp / 1000, UTC))
             for key, row in (await self._rows()).items()

@@ -1,17 +1,26 @@
-"""The admin client, and what it can tell of a consumer group without joining it."""
+"""Opens an admin client, and describes topics and consumer groups with it."""
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from aiokafka import TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
-from aiokafka.structs import OffsetAndMetadata
 
+from ayes.errors import SetupError
 from ayes.kafka.connection import Connection
-from ayes.kafka.failover import Failover
-from ayes.kafka.login import check_login
+from ayes.kafka.patches.clients import patch_admin
+from ayes.kafka.patches.groups import commits, describe_group
+from ayes.kafka.patches.login import check_login
+from ayes.kafka.patches.topic_ids import topic_metadata
+
+
+class Described(NamedTuple):
+    id: str  # the same for all topics, where the broker has no ids
+    partitions: int
+    replicas: int = 0  # of the partition that has fewest
+    rights: int = 0  # Kafka's bits for what the client may do, if it was asked
 
 
 class Member(NamedTuple):
@@ -21,8 +30,9 @@ class Member(NamedTuple):
 
 @asynccontextmanager
 async def administering(connection: Connection) -> AsyncIterator[AIOKafkaAdminClient]:
+    """Gives a started admin client. Raises LoginFailed if that is why it cannot connect."""
     admin = AIOKafkaAdminClient(**connection.client_options(), client_id="ayes-admin")
-    Failover(admin._client)
+    patch_admin(admin)
     try:
         try:
             await admin.start()
@@ -37,7 +47,7 @@ async def administering(connection: Connection) -> AsyncIterator[AIOKafkaAdminCl
 async def committed_offsets(
     admin: AIOKafkaAdminClient, group: str, partitions: Collection[TopicPartition]
 ) -> dict[TopicPartition, int]:
-    """0 where the group has none."""
+    """Gives the group's committed offset for each partition, or 0 where it has none."""
     return {tp: max(commit.offset, 0) for tp, commit in (await commits(admin, group, partitions)).items()}
 
 
@@ -45,18 +55,8 @@ async def has_commits(admin: AIOKafkaAdminClient, group: str, partitions: Collec
     return any(commit.offset >= 0 for commit in (await commits(admin, group, partitions)).values())
 
 
-async def commits(
-    admin: AIOKafkaAdminClient, group: str, partitions: Collection[TopicPartition]
-) -> dict[TopicPartition, OffsetAndMetadata]:
-    """The offset is -1 where the group has none."""
-    found = await admin.list_consumer_group_offsets(group, partitions=list(partitions))
-    if len(found) < len(partitions):  # aiokafka drops the error of a broker that is still loading the group.
-        raise errors.GroupLoadInProgressError(group)
-    return {partition: found[partition] for partition in partitions}
-
-
 async def members(admin: AIOKafkaAdminClient, group: str) -> list[Member]:
-    """In the order of their partitions."""
+    """Gives the group's members, in the order of their partitions."""
     described = await describe_group(admin, group)
     found = [
         Member(member["client_host"].lstrip("/"), _partitions_in(member["member_assignment"]))
@@ -69,16 +69,33 @@ async def group_protocol(admin: AIOKafkaAdminClient, group: str) -> str:
     return str((await describe_group(admin, group))["protocol"])
 
 
-async def describe_group(admin: AIOKafkaAdminClient, group: str, *, with_rights: bool = False) -> Any:
-    [response] = await admin.describe_consumer_groups([group], include_authorized_operations=with_rights)
-    answer = response.to_object()
-    described = answer | answer["groups"][0]  # aiokafka may read the last group's rights as the answer's.
-    if described["error_code"]:
-        raise errors.for_code(described["error_code"])(group)
-    return described
-
-
 def _partitions_in(assignment: bytes) -> list[int]:
     if not assignment:  # during a rebalance
         return []
     return sorted({tp.partition for tp in ConsumerProtocolMemberAssignment.decode(assignment).partitions()})
+
+
+async def describe_topics(
+    admin: AIOKafkaAdminClient, names: Collection[str], *, with_rights: bool = False
+) -> dict[str, Described]:
+    """Describes those of the topics that exist. Asking does not create any."""
+    found = {}
+    for topic in await topic_metadata(admin, names, with_rights):
+        if topic["error_code"] != errors.UnknownTopicOrPartitionError.errno:
+            check(topic["error_code"], f"Cannot describe topic {topic['topic']}")
+            found[topic["topic"]] = Described(
+                topic["id"],
+                len(topic["partitions"]),
+                min((len(each["replicas"]) for each in topic["partitions"]), default=0),
+                topic.get("topic_authorized_operations", 0),
+            )
+    return found
+
+
+def check(code: int, failure: str) -> None:
+    """Raises for an error code: Kafka's own error if a retry may succeed, and otherwise SetupError."""
+    if code:
+        error = errors.for_code(code)
+        if error is errors.TopicAuthorizationFailedError:
+            raise SetupError(f"{failure.rstrip('.')}. Grant the rights that docs/kafka.md lists.")
+        raise error(failure) if error.retriable else SetupError(f"{failure} ({error.__name__})")

@@ -10,8 +10,7 @@ from pydantic import Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ayes.errors import SetupError
-from ayes.kafka.oauth import provider_of
-from ayes.kafka.token_sources import ClientCredentials, Function, TokenSource
+from ayes.kafka.oauth import ClientCredentials, Function, TokenSource, provider_of
 from ayes_schemas import Topic, limits
 from ayes_schemas.topics import DEFAULT_PREFIX
 
@@ -24,7 +23,7 @@ PRODUCER_OPTIONS: dict[str, Any] = {
 
 
 class Connection(BaseSettings):
-    """Arguments first, then AYES_* variables."""
+    """The settings for reaching Kafka. Each comes from an argument, or else from its AYES_* variable."""
 
     model_config = SettingsConfigDict(env_prefix="AYES_", env_ignore_empty=True, hide_input_in_errors=True)
 
@@ -79,7 +78,7 @@ class Connection(BaseSettings):
         return self
 
     def topic(self, topic: Topic) -> str:
-        """A topic's name in Kafka."""
+        """Gives a topic's full name in Kafka."""
         return topic.named(self.prefix)
 
     @property
@@ -89,7 +88,7 @@ class Connection(BaseSettings):
 
     @property
     def servers(self) -> list[str]:
-        """Raises SetupError."""
+        """The brokers' addresses. Raises SetupError if `broker` is a worker's URL."""
         if self.is_http:
             raise SetupError("--broker (AYES_BROKER): this needs Kafka's host:port, not a worker's address")
         return [server.strip().removeprefix("kafka://") for server in self.broker.split(",")]
@@ -100,7 +99,10 @@ class Connection(BaseSettings):
         return f"{self.prefix}workers"
 
     def ssl_context(self) -> ssl.SSLContext | None:
-        """Naming any certificate turns TLS on, so that none is ignored in silence. Raises SetupError."""
+        """Gives the TLS context, or None without TLS. Raises SetupError.
+
+        Naming any certificate turns TLS on, so that none is silently ignored.
+        """
         if not (self.tls or self.tls_ca or self.tls_cert):
             return None
         with self._loading("tls_ca"):
@@ -112,7 +114,7 @@ class Connection(BaseSettings):
 
     @contextmanager
     def _loading(self, *names: str) -> Iterator[None]:
-        """OpenSSL's errors name no file, so each is opened first."""
+        """Turns a failure to load these settings' files into a SetupError. OpenSSL's errors name no file."""
         files = {f"{name} ({path})": path for name in names if (path := getattr(self, name))}
         for label, path in files.items():
             try:
@@ -126,7 +128,7 @@ class Connection(BaseSettings):
             raise SetupError(f"cannot load {' with '.join(files)}: {error}. {advice}.") from None
 
     def client_options(self) -> dict[str, Any]:
-        """The arguments that every aiokafka client takes."""
+        """Gives the arguments that every aiokafka client takes."""
         context = self.ssl_context()
         transport = "SSL" if context else "PLAINTEXT"
         options = {"bootstrap_servers": self.servers, "ssl_context": context, "security_protocol": transport}

@@ -1,19 +1,17 @@
-"""The one consumer, and the one way to read a topic up to its present end."""
+"""The consumer that all of Ayes uses, and a scan that reads a topic up to its present end."""
 
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from aiokafka import AIOKafkaClient, AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.consumer.group_coordinator import GroupCoordinator
-from aiokafka.errors import IllegalStateError, for_code
-from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import IllegalStateError
 
-from ayes.kafka.batches import any_batch
 from ayes.kafka.connection import Connection
-from ayes.kafka.failover import Failover
-from ayes.kafka.retry import pace_metadata, retrying
-from ayes.kafka.shutdown import Step, take_steps
+from ayes.kafka.patches.batches import any_batch
+from ayes.kafka.patches.clients import patch_consumer
+from ayes.kafka.patches.shutdown import Step, consumer_steps, take_steps
+from ayes.kafka.retry import retrying
 from ayes_schemas import Topic, limits
 
 SCAN_POLL_MS = 50
@@ -29,27 +27,28 @@ _DEFAULTS = {
 
 
 class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
-    """Reads only what is committed, and commits only when told. `options` are aiokafka's."""
+    """A patched aiokafka consumer that skips aborted records, and commits only when it is told to."""
 
     def __init__(self, connection: Connection, client_id: str, *, bare: bool = False, **options: Any) -> None:
         super().__init__(**connection.client_options() | _DEFAULTS | options, client_id=client_id)
         self._bare = bare  # See any_batch.
-        pace_metadata(self._client)
-        _raise_group_errors(self._client)
-        Failover(self._client)
+        patch_consumer(self)
 
     async def start(self) -> None:
         with any_batch(bare=self._bare):
             await super().start()
 
     def read_from(self, offsets: Mapping[TopicPartition, int]) -> None:
-        """These partitions and no others, outside any group."""
+        """Reads these partitions and no others, from these offsets, outside any group."""
         self.assign(list(offsets))
         for partition, offset in offsets.items():
             self.seek(partition, offset)
 
     async def reached(self, ends: Mapping[TopicPartition, int]) -> list[TopicPartition]:
-        """Goes by position, since a partition may end in a transaction's marker, which is no record."""
+        """Gives the partitions that have been read up to their offset in `ends`.
+
+        It goes by position, since a partition may end in a transaction's marker, which is no record.
+        """
         done = []
         for partition, end in ends.items():
             with suppress(IllegalStateError):  # A rebalance has just taken it.
@@ -58,32 +57,13 @@ class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
         return done
 
     def stopping(self) -> Iterator[Step]:
-        yield self.stop
-        # What is left running if `stop` was cut short.
-        if isinstance(self._coordinator, GroupCoordinator):
-            yield self._coordinator._stop_heartbeat_task
-            yield self._coordinator._stop_commit_offsets_refresh_task
-        if self._fetcher:
-            yield self._fetcher.close
-        yield self._client.close
-
-
-def _raise_group_errors(client: AIOKafkaClient) -> None:
-    """aiokafka takes "I am not the coordinator" for "nothing is committed", and never asks another broker."""
-    send = client.send
-
-    async def checked(node: int, request: Any, **options: Any) -> Any:
-        response = await send(node, request, **options)
-        if isinstance(request, OffsetFetchRequest) and (code := getattr(response, "error_code", 0)):
-            raise for_code(code)()
-        return response
-
-    client.send = checked
+        """Gives the steps that stop the consumer, for `take_steps`."""
+        return consumer_steps(self)
 
 
 @asynccontextmanager
 async def consuming(connection: Connection, client_id: str, **options: Any) -> AsyncGenerator[Consumer]:
-    """A started consumer, however long Kafka takes."""
+    """Gives a started consumer, and stops it afterwards. It waits for as long as Kafka is away."""
     consumer = Consumer(connection, client_id, **options)
     try:
         await retrying(consumer.start, report=None)
@@ -95,11 +75,11 @@ async def consuming(connection: Connection, client_id: str, **options: Any) -> A
 async def scan(
     connection: Connection, topic: Topic | str, *partitions: int, last: int | None = None
 ) -> AsyncGenerator[list[ConsumerRecord]]:
-    """These partitions, from their start to where they end now, in batches that are each of one partition.
+    """Reads these partitions from their start to where they end now, in batches of one partition each.
 
-    A topic given as text is a full name, such as a changelog's. Tombstones are among the records.
-    With `last`, it reads only so many offsets at the end of each. It waits out an outage.
-    To leave it early, use `aclosing`.
+    A topic given as text is a full name, such as a changelog's. Tombstones are among the records. With
+    `last`, it reads only so many offsets at the end of each partition. It waits out an outage. To leave it
+    early, use `aclosing`.
     """
     name = connection.topic(topic) if isinstance(topic, Topic) else topic
     wanted = [TopicPartition(name, number) for number in partitions]

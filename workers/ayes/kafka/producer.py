@@ -1,24 +1,20 @@
-"""The one producer: it sends in order, and is awaited."""
+"""The producer that all of Ayes uses. It keeps records in order, and waits until Kafka has them."""
 
 import asyncio
-import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaTimeoutError
-from aiokafka.producer.message_accumulator import BatchBuilder
 
 from ayes.kafka.connection import PRODUCER_OPTIONS, Connection
-from ayes.kafka.failover import Failover
-from ayes.kafka.packing import pack
 from ayes.kafka.partitioning import partition_of
+from ayes.kafka.patches.clients import patch_producer
+from ayes.kafka.patches.packing import pack
+from ayes.kafka.patches.shutdown import Step, producer_steps
 from ayes.kafka.records import Headers, Outgoing, Position
-from ayes.kafka.retry import pace_metadata, retrying
-from ayes.kafka.shutdown import Step
+from ayes.kafka.retry import retrying
 from ayes.kafka.topics import BATCH_BYTES
 from ayes_schemas import Topic, limits
 
@@ -39,7 +35,7 @@ class ProducerBatch(NamedTuple):
 
 
 class Producer:
-    """Idempotent, unless `options`, which are aiokafka's, say otherwise."""
+    """A patched aiokafka producer. It is idempotent unless `options`, which go to aiokafka, say otherwise."""
 
     def __init__(self, connection: Connection, client_id: str = "ayes-worker", **options: Any) -> None:
         self._connection = connection
@@ -50,23 +46,19 @@ class Producer:
         self.waiting = 0  # deliveries that Kafka has yet to acknowledge
 
     async def start(self, *, quiet: bool = False) -> None:
-        """Waits for as long as Kafka is away. A `quiet` caller has a timeout, and will say so itself."""
+        """Connects, and waits for as long as Kafka is away. With `quiet`, it logs nothing meanwhile."""
         self._producer = AIOKafkaProducer(**self._connection.client_options(), **self._options)
-        if self._options["enable_idempotence"]:
-            # aiokafka drops an old batch while its partition has no leader, as happens when a broker returns.
-            self._producer._message_accumulator._batch_ttl = math.inf
-        pace_metadata(self._producer.client)
-        Failover(self._producer.client)
+        patch_producer(self._producer, is_idempotent=bool(self._options["enable_idempotence"]))
         await (retrying(self._producer.start, report=None) if quiet else retrying(self._producer.start))
 
     async def deliver(self, *batches: ProducerBatch) -> int:
-        """Returns, however long it takes, once Kafka has every record. Gives the last one's offset."""
+        """Sends the batches, and waits until Kafka has them all. Gives the last record's offset."""
         kafka = self._producer
         receipts, last_count = [], 0
         self.waiting += 1
         try:
             for batch in batches:
-                for packed in self._pack(batch):
+                for packed in pack(self._producer.create_batch, batch.records, batch.headers):
                     last_count = packed.record_count()
                     send = partial(kafka.send_batch, packed, batch.topic, partition=batch.partition)
                     receipts.append(await retrying(send))
@@ -81,9 +73,10 @@ class Producer:
         partitions: Mapping[Topic, int],
         on_progress: Callable[[], None] = lambda: None,
     ) -> Position:
-        """Sends each event to its key's partition. Returns once Kafka has all, with the last batch's place.
+        """Sends each event to its key's partition, and waits until Kafka has them all.
 
-        `partitions` gives each topic's count. Unlike `deliver`, it raises Kafka's passing errors too.
+        It gives the last batch's position. `partitions` has each topic's number of partitions. Unlike
+        `deliver`, it also raises the errors that a retry might cure.
         """
         routes: defaultdict[tuple[Topic, int], list[tuple[bytes, bytes]]] = defaultdict(list)
         for topic, key, value in events:
@@ -107,27 +100,14 @@ class Producer:
         return Position(stored.partition, stored.offset)
 
     def aborting(self) -> Iterator[Step]:
-        """Stops without the flush that aiokafka insists on: deliveries that are still awaited fail."""
-        if not (kafka := self._producer):
-            return
-        yield kafka._sender.close
-        pending = kafka._message_accumulator
-        for batch in list(chain(pending._pending_batches, *pending._batches.values())):
-            if batch.retry_count and not batch.future.done():
-                pending._pending_batches.add(batch)  # Its callback expects it there, even between two tries.
-            for future in (batch.future, batch._drain_waiter):
-                future.add_done_callback(asyncio.Future.exception)  # Or asyncio logs that nobody looked.
-        pending.fail_all(KafkaTimeoutError("the connection was given up"))
-        yield kafka.stop
-        yield kafka.client.close
+        """Gives the steps that stop the producer, for `take_steps`. Unfinished deliveries fail."""
+        if self._producer:
+            yield from producer_steps(self._producer)
 
     def _sends(self, batch: ProducerBatch) -> Iterator[Awaitable[Receipt]]:
         if len(batch.records) < OWN_BATCH_RECORDS:
             for key, value in batch.records:
                 yield self._producer.send(batch.topic, value, key, batch.partition)
         else:
-            for packed in self._pack(batch):
+            for packed in pack(self._producer.create_batch, batch.records, batch.headers):
                 yield self._producer.send_batch(packed, batch.topic, partition=batch.partition)
-
-    def _pack(self, source: ProducerBatch) -> Iterator[BatchBuilder]:
-        return pack(self._producer.create_batch, source.records, source.headers)

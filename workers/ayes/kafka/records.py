@@ -1,4 +1,4 @@
-"""Records on their way to Kafka and from it."""
+"""The types of records on their way to Kafka and from it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -9,6 +9,8 @@ Headers = list[tuple[str, bytes]]
 
 
 class Outgoing(NamedTuple):
+    """An encoded event to publish. Its key decides its partition."""
+
     topic: Topic
     key: str
     value: bytes
@@ -20,6 +22,8 @@ class Position(NamedTuple):
 
 
 class Record(Protocol):
+    """A record that was read from Kafka."""
+
     offset: int
     timestamp: int
     key: bytes | None

@@ -1,4 +1,4 @@
-"""How many copies a new topic gets, and which settings could lose a record that Kafka acknowledged."""
+"""Chooses how many replicas a new topic gets, and warns of settings that could lose acknowledged records."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from ayes.kafka.metadata import Described
+from ayes.kafka.admin import Described
 
 REPLICAS = 3
 IN_SYNC, UNCLEAN = "min.insync.replicas", "unclean.leader.election.enable"
@@ -14,9 +14,10 @@ _DEFAULT, _OF_OFFSETS = "default.replication.factor", "offsets.topic.replication
 
 
 async def default_replicas(admin: AIOKafkaAdminClient) -> int:
-    """The cluster's default, but no fewer than 3 if it is that large. Raises a passing error while it boots.
+    """Gives the cluster's default number of replicas, raised to 3 if the cluster is that large.
 
-    Only the brokers that are up can be counted, so the offsets' replication also tells the cluster's size.
+    Only the brokers that are up can be counted, so the replication of the offsets topic also tells the
+    cluster's size. While too few brokers are up, it raises an error that is worth retrying.
     """
     brokers = (await admin.describe_cluster())["brokers"]
     if not brokers:
@@ -39,7 +40,7 @@ def safe_config(replicas: int) -> dict[str, str]:
 
 
 def risks(topics: dict[str, Described], configs: dict[str, dict[str, str]], brokers: int) -> Iterator[str]:
-    """One for each kind, with its topics and its fix."""
+    """Gives a warning for each kind of weak setting, with the topics that have it and the fix."""
     wanted = min(REPLICAS, brokers)
     few = [name for name, topic in topics.items() if topic.replicas < wanted]
     lax = [

@@ -1,4 +1,4 @@
-"""What a worker must be allowed to do. Kafka says so when asked, so nothing has to be tried."""
+"""Checks that a login has the rights that a worker needs. Kafka lists them, so nothing has to be tried."""
 
 from collections.abc import Iterator
 from enum import IntFlag
@@ -7,7 +7,7 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
 
 from ayes.errors import SetupError
-from ayes.kafka.admin import describe_group
+from ayes.kafka.patches.groups import describe_group
 
 
 class Right(IntFlag):
@@ -19,14 +19,18 @@ class Right(IntFlag):
 
 
 def lacks(resource: str, name: str, granted: int, needed: Right) -> Iterator[str]:
-    """A broker that does not tell the rights gives no positive number."""
+    """Gives advice for each needed right that is not granted, or none if the broker did not list rights."""
     for right in needed:
         if granted > 0 and not granted & right:
             yield _advice(resource, name, right)
 
 
 async def check_group(admin: AIOKafkaAdminClient, group: str) -> None:
-    """Raises SetupError, or a passing error until the cluster has brokers enough to keep offsets."""
+    """Raises SetupError if the login may not use the group.
+
+    It raises a transient error until the cluster has enough brokers to keep offsets. A login that may
+    describe the group but not read it passes for now: see `describe_group`.
+    """
     try:
         granted = (await describe_group(admin, group, with_rights=True)).get("authorized_operations", 0)
     except errors.GroupAuthorizationFailedError:

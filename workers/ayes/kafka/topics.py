@@ -9,15 +9,16 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from pydantic import Field
 
 from ayes.errors import SetupError
-from ayes.kafka.admin import administering, has_commits
+from ayes.kafka.admin import Described, administering, check, describe_topics, has_commits
 from ayes.kafka.connection import Connection
-from ayes.kafka.metadata import Described, check, describe_topics
 from ayes.kafka.replication import default_replicas, risks, safe_config
 from ayes.kafka.retry import retrying
 from ayes.kafka.rights import Right, lacks
 from ayes_schemas import Topic, limits
 
 CHANGELOGS = {Topic.COMMENTS: "threads-changelog", Topic.ECHOES: "gates-changelog"}
+# The output that shows whether an input has ever been worked on.
+MAIN_OUTPUTS = {Topic.COMMENTS: Topic.SCORES, Topic.ECHOES: Topic.GATES}
 
 BATCH_BYTES = 512 * limits.KIB  # the worker's batches: any larger one is a single record
 REPAIR = "Stop all workers, keep their data folders, and run `ayes repair`."
@@ -27,7 +28,7 @@ _DAY_MS = 24 * 60 * 60 * 1000
 
 
 def changelog_of(connection: Connection, topic: Topic) -> str:
-    """The name of the topic that holds the facts drawn from an input topic."""
+    """Gives the name of the topic that holds the facts drawn from an input topic."""
     return connection.prefix + CHANGELOGS[topic]
 
 
@@ -54,6 +55,8 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `inspect_topics` has found."""
+
     cluster: Cluster  # with the topics that exist
     brokers: int
     missing: set[str]
@@ -88,9 +91,10 @@ def _specs(connection: Connection) -> dict[str, _Spec]:
 async def inspect_topics(
     admin: AIOKafkaAdminClient, settings: TopicSettings, *, repairing: bool = False
 ) -> Inspection:
-    """Creates nothing. Raises SetupError if a topic may not even be described.
+    """Finds what is missing or wrong in the topics, and changes nothing.
 
-    When `repairing`, lost topics and unequal partitions are no faults.
+    When `repairing`, lost topics and unequal partitions are no faults. Raises SetupError if the login may not
+    even describe a topic.
     """
     specs = _specs(settings)
     cluster, topics = await admin.describe_cluster(), await describe_topics(admin, specs, with_rights=True)
@@ -117,7 +121,7 @@ async def inspect_topics(
 
 
 async def ensure_topics(settings: TopicSettings, *, repairing: bool = False) -> Cluster:
-    """Raises SetupError, naming the fix, if a topic is wrong or cannot be made. It then creates none."""
+    """Creates the missing topics. If one is wrong, it creates none and raises SetupError with the fix."""
     async with administering(settings) as admin:
         found = await inspect_topics(admin, settings, repairing=repairing)
         found.refuse_faults()
@@ -135,7 +139,7 @@ async def _await_topics(admin: AIOKafkaAdminClient, names: Collection[str]) -> N
 
 
 def bound_topics(connection: Connection, topic: Topic) -> list[str]:
-    """An input, its changelog and its compacted outputs. If one is made anew, the others no longer fit it."""
+    """Names an input, its changelog and its compacted outputs, of which none may be replaced alone."""
     outputs = [each for each in Topic if each.compacted and topic is Topic.COMMENTS]
     return [connection.topic(topic), changelog_of(connection, topic), *map(connection.topic, outputs)]
 
@@ -143,7 +147,7 @@ def bound_topics(connection: Connection, topic: Topic) -> list[str]:
 async def _losses(
     admin: AIOKafkaAdminClient, settings: TopicSettings, topics: dict[str, Described], missing: Set[str]
 ) -> list[str]:
-    """An empty topic must not take the place of one that workers have used."""
+    """Gives a fault for each missing topic that workers have used, so that no empty one takes its place."""
     lost = sorted(missing & {name for topic in CHANGELOGS for name in bound_topics(settings, topic)})
     inputs = topics.keys() & map(settings.topic, CHANGELOGS)
     partitions = [TopicPartition(name, number) for name in inputs for number in range(settings.partitions)]
@@ -172,9 +176,10 @@ def _count_faults(wanted: int, topics: dict[str, Described]) -> Iterator[str]:
 
 
 async def ensure_table(connection: Connection, name: str, replication: int | None, days: int | None) -> None:
-    """The same for a topic of which one partition is used. It is compacted, or keeps each record for `days`.
+    """Creates and checks a topic of which one partition is used. Raises SetupError.
 
-    It is never both: compaction merges segments, and old records would then last as long as the newest.
+    The topic is compacted, or else keeps each record for `days`. It is never both: compaction merges
+    segments, and old records would then last as long as the newest.
     """
     spec = _Spec({"cleanup.policy": "compact"}, limits.RECORD_BYTES)
     if days:

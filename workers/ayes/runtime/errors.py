@@ -1,4 +1,4 @@
-"""Why a partition cannot answer."""
+"""The errors that a partition raises when it cannot answer a read."""
 
 
 class Unavailable(Exception):
@@ -6,4 +6,4 @@ class Unavailable(Exception):
 
 
 class Damaged(Unavailable):
-    """Its store has failed a checksum or lost a file, and is about to be rebuilt."""
+    """The partition's store has failed a checksum or lost a file, and is about to be rebuilt."""

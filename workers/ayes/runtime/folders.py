@@ -1,4 +1,4 @@
-"""One process per data folder."""
+"""Locks a data folder for one process, and deletes the stores of processes that no longer run."""
 
 import fcntl
 import shutil
@@ -29,7 +29,10 @@ def locked(folder: Path, advice: str = "Choose another --data-dir.") -> IO[bytes
 
 
 def delete_retired_stores(data_dir: Path, processes: int, home: str) -> None:
-    """Those that a higher --processes left in folders named `home`. One set aside as foreign stays."""
+    """Deletes the stores that a run with a higher --processes left in folders named `home`.
+
+    A store that was set aside as foreign stays, since a repair may need it.
+    """
     for folder in process_folders(data_dir, processes):
         with suppress(SetupError), locked(folder):
             for store in list(folder.glob(f"v*/{home}/*")):

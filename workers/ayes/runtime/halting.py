@@ -1,8 +1,9 @@
-"""How the worker stops when it cannot go on."""
+"""Ends the process when a worker cannot go on, without committing any offset."""
 
+import asyncio
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
@@ -17,14 +18,14 @@ _refusals: int | None = None
 
 
 def halt(reason: str, error: BaseException | None = None) -> NoReturn:
-    """Ends the process as a crash would. Faust's own ways out commit offsets, finished or not."""
+    """Ends the process as a crash would. Faust's own ways to stop would commit unfinished offsets."""
     log.critical("Stopping without a commit", reason=reason, exc_info=error)
     sys.stderr.flush()
     os._exit(1)
 
 
 def refuse(reason: str) -> NoReturn:
-    """As a SetupError would at the start: trying again cannot help."""
+    """Ends the process with a setup error's message and status, for a fault that no restart would cure."""
     if _refusals is None:
         print(f"ayes: {reason}", file=sys.stderr, flush=True)
     else:
@@ -33,13 +34,13 @@ def refuse(reason: str) -> NoReturn:
 
 
 def send_refusals_to(pipe: int) -> None:
-    """Several processes meet the same fault, and their supervisor says it once."""
+    """Sends `refuse`'s message to a supervisor, which prints it once for all its processes."""
     global _refusals
     _refusals = pipe
 
 
 def first_refusal(pipe: int) -> str | None:
-    """From the other end, without waiting."""
+    """Reads the first message that a process has sent down the pipe, without waiting for one."""
     os.set_blocking(pipe, False)
     with suppress(BlockingIOError):
         return os.fsdecode(os.read(pipe, 65536).partition(b"\0")[0])
@@ -47,15 +48,25 @@ def first_refusal(pipe: int) -> str | None:
 
 
 @contextmanager
-def halt_on_error(doing: str, *expected: type[Exception]) -> Iterator[None]:
-    """Keeps an error from Faust, which would acknowledge the event and carry on."""
+def halt_on_error(doing: str) -> Iterator[None]:
+    """Ends the process if the block raises. Faust would acknowledge the event and carry on."""
     try:
         yield
-    except expected:
-        raise
     except SetupError as error:
         refuse(str(error))
     except (GroupAuthorizationFailedError, TopicAuthorizationFailedError) as error:
         refuse(f"This login lacks a right for {doing} ({error}). `ayes doctor` names it.")
     except Exception as error:
         halt(f"failed while {doing}: {error}", error)
+
+
+def start_guarded(
+    doing: str, work: Callable[[], Awaitable[object]], *ending: type[Exception]
+) -> asyncio.Task[None]:
+    """Starts a task whose failure halts the worker. An error of a type in `ending` only ends the task."""
+
+    async def guarded() -> None:
+        with halt_on_error(doing), suppress(*ending):
+            await work()
+
+    return asyncio.create_task(guarded())

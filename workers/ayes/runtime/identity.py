@@ -1,12 +1,13 @@
-"""What ties a partition's store, changelog, input and offsets together, and so shows when one has been lost.
+"""The records that tie a partition's store, changelog, input and offsets together.
 
     The store names        the ids of the input and the changelog that it was built from
     The changelog names    the ids of the topics that it goes with, their partitions, and a finished offset
     A commit names         the changelog's id, a length that it has reached, and the partitions
 
-All three count the repairs that have changed the partition's facts. A store from before one is of no use.
+If one part is lost or replaced, the others show it: checks.py compares them. All three also count the repairs
+that have changed the partition's facts, since a store from before a repair is of no use.
 
-Facts of format 1 come with none of these, and are taken on trust.
+Facts of format 1 come with none of these records, and are trusted.
 """
 
 from typing import NamedTuple, Self
@@ -32,6 +33,8 @@ class Stopped(Exception):
 
 
 class Identity(NamedTuple):
+    """The fact in which a changelog names the topics that it goes with."""
+
     topics: dict[str, str]  # each one's id, by its name after the prefix
     partitions: int
     base: int = 0  # is added to every offset, so that revisions go on rising after a repair
@@ -54,12 +57,12 @@ class Identity(NamedTuple):
     def as_fact(self) -> bytes:
         return FORMAT + to_json(self)
 
-    def voucher(self, changelog_id: str, checkpoint: int) -> "Voucher":
-        return Voucher(changelog_id, checkpoint, self.repairs, self.start, self.partitions)
+    def commit_metadata(self, changelog_id: str, checkpoint: int) -> "CommitMetadata":
+        return CommitMetadata(changelog_id, checkpoint, self.repairs, self.start, self.partitions)
 
 
-class Voucher(NamedTuple):
-    """The metadata of an offset that a worker has committed. Any other tool leaves none."""
+class CommitMetadata(NamedTuple):
+    """What a worker writes beside each offset that it commits. An offset without it is another tool's."""
 
     changelog_id: str
     checkpoint: int
@@ -69,6 +72,7 @@ class Voucher(NamedTuple):
 
     @classmethod
     def read(cls, metadata: str | None) -> Self | None:
+        """Parses a commit's metadata. Gives None if no worker wrote it."""
         match (metadata or "").split():
             case ["ayes", changelog_id, length, *rest] if (
                 len(rest) <= 3 and "".join([length, *rest]).isdecimal()
@@ -81,7 +85,7 @@ class Voucher(NamedTuple):
 
 
 def marked_position(rows: Rows) -> int | None:
-    """All of the input before this offset is finished. It lags by a few seconds."""
+    """Gives the offset before which all input is known to be finished. It lags by a few seconds."""
     value = rows.get(POSITION)
     return int(unwrap(value)) if value else None
 
@@ -91,7 +95,7 @@ def position_fact(position: int) -> bytes:
 
 
 def marks(rows: Rows, identity: Identity, position: int) -> Changes:
-    """Whichever of the two facts is not as it should be."""
+    """Gives the changes that bring the stored position and identity up to date."""
     changes = Changes()
     for key, value in ((POSITION, position_fact(position)), (IDENTITY, identity.as_fact())):
         if rows.get(key) != value:

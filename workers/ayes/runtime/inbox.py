@@ -1,22 +1,26 @@
-"""Recovered facts wait here until their thread or gate is next needed, so that recovery only copies."""
+"""Holds recovered facts in the store until the processor takes them in.
+
+Recovery only copies facts here, so a worker takes over quickly. A thread's or gate's facts are taken when it
+is next needed, and all others in the background. Until that ends, lists across threads cannot be read.
+"""
 
 from collections.abc import Iterator
 from itertools import chain
 
 from ayes.core.state.encoding import UNFOLDED, length_prefixed, split_prefixed
-from ayes.core.state.rows import Record, scan_in_pages
+from ayes.core.state.rows import KeyValue, scan_in_pages
 from ayes.runtime.shard import INBOX, Shard
 
 _PAST_ITS_FACTS = b"\xff" * 16
 
 
 def row_key(fact_key: bytes) -> bytes:
-    """Where recovery puts a fact."""
+    """Gives the key under which recovery stores a fact."""
     return fact_key if fact_key.startswith(UNFOLDED) else INBOX + fact_key
 
 
 class Inbox:
-    """Restoring a fact twice is harmless, so a crash may forget what was taken."""
+    """Hands out each key's facts once. A crash may forget that, since restoring twice is harmless."""
 
     def __init__(self, shard: Shard) -> None:
         self._shard = shard
@@ -26,7 +30,7 @@ class Inbox:
         self.empty = next(shard.scan(INBOX), None) is None
 
     def next_key(self) -> str | None:
-        """The first thread or gate that still waits."""
+        """Gives the first thread or gate whose facts have not been taken."""
         while True:
             if self._given in self._taken_early:
                 self._cursor = length_prefixed(self._given) + _PAST_ITS_FACTS
@@ -40,8 +44,8 @@ class Inbox:
     def holds(self, key: str) -> bool:
         return self._may_hold(key) and next(self._shard.scan(INBOX + length_prefixed(key)), None) is not None
 
-    def take(self, key: str) -> Iterator[Record] | None:
-        """Its facts in their keys' order, if it has any and this is the first time that it is asked for."""
+    def take(self, key: str) -> Iterator[KeyValue] | None:
+        """Gives a key's facts in order. Gives None if it has none, or if they have been taken."""
         if not self._may_hold(key):
             return None
         prefix = length_prefixed(key)
@@ -51,7 +55,7 @@ class Inbox:
         return chain([first], facts) if first else None
 
     def discard(self) -> None:
-        """To be called once all has been taken, and is stored."""
+        """Deletes the inbox's rows. Call it once all facts have been taken and the results are stored."""
         self._shard.delete_range(INBOX, INBOX + self._cursor)
         self._taken_early.clear()
         self.empty = True

@@ -1,4 +1,8 @@
-"""Sorts a partition's records into events for this partition, events for another, and dead letters."""
+"""Decodes a partition's records, and sorts them into its own events, events to forward, and dead letters.
+
+An event belongs on the partition that murmur2 of its thread's or gate's id gives. One that arrives anywhere
+else is forwarded there, so a publisher may use any partitioner, or no key.
+"""
 
 from collections import defaultdict, deque
 from types import SimpleNamespace
@@ -10,7 +14,6 @@ from ayes.kafka.partitioning import partition_of
 from ayes.kafka.producer import ProducerBatch
 from ayes.kafka.records import Headers, Record
 from ayes.runtime import metrics
-from ayes.runtime.dead_letters import dead_letters
 from ayes.runtime.pacing import Pace
 from ayes.settings import Settings
 from ayes_schemas import BadEvent, Topic, limits, tracing
@@ -20,7 +23,11 @@ _ENVELOPE_BYTES = limits.KIB  # more than a key, a trace and a batch's header ad
 LOGGED_AT = "ayes-logged-at"  # the header in which a forwarded comment keeps its time
 PREPARED_BYTES = 2 * limits.MIB  # a short body can name hundreds of sources
 
-Arrival = tuple[str, P, Record]  # an event, after its key
+Arrival = tuple[str, P, Record]  # an event's key, the prepared event, and its record
+
+KEY_BYTES = 64 * limits.KIB
+
+Letter = tuple[bytes | None, bytes | None]
 
 
 class Intake(Generic[E, P]):
@@ -37,10 +44,10 @@ class Intake(Generic[E, P]):
         self._refused: list[tuple[Record, BadEvent]] = []
 
     async def decode(self, records: deque[Record]) -> list[Arrival[P]]:
-        """Takes as many of the records as memory allows, and gives this partition's events, prepared.
+        """Takes records off the queue until a memory bound is reached, and gives this partition's events.
 
-        Each key's events stay in order, and come together: its rows are then still in the CPU's cache.
-        Those of the whole partition come first.
+        The events are grouped by key, so that a key's rows are still in the CPU's cache for its next event.
+        Each key's events stay in order. Events for the whole partition come first.
         """
         part: dict[str, list[Arrival[P]]] = {}
         size, pace = 0, Pace()
@@ -51,18 +58,19 @@ class Intake(Generic[E, P]):
         return [arrival for key in sorted(part) for arrival in part[key]]
 
     def refuse(self, record: Record, fault: BadEvent) -> None:
+        """Notes a record as a dead letter, which the next `drain` gives."""
         fault.__context__ = None  # which, like the traceback, holds the whole parsed event
         self._refused.append((record, fault.with_traceback(None)))
 
     def drain(self) -> list[ProducerBatch]:
-        """The records to forward and the dead letters, since the last call."""
+        """Gives the records to forward and the dead letters that have gathered since the last call."""
         name, topic = self._job.topic.value, self._settings.topic(self._job.topic)
         batches = [
             ProducerBatch(topic, home, records, self._misplaced_headers.pop(home, ()))
             for home, records in self._misplaced.items()
         ]
         if self._refused:
-            letters = dead_letters(topic, self._partition, self._refused)
+            letters = _dead_letters(topic, self._partition, self._refused)
             batches.append(ProducerBatch(self._settings.topic(Topic.DEAD_LETTERS), self._partition, *letters))
         while self._misplaced:
             forwarded = len(self._misplaced.popitem()[1])
@@ -74,7 +82,7 @@ class Intake(Generic[E, P]):
         return batches
 
     def _take(self, record: Record, part: dict[str, list[Arrival[P]]]) -> int:
-        """Adds a record's event to `part`, forwards it or refuses it. Gives the bytes that it now takes."""
+        """Adds a record's event to `part`, forwards it or refuses it. Gives the event's size in bytes."""
         try:
             try:
                 event = self._decode(record.value)
@@ -121,13 +129,13 @@ def first_logged_ms(record: Record) -> int:
 
 
 def _trace_headers(record: Record) -> Headers:
-    """Only valid ones, which are small."""
+    """Gives a record's trace headers, if they are valid. A valid one is small enough to forward."""
     trace = tracing.from_headers(record.headers)
     return [(name, text.encode()) for name, text in trace.items() if text]
 
 
 def _as_structured(record: Record) -> Record:
-    """A binary CloudEvent has its type in a header, which a forwarded record or a dead letter would lose."""
+    """Moves a binary CloudEvent's headers into its value, where a forward or a dead letter keeps them."""
     headers = [(name, (text or b"").decode(errors="replace")) for name, text in record.headers]
     value = structured(headers, "ce_", record.value)
     return _with_value(record, value) if value else record
@@ -137,3 +145,24 @@ def _with_value(record: Record, value: bytes) -> Record:
     return SimpleNamespace(
         offset=record.offset, timestamp=record.timestamp, key=record.key, value=value, headers=record.headers
     )
+
+
+def _dead_letters(
+    topic: str, partition: int, refusals: list[tuple[Record, BadEvent]]
+) -> tuple[list[Letter], list[Headers]]:
+    """Gives the key and value of each refused record's dead letter, in log order, and each one's headers."""
+    letters, all_headers = [], []
+    for record, fault in sorted(refusals, key=lambda refusal: refusal[0].offset):
+        letter = record.key and record.key[:KEY_BYTES], record.value and record.value[: limits.EVENT_BYTES]
+        headers = {
+            "reason": str(fault),
+            "cause": fault.cause,
+            "topic": topic,
+            "partition": partition,
+            "offset": record.offset,
+        }
+        if letter != (record.key, record.value):
+            headers["truncated"] = "true"
+        letters.append(letter)
+        all_headers.append([(name, str(text).encode(errors="replace")) for name, text in headers.items()])
+    return letters, all_headers

@@ -1,4 +1,4 @@
-"""Logs: readable on a terminal, JSON anywhere else. They go to standard error."""
+"""Sets up the logs, which go to standard error: as readable lines on a terminal, and otherwise as JSON."""
 
 import logging
 import sys
@@ -11,7 +11,7 @@ _LIBRARY_LEVELS = {"faust": logging.ERROR, "mode": logging.ERROR, "aiokafka": lo
 
 
 def configure_logs(level: str, fields: dict[str, object] | None = None) -> None:
-    """Every line gets the `fields`."""
+    """Sets the level and the format of all logs. The `fields` are added to every line."""
     stamps: list[Processor] = [structlog.stdlib.add_log_level, structlog.processors.TimeStamper("iso")]
     if fields:
         stamps.append(lambda _, __, line: {**line, **fields})

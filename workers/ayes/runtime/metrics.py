@@ -1,4 +1,7 @@
-"""Every metric. Only executors and keys are labels that come from events, and their number is bounded."""
+"""Defines every Prometheus metric.
+
+Executors and keys are the only labels whose values come from events, and their number is bounded.
+"""
 
 from collections.abc import Iterable, Mapping
 from itertools import product
@@ -107,6 +110,7 @@ _misread_series: set[tuple[str, str]] = set()
 def count(
     counts: Mapping[tuple[str, ...], int], timings: Iterable[tuple[tuple[str, ...], float]] = ()
 ) -> None:
+    """Adds the counts and timings that a processor reports to their metrics."""
     for key, number in counts.items():
         if number:
             _series(*key).inc(number)
@@ -148,7 +152,7 @@ def _start_executor(name: str) -> None:
 
 
 def start_series(rules: Rules) -> None:
-    """A series must start at 0 for its first rise to show."""
+    """Creates each known series at 0, since Prometheus would otherwise miss its first rise."""
     for topic in GAUGES:
         LOST_RECORDS.labels(topic.value)
         MOVED_OFFSETS.labels(topic.value)

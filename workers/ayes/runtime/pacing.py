@@ -1,4 +1,10 @@
-"""Long work shares the event loop with gates, heartbeats and HTTP, and so goes in short turns."""
+"""Makes long work share the event loop with gates, heartbeats and HTTP.
+
+Long work goes in turns of 10 ms, and all of it queues for them. Between two turns, the loop runs until what
+Kafka has sent is acted on. So a gate waits about one turn for each of its trips to Kafka, however many
+partitions are busy. One event, one write to the store and Python's garbage collector cannot be interrupted,
+and they set the tail of a gate's latency.
+"""
 
 import asyncio
 from time import monotonic
@@ -12,7 +18,7 @@ _queues: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDic
 
 
 class Pace:
-    """Cheap enough to ask after every record, as one awkward body can take many turns."""
+    """Times one piece of long work's turns. Ask `is_spent` often, and `rest` when it says yes."""
 
     def __init__(self, seconds: float | None = None) -> None:
         self._seconds = seconds or TURN_SECONDS
@@ -22,7 +28,7 @@ class Pace:
         return monotonic() > self._until
 
     async def rest(self) -> None:
-        """All long work queues here, so short work waits for one turn, however many partitions are busy."""
+        """Lets other work run, and then starts a new turn."""
         async with _queues.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             for _ in range(PASSES_BETWEEN_TURNS):
                 await asyncio.sleep(0)

@@ -1,37 +1,42 @@
-"""One input partition, from the end of a recovery to the next rebalance."""
+"""Works on one input partition, from the end of a recovery to the next rebalance.
+
+`Partition.process` is the main path: it decodes a slice, applies its events and commits the changes. Between
+slices, a background loop restores recovered facts and goes on with long tasks.
+"""
 
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import Any, Generic, TypeVar
 
 from ayes.core.state.job import E, Job, NotReady, P, Ticks
 from ayes.runtime import metrics
-from ayes.runtime.barrier import Barrier
-from ayes.runtime.clock import Clock
+from ayes.runtime.clock import Barrier, Clock
 from ayes.runtime.errors import Damaged, Unavailable
-from ayes.runtime.halting import halt_on_error
+from ayes.runtime.halting import start_guarded
 from ayes.runtime.identity import Identity, marks
 from ayes.runtime.inbox import Inbox
 from ayes.runtime.intake import Arrival, Intake
+from ayes.runtime.lane import Slice
 from ayes.runtime.pacing import Pace
 from ayes.runtime.scheduler import Scheduler
-from ayes.runtime.slices import Slice
 from ayes.runtime.writer import LateWriter, Writer
 from ayes.settings import Settings
 
 T = TypeVar("T")
 
-BACKGROUND_TURN_SECONDS = 0.05
+BACKGROUND_SECONDS = 0.05
 MARK_SECONDS = 5
 EVENTS_AT_ONCE = 512
 
 
 class Partition(Generic[E, P]):
-    """Slices, background work, timers and readers take turns, so each sees the state as it is stored."""
+    """One partition's processor, with its store and its timers.
+
+    Slices, background work, timers and readers all take one lock, so each sees the state as it is stored.
+    """
 
     def __init__(
         self,
@@ -57,21 +62,21 @@ class Partition(Generic[E, P]):
         self._on_late_writer = on_late_writer
         self._latency = metrics.LATENCY.labels(job.topic.value)
         self._accepted = metrics.EVENTS.labels(job.topic.value, "accepted")
-        self._turns = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._has_work, self._has_worked = asyncio.Event(), asyncio.Event()
         self._wanted: set[str] = set()  # keys that readers are waiting for
-        loops: dict[str, Callable[[], Awaitable[None]]] = {
-            # It has the first turn, so the changelog has an identity before anything is published.
-            "marking its position": partial(self._mark, identity),
-            "restoring facts or finishing an event": self._work_in_background,
-            "keeping time": self.clock.ring,
-            "appending ticks": self.clock.append,
-        }
-        self._loops = [asyncio.create_task(_until_closed(*loop)) for loop in loops.items()]
+        self._loops = [
+            # It takes the lock first, so the changelog has an identity before anything is published.
+            start_guarded("marking its position", self._mark, Unavailable),
+            start_guarded("restoring facts or finishing an event", self._work_in_background, Unavailable),
+            start_guarded("keeping time", self.clock.ring, Unavailable),
+            start_guarded("appending ticks", self.clock.append, Unavailable),
+        ]
 
     async def process(self, piece: Slice) -> None:
+        """Applies and commits a slice. It does nothing if the partition has been closed."""
         with suppress(Unavailable):
-            async with self._turn():
+            async with self._locked():
                 if piece.start != self.read_to:
                     raise RuntimeError(f"{piece.tp}: a slice starts at {piece.start}, not at {self.read_to}")
                 records = deque(piece.records)
@@ -87,14 +92,15 @@ class Partition(Generic[E, P]):
                 self._latency.observe(max(0, time.time() - piece.records[0].timestamp / 1000))
 
     async def read(self, key: str | None, query: Callable[[Any], T]) -> T:
-        """Shows `query` the processor, up to date for one key or, given None, for all.
+        """Calls `query` with the processor, once that is up to date for one key or, given None, for all.
 
-        It writes nothing, so it may be cancelled at any time. An index that it needs is built as a task.
+        It writes nothing, so it may be cancelled at any time. If the query needs an index that does not exist
+        yet, the index is built as a task and the query is called again.
         """
         try:
             while True:
-                async with self._turn():
-                    if self._inbox.empty if key is None else self._is_settled(key):
+                async with self._locked():
+                    if self._inbox.empty if key is None else self._is_up_to_date(key):
                         try:
                             return query(self._processor)
                         except NotReady as missing:
@@ -108,22 +114,23 @@ class Partition(Generic[E, P]):
 
     async def compact(self) -> None:
         """Compacts the store, and appends to the changelog so that Kafka can do the same."""
-        async with self._turn():
+        async with self._locked():
             await self.writer.probe()
             compaction = self.writer.shard.start_compaction()
         await compaction
 
     async def close(self) -> None:
-        """Returns once the turn in hand is finished. The next owner takes up what tasks have left."""
+        """Stops work, once whatever holds the lock has finished. The next owner redoes unfinished tasks."""
         self.closed = True
         self._has_worked.set()
-        async with self._turns:
+        async with self._lock:
             for loop in self._loops:
                 loop.cancel()
 
     @asynccontextmanager
-    async def _turn(self) -> AsyncIterator[None]:
-        async with self._turns:
+    async def _locked(self) -> AsyncIterator[None]:
+        """Holds the partition's lock. Raises Unavailable if the partition is closed, or has to be."""
+        async with self._lock:
             if self.closed:
                 raise Unavailable
             try:
@@ -137,7 +144,10 @@ class Partition(Generic[E, P]):
                 raise
 
     async def _apply(self, events: list[Arrival[P]]) -> None:
-        """Takes a few at a time off the list, so that neither they nor their rows are held for long."""
+        """Applies events a few hundred at a time, after reading together the rows that they will need.
+
+        It empties the list as it goes, so that neither the events nor their rows stay in memory for long.
+        """
         pace = Pace()
         while events:
             some, events[:EVENTS_AT_ONCE] = events[:EVENTS_AT_ONCE], ()
@@ -145,7 +155,10 @@ class Partition(Generic[E, P]):
             await self._scheduler.apply(some, pace)
 
     async def _commit(self) -> None:
-        """Dead letters go out with the outputs, since a replay skips what lies before a stored fact."""
+        """Has the writer commit all that the processor and the intake have gathered.
+
+        Dead letters go out with the outputs, since a replay skips the events before a stored fact.
+        """
         pace = Pace()
         for _ in self._processor.build_outputs():
             if pace.is_spent():
@@ -160,16 +173,17 @@ class Partition(Generic[E, P]):
             self.clock.timers_moved.set()
 
     def _move_position(self) -> None:
-        """Only right after a commit."""
+        """Moves the position up to the first unfinished event. Call it only right after a commit."""
         unfinished = self._scheduler.first_unfinished()
         self.position = self.read_to if unfinished is None else unfinished
         if self._scheduler.tasks:
             self._has_work.set()
 
-    def _is_settled(self, key: str) -> bool:
+    def _is_up_to_date(self, key: str) -> bool:
         return key not in self._scheduler.tasks and not self._inbox.holds(key)
 
     async def _restore(self, keys: Iterable[str]) -> None:
+        """Gives the processor any facts of these keys that are still in the inbox."""
         pace = Pace()
         for key in keys:
             await self._start_restoring(key)
@@ -186,16 +200,16 @@ class Partition(Generic[E, P]):
             if self._inbox.empty and not self._scheduler.tasks:
                 self._has_work.clear()
                 await self._has_work.wait()
-            async with self._turn():
-                await self._take_background_turn()
+            async with self._locked():
+                await self._work_for_a_while()
             self._has_worked.set()
             self._has_worked.clear()
             await asyncio.sleep(0)
 
-    async def _take_background_turn(self) -> None:
-        """First what readers wait for, then the tasks, then the rest of the inbox."""
-        turn, pace, is_restored = Pace(BACKGROUND_TURN_SECONDS), Pace(), False
-        while not turn.is_spent() and not is_restored:
+    async def _work_for_a_while(self) -> None:
+        """Does some background work: first what readers wait for, then tasks, then the rest of the inbox."""
+        budget, pace, is_restored = Pace(BACKGROUND_SECONDS), Pace(), False
+        while not budget.is_spent() and not is_restored:
             if self._wanted:
                 await self._start_restoring(self._wanted.pop())
             elif self._scheduler.tasks:
@@ -211,18 +225,14 @@ class Partition(Generic[E, P]):
         if is_restored and not self._inbox.empty:
             self._inbox.discard()
 
-    async def _mark(self, identity: Identity) -> None:
+    async def _mark(self) -> None:
+        """Writes the position and the identity to the changelog every few seconds, if they have changed."""
         while True:
-            async with self._turn():
-                await self.writer.commit(marks(self.writer.shard, identity, self.position))
+            async with self._locked():
+                await self.writer.commit(marks(self.writer.shard, self.identity, self.position))
             self.is_marked = True
             await asyncio.sleep(MARK_SECONDS)
 
     async def _tick(self) -> Ticks:
-        async with self._turn():
+        async with self._locked():
             return self._processor.tick(int(time.time() * 1000))
-
-
-async def _until_closed(doing: str, loop: Callable[[], Awaitable[None]]) -> None:
-    with halt_on_error(doing), suppress(Unavailable):
-        await loop()

@@ -1,7 +1,12 @@
 """Applies a partition's events in order for each key, and keeps one key's long work from holding up others.
 
-Work that outlasts a turn becomes a task, which goes on between slices. Its key's later events queue behind
-it, and the committed offset stays at the first event that it has yet to finish.
+Some work grows with its thread: a recount, a decision's list of voters, a purge, a new index, or restoring
+the thread after a recovery. The processor hands such work back as steps. If they outlast a turn (see
+pacing.py), they become a task, which goes on between slices. That key's later events and its readers wait for
+the task. Other keys do not, unless 16 MiB of events are queued behind tasks.
+
+The committed offset stays at the first unfinished event, so the partition's next owner does that event again.
+A task may therefore be dropped at any step, and the processor's long work must allow for that.
 """
 
 from collections import deque
@@ -22,12 +27,15 @@ _EVENT_BYTES = 500  # in memory, besides the record's value
 class _Task(Generic[P]):
     def __init__(self, steps: Steps, offset: int | None) -> None:
         self.steps = steps
-        self.offset = offset  # of the event in hand
+        self.offset = offset  # of the event that the steps belong to
         self.queue: deque[tuple[P, Record]] = deque()
 
 
 class Scheduler(Generic[P]):
-    """Commits on the way if the processor fills up, since a small event can have a large effect."""
+    """Runs a processor's events and tasks.
+
+    It commits whenever the processor is full, since a small event can have a large effect.
+    """
 
     def __init__(
         self,
@@ -36,18 +44,20 @@ class Scheduler(Generic[P]):
         refuse: Callable[[Record, BadEvent], None],
         base: int = 0,
     ) -> None:
-        self._base = base  # of the offsets that the processor sees
-        self.tasks: dict[str | None, _Task[P]] = {}  # That of None holds up no key.
+        self._base = base  # added to each offset, so that revisions go on rising after a repair
+        self.tasks: dict[str | None, _Task[P]] = {}  # The task under None holds up no key.
         self.accepted = 0  # for the caller to reset
         self._processor, self._commit, self._refuse = processor, commit, refuse
         self._queued_bytes = 0
 
     def first_unfinished(self) -> int | None:
+        """Gives the offset of the earliest event that a task has not finished, if there is one."""
         offsets = [task.offset for task in self.tasks.values() if task.offset is not None]
         offsets += [task.queue[0][1].offset for task in self.tasks.values() if task.queue]
         return min(offsets, default=None)
 
     async def apply(self, events: list[Arrival[P]], pace: Pace) -> None:
+        """Applies each event, or queues it if its key has a task."""
         tasks, is_full = self.tasks, self._processor.is_full
         for key, event, record in events:
             if key in tasks:
@@ -64,11 +74,11 @@ class Scheduler(Generic[P]):
             await pace.rest()
 
     async def start(self, key: str, steps: Steps, offset: int | None = None) -> None:
-        """Most work ends within this first turn, and never becomes a task."""
+        """Takes the steps for one turn, and keeps what is left as a task. Most work ends within that turn."""
         await self._take_turn(key, _Task(steps, offset))
 
     def add(self, key: str | None, steps: Steps) -> None:
-        """Work that no event has caused. It is dropped if the key has a task already."""
+        """Adds a task that no event has caused. It does nothing if the key has a task already."""
         self.tasks.setdefault(key, _Task(steps, None))
 
     async def resume(self) -> None:

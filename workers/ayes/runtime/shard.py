@@ -1,6 +1,12 @@
-"""One partition's rows, in a RocksDB of their own."""
+"""The local stores. Each partition keeps its rows in a RocksDB database of its own, called a shard.
+
+The changelog can rebuild a shard, so a shard has no write-ahead log. One that fails a checksum is set aside
+and rebuilt. The damaged copy is deleted only once the changelog is known to be whole.
+"""
 
 import asyncio
+import shutil
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -9,15 +15,19 @@ from pathlib import Path
 from typing import Any
 
 import rocksdict
+import structlog
 
-from ayes.core.state.rows import Record
+from ayes.core.state.rows import KeyValue
+from ayes.runtime import metrics
 from ayes.runtime.errors import Damaged
 from ayes.runtime.pacing import Pace
 from ayes_schemas.limits import MIB
 
+log = structlog.get_logger()
+
 CHECKPOINT = b"\x00checkpoint"  # the changelog offset up to which every row is in this store
 ORIGIN = b"\x00origin"  # the ids of the input and the changelog that it was built from
-REPAIRS = b"\x00repairs"  # how many the partition had had when the store was begun
+REPAIRS = b"\x00repairs"  # the partition's number of repairs when this store was begun
 INBOX = b"\x01"  # recovered facts that the job has yet to take in
 
 BLOCK_CACHE_BYTES = 12 * MIB  # for scans alone: a row that is read is mostly written next, into a buffer
@@ -26,12 +36,18 @@ ALL_WRITE_BUFFERS_BYTES = 192 * MIB
 KEYS_PER_READ = 32  # RocksDB takes no more at once
 PREFETCH_BYTES = 4 * MIB
 
+# Why a store was set aside.
+DAMAGED, FOREIGN = "damaged", "foreign"
+
 _LOST_BYTES = ("No such file or directory", "Input/output error")
 _compactor = ThreadPoolExecutor(1)
 
 
 def is_damage(error: Exception) -> bool:
-    """rocksdict has one class for all of RocksDB's errors. A rebuild would not mend a full disk."""
+    """Tells whether an error means that stored bytes are wrong or gone, which a rebuild would mend.
+
+    It goes by the message, since rocksdict has one class for all errors, a full disk among them.
+    """
     return str(error).startswith("Corruption") or any(text in str(error) for text in _LOST_BYTES)
 
 
@@ -52,7 +68,7 @@ class _Prefetched(dict[bytes, bytes | None]):
 
 
 class Shard:
-    """Any read or write may raise Damaged, and the first to do so calls `on_damage`."""
+    """One partition's rows. Any read or write may raise Damaged, and the first to do so calls `on_damage`."""
 
     def __init__(self, db: rocksdict.Rdict, on_damage: Callable[[str], None] = lambda cause: None) -> None:
         self.damaged = False
@@ -70,7 +86,7 @@ class Shard:
             raise
 
     def begin(self, repairs: int, changelog_start: int) -> None:
-        """For an empty store."""
+        """Notes in an empty store how many repairs there have been, and where its changelog starts."""
         self.write([(REPAIRS, b"%d" % repairs)], changelog_start - 1)
         self.repairs = repairs
 
@@ -79,7 +95,10 @@ class Shard:
         self.origin = ids
 
     async def prefetch(self, waves: Iterable[list[bytes]], pace: Pace) -> None:
-        """Rows on disk cost far less when read together and in order. They are held until the next write."""
+        """Reads rows ahead, and holds them until the next write.
+
+        Rows on disk cost far less when they are read together and in order.
+        """
         self._ahead.clear()
         if not self._has_files():
             return
@@ -99,7 +118,7 @@ class Shard:
         self._had_files = self._had_files or bool(self._db.property_int_value("rocksdb.live-sst-files-size"))
         return self._had_files
 
-    def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Record]:
+    def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[KeyValue]:
         stem = prefix.rstrip(b"\xff")
         bound = rocksdict.ReadOptions()  # It must outlive the iterator, so this module cannot be compiled.
         bound.set_iterate_upper_bound(stem[:-1] + bytes([stem[-1] + 1]))
@@ -113,7 +132,7 @@ class Shard:
             rows.status()
 
     def write(self, rows: Iterable[tuple[bytes, bytes | None]], checkpoint: int) -> None:
-        """Rows and checkpoint land together, so the store is never ahead of what it claims."""
+        """Writes rows and the checkpoint in one batch, so that the checkpoint always describes the rows."""
         self._ahead.clear()
         batch = rocksdict.WriteBatch(raw_mode=True)
         put, delete = batch.put, batch.delete
@@ -169,9 +188,68 @@ class Shard:
             self._db.close()
 
 
+class Shards:
+    """The stores of one input topic's partitions: opens, closes, sets aside and deletes them."""
+
+    def __init__(self, path_of: Callable[[int], Path], on_damage: Callable[[], None]) -> None:
+        self._path_of, self._on_damage = path_of, on_damage
+        self._shards: dict[int, Shard] = {}
+
+    def get(self, partition: int) -> Shard:
+        """Gives a partition's shard. If it is too damaged to open, it is set aside for an empty one."""
+        if partition not in self._shards:
+            try:
+                self._open(partition)
+            except Exception as error:
+                if not is_damage(error):
+                    raise
+                self._report_damage(partition, str(error))
+                self.set_aside(partition, DAMAGED)
+                self._open(partition)
+        return self._shards[partition]
+
+    def set_aside(self, partition: int, why: str) -> Path:
+        """Renames a shard's folder. It is not deleted, since it may hold the last copy of something."""
+        self.close(partition)
+        path = self._path_of(partition)
+        return path.rename(path.with_suffix(f".{time.time_ns()}.{why}"))
+
+    def delete_damaged(self, partition: int) -> None:
+        """Deletes a partition's damaged shards. Call it only once its changelog is known to be whole."""
+        path = self._path_of(partition)
+        for damaged in path.parent.glob(f"{path.stem}.*.{DAMAGED}"):
+            shutil.rmtree(damaged)
+
+    def delete(self, partitions: Iterable[int]) -> None:
+        for partition in partitions:
+            if self._path_of(partition).exists():
+                self.close(partition)
+                shutil.rmtree(self._path_of(partition))
+            self.delete_damaged(partition)
+
+    def close_all(self) -> None:
+        for partition in list(self._shards):
+            self.close(partition)
+
+    def close(self, partition: int) -> None:
+        if shard := self._shards.pop(partition, None):
+            shard.close()
+
+    def _open(self, partition: int) -> None:
+        def rebuild(cause: str) -> None:
+            self._report_damage(partition, cause)
+            self._on_damage()
+
+        self._shards[partition] = Shard(open_database(self._path_of(partition)), rebuild)
+
+    def _report_damage(self, partition: int, cause: str) -> None:
+        metrics.DAMAGED_STORES.inc()
+        log.error("A store is damaged, and is rebuilt", folder=str(self._path_of(partition)), cause=cause)
+
+
 @cache
 def _shared_memory() -> tuple[rocksdict.Cache, rocksdict.WriteBufferManager]:
-    """One budget for the process. Faust's default is a cache of 2 GiB for each partition."""
+    """Gives the cache and the write buffers that all shards share. Faust would give each shard 2 GiB."""
     return rocksdict.Cache(BLOCK_CACHE_BYTES), rocksdict.WriteBufferManager(ALL_WRITE_BUFFERS_BYTES, False)
 
 

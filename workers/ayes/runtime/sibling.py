@@ -1,4 +1,4 @@
-"""What one of a worker's several processes is told by their supervisor, and where it keeps its data."""
+"""What a process is told by its supervisor when a worker runs as several, and where each keeps its data."""
 
 import os
 import re
@@ -24,12 +24,12 @@ class Sibling(BaseModel):
 
 
 def folder_of(data_dir: Path, process: int) -> Path:
-    """The first has the folder itself, as it does when it is the only one."""
+    """Gives a process's data folder. Process 0 uses `data_dir` itself, as a worker with one process does."""
     return data_dir / f"process-{process}" if process else data_dir
 
 
 def process_folders(data_dir: Path, first: int = 0) -> list[Path]:
-    """Of every process from this number on that has run here."""
+    """Gives the folder of every process that has run here, from number `first` on."""
     names = (re.fullmatch(r"process-([1-9][0-9]*)", path.name) for path in data_dir.glob("process-*"))
     numbers = {0, *(int(name[1]) for name in names if name)}
     return [folder_of(data_dir, number) for number in sorted(numbers) if number >= first]

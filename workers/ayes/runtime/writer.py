@@ -1,4 +1,15 @@
-"""The order in which a slice's changes are carried out. The promise of exactness rests on it."""
+"""Commits a slice's changes, in the order that makes a crash safe. `Writer.commit` has the steps.
+
+While Kafka is away, a step waits. If one fails for good, the worker stops without committing its offsets.
+
+A worker that wakes from a freeze may finish a slice of a partition that has since moved. It is then a late
+writer. Its facts are harmless, since they repeat the log, but its scores may land after newer ones. So every
+writer checks that its facts landed right after its checkpoint. If they did not, it stores nothing, appends
+records that ask the owner to publish those rows again, and rejoins the group.
+
+There is one limit. If a late writer dies between its outputs and those records, its stale row stays the last
+of its key until that key next changes. A reader that keeps the highest `revision` is not affected.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +17,7 @@ from typing import Any
 from ayes.core.state.changes import Changes
 from ayes.core.state.encoding import UNFOLDED
 from ayes.core.state.job import Job
-from ayes.core.state.rows import Record, Write
+from ayes.core.state.rows import KeyValue, Write
 from ayes.kafka.producer import Producer, ProducerBatch
 from ayes.kafka.topics import changelog_of
 from ayes.runtime.pacing import Pace
@@ -19,11 +30,11 @@ ROWS_WITHIN_A_TURN = 2000
 
 
 class LateWriter(Exception):
-    """The changelog holds rows that this worker did not write or recover: it, or another, was frozen."""
+    """The changelog has records that this worker neither wrote nor recovered: it or another was frozen."""
 
 
 class Writer:
-    """Writes for one partition."""
+    """Writes one partition's changes to Kafka and to the local store."""
 
     def __init__(
         self, settings: Settings, producer: Producer, job: Job[Any, Any], partition: int, shard: Shard
@@ -35,10 +46,10 @@ class Writer:
         self.shard = shard
 
     async def commit(self, changes: Changes, batches: Sequence[ProducerBatch] = ()) -> None:
-        """A crash between any two steps repeats outputs, and never loses one."""
+        """Carries out the changes. A crash between any two steps repeats outputs, and never loses one."""
         # 1. Outputs. A stored fact is then proof that its outputs were delivered.
         await self.publish(changes, batches)
-        # 2. Records for the input. A round's clock starts once its request is out.
+        # 2. Records for the input. A gate's clock thus starts only once its request is out.
         await self.append(changes.appends)
         await self.append(changes.broadcasts, range(self._settings.partitions))
         # 3. Facts, each key's in log order, so that whatever part is stored is a prefix of its history.
@@ -50,6 +61,7 @@ class Writer:
         # 5. The offset, which the caller may move only now.
 
     async def probe(self) -> None:
+        """Appends a record that means nothing to the changelog. Raises LateWriter."""
         await self.commit(Changes(facts=[PROBE]))
 
     async def publish(self, changes: Changes, batches: Sequence[ProducerBatch]) -> None:
@@ -62,8 +74,8 @@ class Writer:
         if outputs or batches:
             await self._producer.deliver(*outputs, *batches)
 
-    async def append(self, records: list[Record], partitions: Sequence[int] = ()) -> None:
-        """By default, to its own partition."""
+    async def append(self, records: list[KeyValue], partitions: Sequence[int] = ()) -> None:
+        """Appends records to the input topic: to these partitions, or else to the writer's own."""
         if records:
             topic = self._settings.topic(self._topic)
             await self._producer.deliver(
@@ -71,7 +83,10 @@ class Writer:
             )
 
     async def log(self, changes: Changes) -> int:
-        """Gives the new checkpoint. If the facts did not land right after the old one, there is none."""
+        """Writes the facts to the changelog, and gives the new checkpoint. Raises LateWriter.
+
+        If there are compacted outputs and no facts, it writes a probe, so that a late writer still finds out.
+        """
         facts = changes.facts or [PROBE for topic in changes.outputs if topic.compacted][:1]
         if not facts:
             return self.shard.checkpoint
@@ -79,7 +94,7 @@ class Writer:
             ProducerBatch(changelog_of(self._settings, self._topic), self.partition, facts)
         )
         if not self.follows_checkpoint(last - len(facts) + 1):
-            # What was just published may now lie over newer rows, so the owner is asked to say it again.
+            # What was just published may have hidden newer rows, so the owner must publish those again.
             await self.append(self._job.refreshes(changes))
             raise LateWriter
         return last

@@ -1,13 +1,21 @@
-"""The way back from an accident. It gathers each partition's facts, and puts them where they now belong."""
+"""Rebuilds the state after an accident: gathers each partition's facts, and puts them where they now belong.
+
+deployment.py  reads which topics and offsets Kafka still has
+copies.py      opens the copies of the state: changelogs and stores
+sources.py     chooses the copy that each partition goes on from
+published.py   reads what subscribers have already been told
+plan.py        works out all that is to be written
+writes.py      writes it, in an order that survives a crash
+"""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from ayes.admin.repair.copies import Say, open_stores
-from ayes.admin.repair.planning import make_plan
-from ayes.admin.repair.survey import survey
-from ayes.admin.repair.writes import carry_out, mend_topics
+from ayes.admin.repair.deployment import inspect_deployment
+from ayes.admin.repair.plan import make_plan
+from ayes.admin.repair.writes import carry_out, fix_topics
 from ayes.errors import SetupError
 from ayes.kafka.topics import CHANGELOGS, TopicSettings
 
@@ -23,8 +31,8 @@ async def repair(
     accept_loss: bool = False,
     merge: bool = False,
 ) -> None:
-    """Raises SetupError if it must not go on."""
-    found = await survey(settings)
+    """Plans a repair, tells `say` of it, and carries it out. Raises SetupError if it must not go on."""
+    found = await inspect_deployment(settings)
     with ExitStack() as exits:
         stores = open_stores(found, folders, exits, say)
         plans = [await make_plan(found, topic, stores, merge=merge) for topic in CHANGELOGS]
@@ -38,7 +46,7 @@ async def repair(
     if dry_run:
         say("This was a dry run. Nothing was changed.")
         return
-    cluster = await mend_topics(found)
+    cluster = await fix_topics(found)
     for plan in plans:
         await carry_out(found.settings, cluster, plan)
     say(f"Repaired. Start the workers, with --partitions {found.settings.partitions}.")

@@ -1,4 +1,4 @@
-"""The copies of a partition's state: its changelog, and any worker's store."""
+"""Opens the copies of a partition's state: its changelog, and any worker's store."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from ayes.admin.repair.survey import Survey
+from ayes.admin.repair.deployment import Deployment
 from ayes.core.gate import export as gates
 from ayes.core.state.encoding import UNFOLDED
 from ayes.core.state.rows import MemoryRows, Rows
@@ -46,7 +46,7 @@ class Copy(NamedTuple):
 Stores = defaultdict[tuple[Topic, int], list[Copy]]
 
 
-async def read_changelog(found: Survey, topic: Topic, number: int) -> tuple[Copy, Facts]:
+async def read_changelog(found: Deployment, topic: Topic, number: int) -> tuple[Copy, Facts]:
     name = changelog_of(found.settings, topic)
     last = {record.key: record.value async for record in found.read(name, number)}
     facts = {key: value for key, value in last.items() if value is not None}
@@ -56,8 +56,11 @@ async def read_changelog(found: Survey, topic: Topic, number: int) -> tuple[Copy
     return Copy("the changelog", found.id_of(name), checkpoint, *_marks_in(rows), lambda: facts), facts
 
 
-def open_stores(found: Survey, folders: Sequence[Path], exits: ExitStack, say: Say) -> Stores:
-    """This prefix's, at any depth and from any cluster. They stay open and locked until `exits` closes."""
+def open_stores(found: Deployment, folders: Sequence[Path], exits: ExitStack, say: Say) -> Stores:
+    """Opens every store of this prefix below the folders, from whichever cluster.
+
+    They stay open and locked until `exits` closes.
+    """
     prefix, stores = found.settings.prefix, Stores(list)
     name = re.compile(f"{re.escape(prefix)}({re.escape(found.cluster_id)}|{_ANY_CLUSTER})")
     named = (home for folder in folders for home in folder.resolve().rglob(f"v*/{prefix}*"))

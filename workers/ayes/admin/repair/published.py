@@ -1,4 +1,4 @@
-"""What subscribers have been told, as far as the output topics still hold it."""
+"""Reads what subscribers have been told, as far as the output topics still hold it."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator
@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from aiokafka import ConsumerRecord
 
-from ayes.admin.repair.survey import Survey
+from ayes.admin.repair.deployment import Deployment
 from ayes.kafka.partitioning import partition_of
 from ayes_schemas import Topic
 
@@ -19,7 +19,7 @@ _ROWS = {Topic.COMMENTS: [Topic.SCORES, Topic.CITATIONS], Topic.ECHOES: []}
 
 @dataclass
 class Published:
-    """By thread or gate, unless it says otherwise."""
+    """What the outputs say. Each field is keyed by thread or gate, unless its comment says otherwise."""
 
     partitions: set[int] = field(default_factory=set)  # that have any output
     revisions: dict[str, int] = field(default_factory=dict)  # the highest
@@ -32,7 +32,7 @@ class Published:
     strays: defaultdict[tuple[str, int], list[bytes]] = field(default_factory=lambda: defaultdict(list))
 
 
-async def read_published(found: Survey, topic: Topic) -> Published:
+async def read_published(found: Deployment, topic: Topic) -> Published:
     settings, published = found.settings, Published()
     name = settings.topic(RESULTS[topic])
     published.has_every_result = not any(found.extent(name, n).start for n in range(settings.partitions))
@@ -68,8 +68,8 @@ def _note(published: Published, record: ConsumerRecord, event: Any) -> None:
             published.decided.add(thread_id)
 
 
-async def _events(found: Survey, topic: Topic) -> AsyncIterator[tuple[ConsumerRecord, Any]]:
-    """With None for a tombstone."""
+async def _events(found: Deployment, topic: Topic) -> AsyncIterator[tuple[ConsumerRecord, Any]]:
+    """Gives each record of an output with its parsed event, which is None for a tombstone."""
     async for record in found.read(found.settings.topic(topic)):
         with suppress(orjson.JSONDecodeError):  # Ayes did not write it.
             yield record, orjson.loads(record.value or b"null")

@@ -1,14 +1,14 @@
-"""Which copy of a partition's state to go on from, and where in the input."""
+"""Chooses the copy of each partition's state to go on from, and the offset at which to resume its input."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ayes.admin.repair.copies import Copy, Facts, Stores, read_changelog
-from ayes.admin.repair.survey import Survey
+from ayes.admin.repair.deployment import Deployment
 from ayes.errors import SetupError
 from ayes.kafka.topics import CHANGELOGS, changelog_of
-from ayes.runtime.identity import REPAIRING, Voucher
-from ayes.runtime.vetting import Commit
+from ayes.runtime.checks import Commit
+from ayes.runtime.identity import REPAIRING, CommitMetadata
 from ayes_schemas import Topic
 
 # The values of REPAIRING. A changelog that a repair has half filled would otherwise look whole to the next.
@@ -16,8 +16,8 @@ WAS_USABLE, WAS_LOST = b"\x02usable", b"\x02lost"  # An earlier release may have
 
 
 @dataclass
-class Part:
-    """What becomes of one partition of an input."""
+class PartitionPlan:
+    """What a repair will make of one partition of an input."""
 
     number: int
     logged: Facts  # in its changelog now
@@ -28,7 +28,7 @@ class Part:
     position: int = 0
     base: int = 0
     repairs: int = 0
-    needs_base: bool = True  # Its offsets would not go on rising, or its events not have the same results.
+    needs_base: bool = True  # Its offsets would not go on rising, or a replay could give other results.
     is_input_lost: bool = False
     loss: str | None = None
 
@@ -37,8 +37,10 @@ class Part:
         return not self.stored and not self.logged
 
 
-async def choose_sources(found: Survey, topic: Topic, stores: Stores, with_outputs: set[int]) -> list[Part]:
-    """One for each partition. Raises SetupError."""
+async def choose_sources(
+    found: Deployment, topic: Topic, stores: Stores, with_outputs: set[int]
+) -> list[PartitionPlan]:
+    """Gives a plan for each partition, with its source and its position. Raises SetupError."""
     numbers = range(found.settings.partitions)
     parts = [await _choose(found, topic, n, stores[topic, n], n in with_outputs) for n in numbers]
     identities = (part.source.identity for part in parts if part.source and part.source.identity)
@@ -52,8 +54,8 @@ async def choose_sources(found: Survey, topic: Topic, stores: Stores, with_outpu
     return parts
 
 
-def strangers(found: Survey, topic: Topic, stores: Stores) -> Iterator[Copy]:
-    """The latest store of each partition of topics that have all been replaced."""
+def foreign_stores(found: Deployment, topic: Topic, stores: Stores) -> Iterator[Copy]:
+    """Gives the latest store of each partition of topics that have all been replaced."""
     input_id, changelog_id = map(
         found.id_of, (found.settings.topic(topic), changelog_of(found.settings, topic))
     )
@@ -63,21 +65,23 @@ def strangers(found: Survey, topic: Topic, stores: Stores) -> Iterator[Copy]:
         yield from (copy for copy in latest.values() if copy.changelog_id != changelog_id)
 
 
-async def _choose(found: Survey, topic: Topic, number: int, stores: list[Copy], has_outputs: bool) -> Part:
+async def _choose(
+    found: Deployment, topic: Topic, number: int, stores: list[Copy], has_outputs: bool
+) -> PartitionPlan:
     name = found.settings.topic(topic)
     commit, (changelog, logged) = found.commit(name, number), await read_changelog(found, topic, number)
     start = found.extent(changelog_of(found.settings, topic), number).start
-    part = Part(number, logged, is_usable=False, changelog_start=start)
-    was_marked = bool(commit.voucher) or any(_is_of(store, topic, found.id_of(name)) for store in stores)
+    part = PartitionPlan(number, logged, is_usable=False, changelog_start=start)
+    was_marked = bool(commit.metadata) or any(_is_of(store, topic, found.id_of(name)) for store in stores)
     part.is_usable = _is_usable(part, changelog, topic, was_marked, has_outputs or bool(commit.offset))
-    part.repairs = max(each.repairs for each in (changelog, commit.voucher or changelog, *stores))
+    part.repairs = max(each.repairs for each in (changelog, commit.metadata or changelog, *stores))
     part.source = changelog if part.is_usable else None
 
-    def merit(store: Copy) -> tuple[int, ...]:
+    def rank(store: Copy) -> tuple[int, ...]:
         is_in_use = _is_of(store, topic, found.id_of(name)), not store.is_set_aside
         return *is_in_use, store.repairs, store.checkpoint
 
-    for store in sorted(_better_stores(part, changelog, commit, stores), key=merit, reverse=True):
+    for store in sorted(_better_stores(part, changelog, commit, stores), key=rank, reverse=True):
         if (facts := store.facts()) is not None:
             part.stored, part.source = facts, store
             part.is_usable &= store.changelog_id == changelog.changelog_id
@@ -85,7 +89,8 @@ async def _choose(found: Survey, topic: Topic, number: int, stores: list[Copy], 
     return part
 
 
-def _is_usable(part: Part, changelog: Copy, topic: Topic, was_marked: bool, was_used: bool) -> bool:
+def _is_usable(part: PartitionPlan, changelog: Copy, topic: Topic, was_marked: bool, was_used: bool) -> bool:
+    """Tells whether a changelog holds all of its partition's facts up to some position."""
     identity = changelog.identity
     if part.changelog_start > (identity.start if identity else 0):
         return False
@@ -97,18 +102,19 @@ def _is_usable(part: Part, changelog: Copy, topic: Topic, was_marked: bool, was_
     return not was_marked and (changelog.checkpoint >= 0 or not was_used)
 
 
-def _better_stores(part: Part, changelog: Copy, commit: Commit, stores: list[Copy]) -> list[Copy]:
-    """Than the changelog. One that is known to be from before a repair is never among them."""
+def _better_stores(part: PartitionPlan, changelog: Copy, commit: Commit, stores: list[Copy]) -> list[Copy]:
+    """Gives the stores that hold more than the changelog, but none that is known to predate a repair."""
     is_begun = REPAIRING in part.logged
     if part.is_usable and part.logged.keys() - {REPAIRING}:
-        kin = [store for store in stores if _lineage(store) == _lineage(changelog)]
+        related = [store for store in stores if _lineage(store) == _lineage(changelog)]
         if is_begun:  # Its length no longer tells.
-            return [store for store in kin if (store.position or 0) >= (changelog.position or 0)]
-        return [store for store in kin if store.checkpoint > changelog.checkpoint]
-    return [store for store in stores if not commit.voucher or _lineage(store) == _lineage(commit.voucher)]
+            return [store for store in related if (store.position or 0) >= (changelog.position or 0)]
+        return [store for store in related if store.checkpoint > changelog.checkpoint]
+    return [store for store in stores if not commit.metadata or _lineage(store) == _lineage(commit.metadata)]
 
 
-def _read_again(found: Survey, topic: Topic, part: Part) -> None:
+def _read_again(found: Deployment, topic: Topic, part: PartitionPlan) -> None:
+    """Has a partition with no copy of its state read its input from the start, and notes any loss."""
     name = found.settings.topic(topic)
     part.position = found.extent(name, part.number).start
     if part.position:
@@ -117,12 +123,13 @@ def _read_again(found: Survey, topic: Topic, part: Part) -> None:
         part.loss = "nothing shows that the input still has every event"
 
 
-def _resume(found: Survey, topic: Topic, part: Part) -> None:
+def _resume(found: Deployment, topic: Topic, part: PartitionPlan) -> None:
+    """Finds the offset at which a partition goes on from its source, and notes any loss."""
     assert part.source
     source, identity, name = part.source, part.source.identity, found.settings.topic(topic)
     commit, held = found.commit(name, part.number), found.extent(name, part.number)
     is_current = _is_current(source, commit, part)
-    is_trusted = is_current and commit.offset is not None and (commit.voucher or source.position is None)
+    is_trusted = is_current and commit.offset is not None and (commit.metadata or source.position is None)
     part.position = (commit.offset if is_trusted else source.position) or 0
     if identity and not _is_of(source, topic, found.id_of(name)):
         part.position, part.is_input_lost, is_current = 0, True, False
@@ -130,8 +137,8 @@ def _resume(found: Survey, topic: Topic, part: Part) -> None:
         # Where it was cut is unknown, and new events may lie there. Reading one twice does no harm.
         part.position, part.is_input_lost = held.start, True
     elif identity and is_current:
-        # A store that Kafka does not vouch for may have seen events at offsets that now hold others.
-        is_sure = part.stored is None or (commit.voucher and not part.is_usable)
+        # A store that no commit confirms may have seen events at offsets that now hold others.
+        is_sure = part.stored is None or (commit.metadata and not part.is_usable)
         part.base = identity.base
         part.needs_base = not is_sure or identity.partitions != found.settings.partitions
     part.position = max(part.position, min(source.position or 0, held.start))
@@ -140,17 +147,18 @@ def _resume(found: Survey, topic: Topic, part: Part) -> None:
         part.position = held.start
 
 
-def _is_current(copy: Copy, commit: Commit, part: Part) -> bool:
-    """Whether it has all that was stored by the last commit."""
+def _is_current(copy: Copy, commit: Commit, part: PartitionPlan) -> bool:
+    """Tells whether a copy has all that was stored by the time of the last commit."""
     if part.stored is None and copy.identity and REPAIRING in part.logged:
         return False  # A repair's writes may have made up the length that it lacked.
-    voucher = commit.voucher
-    return not voucher or (_lineage(copy) == _lineage(voucher) and copy.checkpoint >= voucher.checkpoint)
+    metadata = commit.metadata
+    return not metadata or (_lineage(copy) == _lineage(metadata) and copy.checkpoint >= metadata.checkpoint)
 
 
-def _lineage(each: Copy | Voucher) -> tuple[str | None, int]:
+def _lineage(each: Copy | CommitMetadata) -> tuple[str | None, int]:
     return each.changelog_id, each.repairs
 
 
 def _is_of(copy: Copy, topic: Topic, input_id: str | None) -> bool:
+    """Tells whether a copy was made from the input topic that has this id."""
     return copy.identity is not None and copy.identity.topics[topic.value] == input_id

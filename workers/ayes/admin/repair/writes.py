@@ -1,4 +1,4 @@
-"""The order of a repair's writes. It may be killed between any two, and run again."""
+"""Carries out a repair's writes. It may be killed between any two of them, and run again."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,22 +7,22 @@ from aiokafka import TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions
 from aiokafka.structs import OffsetAndMetadata
 
+from ayes.admin.repair.deployment import Deployment, refuse_workers
 from ayes.admin.repair.plan import Plan
 from ayes.admin.repair.published import RESULTS
-from ayes.admin.repair.sources import WAS_LOST, WAS_USABLE, Part
-from ayes.admin.repair.survey import Survey, refuse_workers
+from ayes.admin.repair.sources import WAS_LOST, WAS_USABLE, PartitionPlan
 from ayes.core.state.rows import Write
-from ayes.kafka.admin import administering
+from ayes.kafka.admin import administering, describe_topics
 from ayes.kafka.consumer import consuming
-from ayes.kafka.metadata import describe_topics
+from ayes.kafka.patches.shutdown import take_steps
 from ayes.kafka.producer import Producer, ProducerBatch
 from ayes.kafka.retry import retrying
-from ayes.kafka.shutdown import take_steps
 from ayes.kafka.topics import Cluster, TopicSettings, changelog_of, ensure_topics
 from ayes.runtime.identity import IDENTITY, POSITION, REPAIRING, Identity, position_fact
 
 
-async def mend_topics(found: Survey) -> Cluster:
+async def fix_topics(found: Deployment) -> Cluster:
+    """Creates the missing topics, and adds partitions to those that have too few."""
     settings = found.settings
     async with administering(settings) as admin:
         await refuse_workers(admin, settings)  # One may have started while the plan was made.
@@ -49,16 +49,16 @@ async def carry_out(settings: TopicSettings, cluster: Cluster, plan: Plan) -> No
 async def _write(settings: TopicSettings, cluster: Cluster, plan: Plan, producer: Producer) -> None:
     changelog = changelog_of(settings, plan.topic)
 
-    async def send(topic: str, records_of: Callable[[Part], Sequence[Write]]) -> dict[int, int]:
+    async def send(topic: str, records_of: Callable[[PartitionPlan], Sequence[Write]]) -> dict[int, int]:
         """Gives the last offset in each partition that got any."""
         batches = (ProducerBatch(topic, part.number, records_of(part)) for part in plan.parts)
         return {batch.partition: await producer.deliver(batch) for batch in batches if batch.records}
 
-    def identity(part: Part) -> Identity:
+    def identity(part: PartitionPlan) -> Identity:
         fresh = Identity.of(settings, cluster, plan.topic)
         return fresh._replace(base=part.base, repairs=part.repairs, start=part.changelog_start)
 
-    def marks(part: Part) -> list[Write]:
+    def marks(part: PartitionPlan) -> list[Write]:
         return [(POSITION, position_fact(part.position)), (IDENTITY, identity(part).as_fact())]
 
     # 1. From here on, no worker takes a partition up.
@@ -75,7 +75,8 @@ async def _write(settings: TopicSettings, cluster: Cluster, plan: Plan, producer
     # 4. The offsets, which tell workers that their stores are from before.
     offsets = {
         TopicPartition(plan.name, part.number): OffsetAndMetadata(
-            part.position, str(identity(part).voucher(cluster.topics[changelog].id, ends[part.number]))
+            part.position,
+            str(identity(part).commit_metadata(cluster.topics[changelog].id, ends[part.number])),
         )
         for part in plan.parts
     }

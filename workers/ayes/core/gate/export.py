@@ -1,18 +1,18 @@
-"""Gates' facts as a repair needs them: from a store's rows, from published verdicts, and by owner."""
+"""Reads and makes gates' facts for `ayes repair`. core/threads/export.py does the same for threads."""
 
 from collections.abc import Iterator, Mapping
 
 from ayes.core.gate import facts, machine, messages
-from ayes.core.gate.evidence import tally_of
 from ayes.core.gate.history import Phase, Verdict
+from ayes.core.gate.outcomes import stats_of
+from ayes.core.gate.stats import GateStats
 from ayes.core.gate.store import FACTS
-from ayes.core.gate.tally import Tally
 from ayes.core.state.encoding import split_prefixed
-from ayes.core.state.rows import Record, Rows
+from ayes.core.state.rows import KeyValue, Rows
 from ayes_schemas import GateDecided
 
 
-def facts_in(rows: Rows) -> Iterator[Record]:
+def facts_in(rows: Rows) -> Iterator[KeyValue]:
     return ((key.removeprefix(FACTS), value) for key, value in rows.scan(FACTS))
 
 
@@ -21,17 +21,18 @@ def owner_of(key: bytes) -> str:
 
 
 def revision_of(stored: Mapping[bytes, bytes]) -> int:
-    """Of one gate's facts."""
+    """Gives the revision of the gate that these facts belong to, or -1 if there are none."""
     return facts.fold(owner_of(min(stored)), stored).revision if stored else -1
 
 
 def result_in(gate_id: str, stored: Mapping[bytes, bytes]) -> bytes | None:
+    """Gives the published verdict that a gate's facts hold, if they hold one."""
     verdict = facts.fold(gate_id, stored).verdict
     return verdict.message.encode() if verdict else None
 
 
-def fact_of_result(message: bytes, time_ms: int, offset: int) -> Record:
-    """What makes a published verdict stand, as after a purge. Its records up to `offset` are skipped."""
+def fact_of_result(message: bytes, time_ms: int, offset: int) -> KeyValue:
+    """Gives a fact that makes a published verdict final. The gate's events up to `offset` are skipped."""
     said = GateDecided.model_validate_json(message)
     verdict = Verdict(
         route=said.route,
@@ -43,24 +44,27 @@ def fact_of_result(message: bytes, time_ms: int, offset: int) -> Record:
         offset=offset,
         message=message.decode(),
     )
-    tally = Tally()
-    tally.statuses[said.route] = 1
-    return facts.marker(machine.purged(said.gate_id, verdict, tally, legacy=False))
+    stats = GateStats()
+    stats.statuses[said.route] = 1
+    return facts.marker(machine.purged(said.gate_id, verdict, stats, legacy=False))
 
 
 def merged(gate_id: str, stored: Mapping[bytes, bytes], other: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
-    """Two histories of a gate cannot be mixed. This one stays, unless only the other has a verdict."""
+    """Chooses between two histories of a gate, which cannot be mixed.
+
+    `stored` is kept, unless `other` continues it or is the only one with a verdict.
+    """
     if stored.items() <= other.items():
         return dict(other)
     gate = facts.fold(gate_id, other)
     if gate.verdict is None or result_in(gate_id, stored):
         return dict(stored)
-    marker = facts.marker(machine.purged(gate_id, gate.verdict, tally_of(gate), legacy=gate.legacy))
+    marker = facts.marker(machine.purged(gate_id, gate.verdict, stats_of(gate), legacy=gate.legacy))
     return dict([*stored.items(), marker])
 
 
-def clock_starts(gate_id: str, stored: Mapping[bytes, bytes]) -> list[Record]:
-    """The record that a round is waiting for, without which it would never end."""
+def clock_starts(gate_id: str, stored: Mapping[bytes, bytes]) -> list[KeyValue]:
+    """Gives the start record that the gate's round is waiting for, without which it would never end."""
     gate = facts.fold(gate_id, stored)
     is_waiting = gate.phase is Phase.ASKED and gate.round.started_at is None
     return [messages.start(gate_id, gate.round.number)] if is_waiting else []

@@ -1,8 +1,8 @@
-"""A gate as stored: each record that changed it, or after the purge only its verdict.
+"""Stores a gate as facts: one for each input that changed it or, after the purge, one for its verdict.
 
-Key                     Value after FORMAT
-gate id, 0x00           the verdict and the tally: the marker of a purge, which overrides all else
-gate id, 0x01, offset   [broker time, kind, input, the verdict if this record brought it]
+    Key                     Value after FORMAT
+    gate id, 0x00           the verdict and the statistics: the marker of a purge, which overrides all else
+    gate id, 0x01, offset   [broker time, kind, input, the verdict if this input brought it]
 
 Format 1 differs only in lacking the fields that have defaults. Terms with no edition are of the first.
 """
@@ -15,19 +15,30 @@ import orjson
 
 from ayes.core.gate import machine
 from ayes.core.gate.history import Gate, Verdict
-from ayes.core.gate.inputs import FIRST_EDITION, Cancel, Echo, Expire, Hold, Input, Stamp, Start, Terms, Tick
-from ayes.core.gate.tally import Tally
+from ayes.core.gate.inputs import (
+    FIRST_EDITION,
+    AwaitOpening,
+    Cancel,
+    Echo,
+    Expire,
+    GateTerms,
+    Input,
+    Stamp,
+    Start,
+    Tick,
+)
+from ayes.core.gate.stats import GateStats
 from ayes.core.state.encoding import FIRST_FORMAT, FORMAT, length_prefixed, unwrap
-from ayes.core.state.rows import Record
+from ayes.core.state.rows import KeyValue
 
 _KINDS: dict[str, type[Input]] = {
-    "open": Terms,
+    "open": GateTerms,
     "echo": Echo,
     "cancel": Cancel,
     "start": Start,
     "tick": Tick,
     "expire": Expire,
-    "hold": Hold,
+    "hold": AwaitOpening,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
@@ -36,25 +47,26 @@ def marker_key(gate_id: str) -> bytes:
     return length_prefixed(gate_id) + b"\x00"
 
 
-def marker(purged: Gate) -> Record:
-    assert purged.verdict and purged.tally
-    fields = asdict(purged.verdict) | {"tally": purged.tally.model_dump(mode="json"), "legacy": purged.legacy}
+def marker(purged: Gate) -> KeyValue:
+    """Gives the one fact that a purged gate keeps."""
+    assert purged.verdict and purged.stats
+    fields = asdict(purged.verdict) | {"tally": purged.stats.model_dump(mode="json"), "legacy": purged.legacy}
     return marker_key(purged.id), FORMAT + orjson.dumps(fields)
 
 
-def fact(gate: Gate, record: Input, at: Stamp) -> Record:
-    """A record that has just changed the gate."""
+def fact(gate: Gate, record: Input, at: Stamp) -> KeyValue:
+    """Gives the fact for an input that has just changed the gate."""
     verdict = gate.verdict if gate.verdict and gate.verdict.offset == at.offset else None
     key = length_prefixed(gate.id) + b"\x01" + at.offset.to_bytes(8)
     return key, FORMAT + orjson.dumps((at.time_ms, _NAMES[type(record)], record, verdict))
 
 
 def fold(gate_id: str, facts: Mapping[bytes, bytes]) -> Gate:
-    """Runs the stored records through the state machine again."""
+    """Rebuilds a gate by running its stored inputs through the state machine again."""
     if stored := facts.get(marker_key(gate_id)):
         fields = orjson.loads(unwrap(stored))
-        tally, legacy = fields.pop("tally", None), fields.pop("legacy", True)
-        return machine.purged(gate_id, Verdict(**fields), tally and Tally(**tally), legacy=legacy)
+        stats, legacy = fields.pop("tally", None), fields.pop("legacy", True)
+        return machine.purged(gate_id, Verdict(**fields), stats and GateStats(**stats), legacy=legacy)
     gate = Gate(gate_id, legacy=bool(facts) and facts[min(facts)].startswith(FIRST_FORMAT))
     for key in sorted(facts):
         time_ms, kind, fields, verdict = orjson.loads(unwrap(facts[key]))

@@ -1,11 +1,11 @@
-"""All that is known of one gate. Only the state machine changes it."""
+"""The state of one gate: its terms, rounds, echoes and verdict. Only machine.py changes it."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from ayes.core.gate.inputs import Echo, Stamp, Terms
+from ayes.core.gate.inputs import Echo, GateTerms, Stamp
 from ayes.core.gate.judging import NO_OBJECTION, Judgement, Replies
-from ayes.core.gate.tally import Tally
+from ayes.core.gate.stats import GateStats
 from ayes_schemas.gate_views import GateStatus, NotCounted
 from ayes_schemas.gates import Route
 
@@ -27,11 +27,11 @@ class Round:
     deadline: int | None = None
     replies: Replies = field(default_factory=dict)
     judgement: Judgement = NO_OBJECTION
-    ran_its_course: bool = False  # It ended, and not by a cancel.
+    is_complete: bool = False  # It ended, and not by a cancel.
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class KeptEcho:
     """An echo that is kept, and the reason if it did not count."""
 
     echo: Echo
@@ -41,7 +41,7 @@ class Heard:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """All that outlives the purge."""
+    """How a gate ended. It is kept after the rest of the gate is purged."""
 
     route: Route
     round: int
@@ -62,15 +62,15 @@ class Gate:
     id: str
     revision: int = -1  # The offset of the last record that changed it.
     opened_at: int = 0
-    terms: Terms | None = None
+    terms: GateTerms | None = None
     rounds: list[Round] = field(default_factory=lambda: [Round(0)])
-    echoes: list[Heard] = field(default_factory=list)
+    echoes: list[KeptEcho] = field(default_factory=list)
     echoes_truncated: bool = False
     verdict: Verdict | None = None
     purged: bool = False
     next_round_at: int | None = None
-    tally: Tally | None = None  # Once the rounds are purged.
-    # Its first fact has format 1. It is judged and worded as by that release, so that a repeat is one.
+    stats: GateStats | None = None  # Once the rounds are purged.
+    # Its first fact has format 1. It is judged and worded as by that release, so a repeat is identical.
     legacy: bool = False
 
     @property
@@ -93,11 +93,11 @@ class Gate:
 
     @property
     def deadline(self) -> int | None:
-        return None if self.verdict or self.round.ran_its_course else self.round.deadline
+        return None if self.verdict or self.round.is_complete else self.round.deadline
 
     @property
     def due(self) -> int | None:
-        """The time after which any record moves it on."""
+        """The time after which any record ends the gate's current round or wait."""
         return self.deadline if self.next_round_at is None else self.next_round_at
 
     @property

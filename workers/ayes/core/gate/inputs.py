@@ -1,4 +1,7 @@
-"""What the state machine reads: events with the settings filled in, so that they mean the same for good."""
+"""The inputs of the gate's state machine.
+
+An input is an event with the worker's settings filled in, so it means the same after those settings change.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,8 +22,8 @@ EDITION = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
-    """What a gate asks, of whom and for how long. As an input, it is an opening."""
+class GateTerms:
+    """What a gate asks, of whom and for how long. As an input, it opens the gate."""
 
     executors: list[str]
     keys: list[str]
@@ -36,16 +39,19 @@ class Terms:
     edition: int = EDITION
 
     def how(self, key: str) -> Compare:
+        """Gives the way in which a key's values are compared."""
         return self.compare.get(key, "exact")
 
 
 @dataclass(frozen=True, slots=True)
 class Echo:
+    """One executor's reading of the plan in one round, or its error."""
+
     executor_id: str
     round: int
     reading: Reading
     error: str | None
-    defaults: Terms | None = field(compare=False)  # Only on an echo that opens its gate.
+    defaults: GateTerms | None = field(compare=False)  # Only on an echo that opens its gate.
     # The values of other types, as JSON text: there, true is not 1.
     others: dict[str, str] = field(default_factory=dict)
     retry_after_ms: int = field(default=0, compare=False)
@@ -61,11 +67,15 @@ class Cancel:
 
 @dataclass(frozen=True, slots=True)
 class Start:
+    """The request of a round has been delivered, so its time starts to run."""
+
     round: int
 
 
 @dataclass(frozen=True, slots=True)
 class Tick:
+    """Only moves the gate's clock, to the time at which the broker stamped it."""
+
     pass
 
 
@@ -75,11 +85,11 @@ class Expire:
 
 
 @dataclass(frozen=True, slots=True)
-class Hold:
-    """An invalid opening. Its planner meant other terms than the defaults, so echoes wait for those."""
+class AwaitOpening:
+    """An opening was invalid. Its planner did not want the default terms, so echoes wait for a valid one."""
 
 
-Input = Terms | Echo | Cancel | Start | Tick | Expire | Hold
+Input = GateTerms | Echo | Cancel | Start | Tick | Expire | AwaitOpening
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,8 +100,8 @@ class Stamp:
     time_ms: int
 
 
-def default_terms(rules: Rules) -> Terms:
-    return Terms(
+def default_terms(rules: Rules) -> GateTerms:
+    return GateTerms(
         executors=list(rules.gate_executors),
         keys=list(rules.gate_keys),
         timeout_ms=round(rules.gate_timeout_seconds * 1000),
@@ -103,10 +113,11 @@ def default_terms(rules: Rules) -> Terms:
     )
 
 
-def terms_of(opening: GateOpened, defaults: Terms) -> Terms:
+def terms_of(opening: GateOpened, defaults: GateTerms) -> GateTerms:
+    """Gives an opening's terms, with the defaults for whatever it leaves out."""
     timeout, iterations = opening.timeout_seconds, opening.max_clarify_iterations
     keys, ways = opening.keys or defaults.keys, opening.compare or {}
-    return Terms(
+    return GateTerms(
         executors=opening.executors or defaults.executors,
         keys=keys,
         timeout_ms=defaults.timeout_ms if timeout is None else round(timeout * 1000),
@@ -124,15 +135,20 @@ def terms_of(opening: GateOpened, defaults: Terms) -> Terms:
 
 
 def check_keys(opening: GateOpened, keys: list[str]) -> None:
-    """Raises BadEvent if the opening speaks of other keys. The schema knows only keys that it lists."""
+    """Raises BadEvent if the opening names a key that is not among `keys`.
+
+    The schema cannot check that for an opening that leaves its keys to the defaults.
+    """
     try:
         opening.check_keys(keys)
     except ValueError as error:
         raise BadEvent("invalid_field", str(error)) from None
 
 
-def echo_of(event: ExecutorEchoed, terms: Terms | None, defaults: Terms | None, *, legacy: bool) -> Echo:
-    """Keeps only the fields that are compared, once an opening has settled which those are."""
+def echo_of(
+    event: ExecutorEchoed, terms: GateTerms | None, defaults: GateTerms | None, *, legacy: bool
+) -> Echo:
+    """Turns an event into an Echo. Once an opening has settled the keys, it keeps only those fields."""
     values: dict[str, Any] = event.reading() if legacy else event.given()
     wait = (event.retry_after_seconds or 0) if event.error and not legacy else 0
     if terms and terms.hash:

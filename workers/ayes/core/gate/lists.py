@@ -1,4 +1,4 @@
-"""Reads across one partition's gates."""
+"""Lists and searches the gates of one partition."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -6,8 +6,7 @@ from typing import Any, Literal, get_args
 
 import orjson
 
-from ayes.core.state.catalog import Catalog, by_text, rising
-from ayes.core.state.recent import Listing, Place, by_id
+from ayes.core.state.catalog import Catalog, Listing, Place, by_id, by_text, rising
 from ayes.core.state.rows import Rows
 from ayes_schemas.gate_views import GateStatus, GateSummary
 
@@ -35,7 +34,7 @@ class GateLists:
             pass
 
     def summary(self, gate_id: str) -> dict[str, Any]:
-        """Of a gate that is listed, as JSON."""
+        """Gives a listed gate's summary, as JSON."""
         return dict(orjson.loads(self._rows.get(_SUMMARIES + gate_id.encode()) or b""))
 
     def places(
@@ -47,7 +46,10 @@ class GateLists:
         thread_id: str | None = None,
         search: str | None = None,
     ) -> Iterable[Place]:
-        """Unless they are sorted, those found by a search are in the order of their text. Raises TooMany."""
+        """Gives the matching gates in order, past the position `after`. Raises TooMany.
+
+        A search with no `sort` is in the order of the text that it matches.
+        """
         if not search:
             return self._scan(sort or "id", status, thread_id, "", after)
         if not sort:

@@ -18,11 +18,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ayes.core.gate import messages
-from ayes.core.gate.history import Gate, Heard, Phase, Round, Verdict
-from ayes.core.gate.inputs import Cancel, Echo, Expire, Hold, Input, Stamp, Start, Terms
+from ayes.core.gate.history import Gate, KeptEcho, Phase, Round, Verdict
+from ayes.core.gate.inputs import AwaitOpening, Cancel, Echo, Expire, GateTerms, Input, Stamp, Start
 from ayes.core.gate.judging import judge
 from ayes.core.gate.readings import answer
-from ayes.core.gate.tally import Tally
+from ayes.core.gate.stats import GateStats
 from ayes_schemas import BadEvent
 from ayes_schemas.gate_views import NotCounted
 from ayes_schemas.gates import Route
@@ -52,7 +52,7 @@ def may_be_opened(gate: Gate, at: Stamp) -> bool:
 
 def check(gate: Gate, record: Input, at: Stamp) -> None:
     """Raises BadEvent for a record that the gate refuses. Such a record does not even move the clock."""
-    if isinstance(record, Terms):
+    if isinstance(record, GateTerms):
         if gate.terms_hash not in (None, record.hash):  # Rule 7
             raise BadEvent("conflict", "gate_id: the gate was opened with other terms")
         if gate.terms_hash is None and not may_be_opened(gate, at) and gate.status != "cancelled":  # Rule 6
@@ -78,54 +78,55 @@ def advance(gate: Gate, record: Input, at: Stamp) -> Step:
     return step
 
 
-def purged(gate_id: str, verdict: Verdict, tally: Tally | None, *, legacy: bool) -> Gate:
-    """Rule 8: the gate once its retention is over."""
+def purged(gate_id: str, verdict: Verdict, stats: GateStats | None, *, legacy: bool) -> Gate:
+    """Gives what is left of a gate once its retention is over (rule 8)."""
     return Gate(
-        gate_id, verdict.offset, verdict.opened_at, verdict=verdict, purged=True, tally=tally, legacy=legacy
+        gate_id, verdict.offset, verdict.opened_at, verdict=verdict, purged=True, stats=stats, legacy=legacy
     )
 
 
-def _open(step: Step, terms: Terms) -> None:
-    """Rule 6: early echoes are heard again under the new terms, all of them before the round may end."""
+def _open(step: Step, terms: GateTerms) -> None:
+    """Sets the terms. Early echoes are all taken again under them before the round may end (rule 6)."""
     gate, early = step.gate, step.gate.echoes
     gate.terms, gate.rounds, gate.echoes = terms, [Round(0)], []
-    for heard in early:
-        _keep(gate, heard.echo, heard.at, _why_not_counted(gate, heard.echo))
+    for kept in early:
+        _keep(gate, kept.echo, kept.at, _why_not_counted(gate, kept.echo))
     _ask(step, terms)
     _end_round_if_complete(step)
 
 
 def _open_by_echo(step: Step, echo: Echo) -> None:
-    """Rule 6. Where an opening is required the echo brings no defaults, and waits."""
+    """Opens the gate on the default terms. Where an opening is required, the echo waits for it (rule 6)."""
     if echo.defaults:
         step.gate.terms = echo.defaults
         _start_clock(step, Start(0))
-    _hear(step, echo)
+    _take_echo(step, echo)
 
 
-def _hold(step: Step, _: Hold) -> None:
-    """Rule 6: the defaults must not pass a plan whose planner asked for more. Its echoes wait."""
+def _await_opening(step: Step, _: AwaitOpening) -> None:
+    """Drops the default terms, which must not pass a plan whose planner asked for more (rule 6)."""
     gate = step.gate
     step.changed |= gate.revision < 0 or gate.terms is not None
     gate.terms, gate.rounds = None, [Round(0)]
-    gate.echoes = [Heard(heard.echo, heard.at, "not_opened") for heard in gate.echoes]
+    gate.echoes = [KeptEcho(kept.echo, kept.at, "not_opened") for kept in gate.echoes]
 
 
 def _start_clock(step: Step, start: Start) -> None:
-    """Rule 3: the first start of a round counts."""
+    """Sets the round's deadline, unless an earlier start has done so (rule 3)."""
     terms, current = step.gate.terms, step.gate.round
     if terms and start.round == current.number and current.started_at is None:
         current.started_at, current.deadline = step.at.time_ms, step.at.time_ms + terms.timeout_ms
         step.changed = True
 
 
-def _hear(step: Step, echo: Echo) -> None:
+def _take_echo(step: Step, echo: Echo) -> None:
+    """Counts an echo, or keeps it with the reason why it does not count, up to a limit."""
     gate = step.gate
     reason = _why_not_counted(gate, echo)
     if reason is None:
         _keep(gate, echo, step.at, None)
         _end_round_if_complete(step)
-    elif _may_count_later(gate, echo) or sum(1 for heard in gate.echoes if heard.reason) < IGNORED_ECHOES:
+    elif _may_count_later(gate, echo) or sum(1 for kept in gate.echoes if kept.reason) < IGNORED_ECHOES:
         _keep(gate, echo, step.at, reason)
     elif gate.echoes_truncated:
         return
@@ -135,30 +136,39 @@ def _hear(step: Step, echo: Echo) -> None:
 
 
 def _cancel(step: Step, _: Cancel) -> None:
-    if not step.gate.round.ran_its_course:
+    if not step.gate.round.is_complete:
         _judge_round(step)
     _decide(step, "cancelled", "the gate was cancelled")
 
 
 def _expire(step: Step, _: Expire) -> None:
-    """Rule 6. To drop the echoes in silence could hide a contradiction from an opening that came later."""
+    """Cancels a gate whose opening never came (rule 6).
+
+    If its echoes were silently dropped, a later opening could miss a contradiction among them.
+    """
     _decide(step, "cancelled", "no opening came")
 
 
-def _repeat_verdict(step: Step, _: Terms) -> None:
-    """Rule 7."""
+def _repeat_verdict(step: Step, _: GateTerms) -> None:
+    """Publishes the verdict again, for a planner that repeats its opening (rule 7)."""
     if step.gate.verdict and not step.published:
         step.published.append(step.gate.verdict.message)
 
 
 # What is not listed changes nothing.
 TRANSITIONS: dict[Phase, dict[type[Input], Callable[[Step, Any], None]]] = {
-    Phase.UNOPENED: {Terms: _open, Echo: _open_by_echo, Cancel: _cancel, Expire: _expire, Hold: _hold},
-    Phase.IMPLIED: {Terms: _open, Echo: _hear, Cancel: _cancel, Hold: _hold},
-    Phase.ASKED: {Start: _start_clock, Echo: _hear, Cancel: _cancel},
-    Phase.WAITING: {Echo: _hear, Cancel: _cancel},
-    Phase.DECIDED: {Terms: _repeat_verdict, Echo: _hear},
-    Phase.PURGED: {Terms: _repeat_verdict},
+    Phase.UNOPENED: {
+        GateTerms: _open,
+        Echo: _open_by_echo,
+        Cancel: _cancel,
+        Expire: _expire,
+        AwaitOpening: _await_opening,
+    },
+    Phase.IMPLIED: {GateTerms: _open, Echo: _take_echo, Cancel: _cancel, AwaitOpening: _await_opening},
+    Phase.ASKED: {Start: _start_clock, Echo: _take_echo, Cancel: _cancel},
+    Phase.WAITING: {Echo: _take_echo, Cancel: _cancel},
+    Phase.DECIDED: {GateTerms: _repeat_verdict, Echo: _take_echo},
+    Phase.PURGED: {GateTerms: _repeat_verdict},
 }
 
 
@@ -167,7 +177,10 @@ def _is_overdue(gate: Gate, at: Stamp) -> bool:
 
 
 def _why_not_counted(gate: Gate, echo: Echo) -> NotCounted | None:
-    """Rules 2 and 5. A second, different echo counts: against its executor."""
+    """Gives the reason why an echo does not count, or None if it does (rules 2 and 5).
+
+    An executor's second echo counts if it differs from the first, since it shows a contradiction.
+    """
     if gate.verdict:
         return "after_verdict"
     if gate.terms is None:
@@ -176,7 +189,7 @@ def _why_not_counted(gate: Gate, echo: Echo) -> NotCounted | None:
         return "not_on_roster"
     if echo.round > gate.round.number:
         return "wrong_round"
-    if echo.round < gate.round.number or gate.round.ran_its_course:
+    if echo.round < gate.round.number or gate.round.is_complete:
         return "late"
     earlier = gate.round.replies.get(echo.executor_id, [])
     if len(earlier) > 1 or (earlier and answer(earlier[0], gate.terms) == answer(echo, gate.terms)):
@@ -185,10 +198,10 @@ def _why_not_counted(gate: Gate, echo: Echo) -> NotCounted | None:
 
 
 def _may_count_later(gate: Gate, echo: Echo) -> bool:
-    """Whether an opening with another roster or other keys could make something of this echo."""
+    """Tells whether this echo could count under an opening with another roster or other keys."""
     if gate.phase not in _BEFORE_OPENING or echo.round != 0:
         return False
-    return not any(heard.echo == echo for heard in gate.echoes)
+    return not any(kept.echo == echo for kept in gate.echoes)
 
 
 def _has_no_room_to_wait(gate: Gate, echo: Echo) -> bool:
@@ -197,23 +210,23 @@ def _has_no_room_to_wait(gate: Gate, echo: Echo) -> bool:
 
 
 def _keep(gate: Gate, echo: Echo, at: Stamp, reason: NotCounted | None) -> None:
-    gate.echoes.append(Heard(echo, at, reason))
+    gate.echoes.append(KeptEcho(echo, at, reason))
     if reason is None:
         gate.round.replies.setdefault(echo.executor_id, []).append(echo)
 
 
 def _end_round_if_complete(step: Step) -> None:
-    """Rule 3."""
+    """Ends the round if every executor has replied (rule 3)."""
     if step.gate.terms and len(step.gate.round.replies) == len(step.gate.terms.executors):
         _end_round(step)
 
 
 def _end_round(step: Step) -> None:
-    """Rules 1 and 4."""
+    """Judges the round, and then decides the gate, waits, or asks again (rules 1 and 4)."""
     gate, terms = step.gate, step.gate.terms
     assert terms, "a round with no terms has no roster and no deadline to end it"
     _judge_round(step)
-    gate.round.ran_its_course = True
+    gate.round.is_complete = True
     step.ended_rounds.append(gate.round)
     if gate.round.judgement.agreed is not None:
         _decide(step, "pass")
@@ -225,14 +238,17 @@ def _end_round(step: Step) -> None:
         _ask_again(step)
 
 
-def _asked_to_wait_until(gate: Gate, terms: Terms) -> int:
-    """Rule 4. A wait runs from its echo, as the limit that the executor has met does."""
+def _asked_to_wait_until(gate: Gate, terms: GateTerms) -> int:
+    """Gives the time before which executors have asked not to be asked again, or 0 (rule 4).
+
+    Each wait counts from its own echo, as the rate limit that the executor has met does.
+    """
     if "retry_after_seconds" in terms.keys:  # Only stored terms of the first edition have such a key.
         return 0
     ends = (
-        heard.at.time_ms + min(heard.echo.retry_after_ms, terms.timeout_ms)
-        for heard in gate.echoes
-        if heard.echo.retry_after_ms and heard.reason is None and heard.echo.round == gate.round.number
+        kept.at.time_ms + min(kept.echo.retry_after_ms, terms.timeout_ms)
+        for kept in gate.echoes
+        if kept.echo.retry_after_ms and kept.reason is None and kept.echo.round == gate.round.number
     )
     return max(ends, default=0)
 
@@ -251,7 +267,7 @@ def _judge_round(step: Step) -> None:
         step.gate.round.judgement = judge(step.gate.terms, step.gate.round.replies, legacy=step.gate.legacy)
 
 
-def _ask(step: Step, terms: Terms) -> None:
+def _ask(step: Step, terms: GateTerms) -> None:
     step.published.append(messages.asked(step.gate, terms))
     step.asked_rounds.append(step.gate.round.number)
     step.changed = True

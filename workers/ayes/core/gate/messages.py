@@ -1,10 +1,10 @@
-"""The records that a gate writes. Each depends on its history alone, so a repeat has the same bytes."""
+"""Builds the events that a gate writes. Each depends on its history alone, so a repeat has the same bytes."""
 
 from ayes.core.gate.history import Gate
-from ayes.core.gate.inputs import FIRST_EDITION, Terms
+from ayes.core.gate.inputs import FIRST_EDITION, GateTerms
 from ayes.core.gate.judging import NO_OBJECTION, Judgement, Problems, cut_problems, with_contested
 from ayes.core.gate.openings import InvalidOpening
-from ayes.core.state.rows import Record
+from ayes.core.state.rows import KeyValue
 from ayes_schemas import BadEvent, GateOpened, terms_hash
 from ayes_schemas.echoes import ClockStarted, ClockTicked
 from ayes_schemas.gates import GateAsked, GateDecided, GateRefused, Route
@@ -23,7 +23,8 @@ _NOT_IN_LEGACY = {
 }
 
 
-def asked(gate: Gate, terms: Terms) -> str:
+def asked(gate: Gate, terms: GateTerms) -> str:
+    """Gives the `gate.asked` request for the gate's current round, as JSON."""
     before = gate.rounds[-2].judgement if gate.round.number else NO_OBJECTION
     request = GateAsked(
         id=f"{gate.id}/asked/{gate.round.number}",
@@ -45,6 +46,7 @@ def asked(gate: Gate, terms: Terms) -> str:
 
 
 def decided(gate: Gate, route: Route, why: str | None) -> str:
+    """Gives the `gate.decided` verdict, as JSON."""
     last, terms, contested = gate.round, gate.terms, _contested_keys(gate)
     hint = _hint(last.judgement, [] if gate.legacy else contested, why, last.number)
     verdict = GateDecided(
@@ -66,6 +68,7 @@ def decided(gate: Gate, route: Route, why: str | None) -> str:
 
 
 def refused(opening: GateOpened | InvalidOpening, fault: BadEvent, offset: int) -> str:
+    """Gives the `gate.refused` answer to an opening, as JSON."""
     refusal = GateRefused(
         id=f"{opening.gate_id}/refused/{offset}",
         gate_id=opening.gate_id,
@@ -87,8 +90,8 @@ def _json(message: GateAsked | GateDecided, gate: Gate) -> str:
     return message.model_dump_json(exclude=_NOT_IN_LEGACY if gate.legacy else None)
 
 
-def _last_problems(gate: Gate, terms: Terms) -> Problems:
-    """An executor that has since been silent is told again what was wrong with its last echo."""
+def _last_problems(gate: Gate, terms: GateTerms) -> Problems:
+    """Gives each executor's problems from its latest echo, even if it has been silent since."""
     last = {name: each.judgement.problems for each in gate.rounds[:-1] for name in each.replies}
     own = {name: last[name][name] for name in terms.executors if name in last.get(name, ())}
     if terms.edition == FIRST_EDITION or not gate.round.number:
@@ -103,6 +106,7 @@ def _contested_keys(gate: Gate) -> list[str]:
 
 
 def _hint(judgement: Judgement, contested: list[str], why: str | None, clarifies: int) -> str:
+    """Says in one line why the gate did not pass."""
     findings, clauses = judgement.findings, []
     if judgement.dissenters:
         clauses.append(
@@ -129,9 +133,9 @@ def _hint(judgement: Judgement, contested: list[str], why: str | None, clarifies
     return f"{HINT_PREFIX}{'; '.join(clauses)} after {clarifies} clarify round{'' if clarifies == 1 else 's'}"
 
 
-def start(gate_id: str, round_number: int) -> Record:
+def start(gate_id: str, round_number: int) -> KeyValue:
     return gate_id.encode(), ClockStarted(gate_id=gate_id, round=round_number).model_dump_json().encode()
 
 
-def tick(gate_id: str) -> Record:
+def tick(gate_id: str) -> KeyValue:
     return gate_id.encode(), ClockTicked(gate_id=gate_id).model_dump_json().encode()

@@ -1,4 +1,4 @@
-"""One partition's gates: events in, changes out."""
+"""Applies one partition's events to their gates, and collects the outputs, facts and rows that result."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -8,13 +8,12 @@ from typing import Any
 import orjson
 
 from ayes.core.gate import machine, messages, openings, views
-from ayes.core.gate.evidence import parts_in, tally_of
 from ayes.core.gate.facts import fact, fold, marker, marker_key
 from ayes.core.gate.history import Gate, Verdict
 from ayes.core.gate.inputs import (
+    AwaitOpening,
     Cancel,
     Expire,
-    Hold,
     Input,
     Stamp,
     Start,
@@ -24,13 +23,14 @@ from ayes.core.gate.inputs import (
     echo_of,
     terms_of,
 )
-from ayes.core.gate.openings import Arrival, InvalidOpening
+from ayes.core.gate.openings import GateEvent, InvalidOpening
+from ayes.core.gate.outcomes import participation_in, stats_of
+from ayes.core.gate.stats import GateStats
 from ayes.core.gate.store import Entry, GateStore
-from ayes.core.gate.tally import Tally
 from ayes.core.rules import Rules
 from ayes.core.state.changes import Changes
 from ayes.core.state.job import Job, Steps, Ticks
-from ayes.core.state.rows import Record, Rows
+from ayes.core.state.rows import KeyValue, Rows
 from ayes.core.state.timers import OVERDUE_AFTER_MS, TICKS_AT_ONCE
 from ayes_schemas import BadEvent, ExecutorEchoed, GateCancelled, GateOpened, Topic, limits, tracing
 from ayes_schemas.echoes import ClockStarted, ClockTicked
@@ -40,7 +40,7 @@ _FACT_BYTES = 2 * limits.KIB  # in memory, besides its value
 
 
 class GateProcessor:
-    """See ayes.core.state.job.Processor."""
+    """The Processor of ayes.core.state.job for the echoes topic."""
 
     def __init__(self, rows: Rows, rules: Rules) -> None:
         self._store = GateStore(rows, retention_ms=round(rules.gate_retention_seconds * 1000))
@@ -50,13 +50,13 @@ class GateProcessor:
         self._changes = Changes()
         self._bytes = 0  # published or restored since the last drain
 
-    def prepare(self, event: Arrival) -> tuple[Arrival, int]:
+    def prepare(self, event: GateEvent) -> tuple[GateEvent, int]:
         return event, 0
 
-    def prefetch_keys(self, events: Iterable[Arrival]) -> Iterable[list[bytes]]:
+    def prefetch_keys(self, events: Iterable[GateEvent]) -> Iterable[list[bytes]]:
         return ()  # open gates are cached
 
-    def apply(self, event: Arrival, offset: int, log_time_ms: int) -> None:
+    def apply(self, event: GateEvent, offset: int, log_time_ms: int) -> None:
         entry = self._store.find(event.gate_id)
         gate, at = entry.gate, Stamp(offset, max(log_time_ms, 0))
         if offset <= gate.revision:  # A stored fact proves that all outputs up to it were delivered.
@@ -68,8 +68,8 @@ class GateProcessor:
         except BadEvent as fault:
             if isinstance(event, GateOpened | InvalidOpening):
                 self._publish(gate.id, messages.refused(event, fault, offset))
-                if machine.may_be_opened(gate, at) and machine.advance(gate, Hold(), at).changed:
-                    self._write(entry, *fact(gate, Hold(), at))
+                if machine.may_be_opened(gate, at) and machine.advance(gate, AwaitOpening(), at).changed:
+                    self._write(entry, *fact(gate, AwaitOpening(), at))
             raise
         step = machine.advance(gate, record, at)
         for message in step.published:
@@ -83,7 +83,7 @@ class GateProcessor:
         elif isinstance(record, Tick) and not step.changed:
             self._store.snooze(entry, at.time_ms)
 
-    def restore(self, key: str, facts: Iterable[Record]) -> Steps:
+    def restore(self, key: str, facts: Iterable[KeyValue]) -> Steps:
         entry = self._store.find(key)
         for fact_key, value in facts:
             self._store.write(entry, fact_key, value)
@@ -106,41 +106,42 @@ class GateProcessor:
         return changes
 
     def tick(self, now_ms: int) -> Ticks:
-        return Ticks(self.ring(now_ms), self.next_due(), *self.census(now_ms))
+        return Ticks(self.ring(now_ms), self.next_due(), *self.count_open(now_ms))
 
     def next_due(self, *, purges: bool = True) -> int | None:
-        """When `ring` next has something."""
+        """Gives the time at which `ring` will next have a tick, if there is any timer."""
         times = (self._store.deadlines.next_due(), self._store.purges.next_due() if purges else None)
         return min((time for time in times if time is not None), default=None)
 
-    def ring(self, now_ms: int, *, purges: bool = True) -> list[Record]:
-        """The ticks to append now, deadlines first. Each is given once, unless it is stamped too early."""
+    def ring(self, now_ms: int, *, purges: bool = True) -> list[KeyValue]:
+        """Gives the ticks to append now, deadlines first. Each comes once, unless it is stamped too early."""
         due = self._store.deadlines.ring(now_ms, TICKS_AT_ONCE)
         if purges:
             due += self._store.purges.ring(now_ms, TICKS_AT_ONCE - len(due))
         return [messages.tick(self._store.deadlines.name_in(key).decode()) for key in due]
 
     def view(self, gate_id: str) -> dict[str, Any] | None:
-        """A GateView as JSON."""
+        """Gives a gate's GateView as JSON, or None if the gate is unknown."""
         entry = self._store.find(gate_id)
         return views.view(entry.gate).model_dump(mode="json") if entry.facts else None
 
     def last_event(self, gate_id: str) -> dict[str, Any] | None:
-        """What the gate published last: its verdict, or its latest request."""
+        """Gives what the gate published last: its verdict, or its latest request."""
         gate = self._store.find(gate_id).gate
         was_asked = gate.terms and (gate.terms.hash or gate.round.number)
         if gate.verdict:
             return dict(orjson.loads(gate.verdict.message))
         return dict(orjson.loads(messages.asked(gate, gate.terms))) if gate.terms and was_asked else None
 
-    def tally(self, since: date | None = None) -> Tally:
-        return self._store.tally(since)
+    def tally(self, since: date | None = None) -> GateStats:
+        """Gives the statistics of the gates decided on that day or later, with the number now open."""
+        return self._store.stats(since)
 
-    def census(self, now_ms: int) -> tuple[int, int]:
-        """How many gates are open, and how many of those are well past their deadline."""
+    def count_open(self, now_ms: int) -> tuple[int, int]:
+        """Gives how many gates are open, and how many of those are well past their deadline."""
         return self._store.open_count, self._store.deadlines.count_before(now_ms - OVERDUE_AFTER_MS)
 
-    def _input(self, event: Arrival, gate: Gate) -> Input:
+    def _input(self, event: GateEvent, gate: Gate) -> Input:
         match event:
             case ExecutorEchoed():
                 opens = gate.revision < 0 and not self._rules.require_opening
@@ -169,7 +170,7 @@ class GateProcessor:
 
     def _count(self, step: machine.Step) -> None:
         counts, verdict = self._changes.counts, step.gate.verdict
-        parts = (part for each in step.ended_rounds for part in parts_in(step.gate, each))
+        parts = (part for each in step.ended_rounds for part in participation_in(step.gate, each))
         for executor, outcome, keys in parts:
             counts["rounds", executor, outcome] += 1
             counts.update(("misreads", executor, key) for key in keys)
@@ -180,8 +181,9 @@ class GateProcessor:
             self._changes.timings.append((("gates", *labels), verdict.took_ms / 1000))
 
     def _purge(self, entry: Entry, verdict: Verdict) -> None:
+        """Replaces all of a gate's facts with one that holds only its verdict and its statistics."""
         gate = entry.gate
-        entry.gate = machine.purged(gate.id, verdict, tally_of(gate), legacy=gate.legacy)
+        entry.gate = machine.purged(gate.id, verdict, stats_of(gate), legacy=gate.legacy)
         # The marker goes first, so that a crash cannot leave records that fold to an open gate.
         self._write(entry, *marker(entry.gate))
         self._delete_records(entry)

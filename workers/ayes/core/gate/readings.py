@@ -1,19 +1,40 @@
-"""An echo under its gate's terms: the values that are compared, and whether they say anything."""
+"""Picks out the values of an echo that its gate compares, and finds those that say nothing."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import to_json
 
-from ayes.core.gate.blanks import is_blank, is_non_answer
-from ayes.core.gate.inputs import FIRST_EDITION, Echo, Terms
-from ayes_schemas.comparing import Compare, Value, held, identity, is_text
+from ayes.core.gate.inputs import FIRST_EDITION, Echo, GateTerms
+from ayes_schemas.comparing import Compare, Value, folded, held, identity, is_text
+
+_LONGEST_NON_ANSWER = 120
+
+_SOURCE = r"(?:(?:the|this) )?(?:plan|text|request|input|prompt|document)"
+_TOLD = r"(?:specified|stated|mentioned|given|provided|defined|listed|indicated|included|found)"
+_PHRASE = "|".join(
+    (
+        r"unknown|unclear|unsure|uncertain|unspecified|unstated|undefined|undetermined|unavailable",
+        r"n ?a|tb[acd]|to be (?:determined|decided|confirmed|announced)|null|missing",
+        rf"not (?:yet |explicitly |clearly )?(?:{_TOLD}|known|clear|sure|applicable|available|determined)",
+        rf"(?:none|nothing|no(?: \w+){{1,2}}) {_TOLD}",
+        r"(?:no|not enough|insufficient) (?:idea|answer|information|info|data|context)(?: available)?",
+        r"(?:i )?(?:do not|don t|dont) know",
+        r"(?:i )?(?:cannot|can t|could not|unable to) (?:be determined|determine|tell|say)",
+        rf"(?:{_SOURCE} )?(?:does not|doesn t) (?:say|specify|state)",
+    )
+)
+_ONE = rf"(?:{_PHRASE})(?: (?:in|by|from) {_SOURCE})?"
+_NON_ANSWER = re.compile(rf"{_ONE}(?: {_ONE}){{0,2}}")
+_SHRUG = re.compile(r"\?+|[-\u2010-\u2015]+|\.\.\.")
+_WORD = re.compile(r"[^\W_]+")
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
-    """A value of one key. Two are equal if the key's way of comparing says so."""
+class ComparedValue:
+    """An executor's value for one key. Two are equal if the key's way of comparing says so."""
 
     value: Any = field(compare=False)
     how: Compare
@@ -27,27 +48,28 @@ class Said:
 
 
 # By key. None is a value of a type that its key cannot hold.
-Answer = dict[str, Said | None]
+Answer = dict[str, ComparedValue | None]
 
 
-def said(value: Any, key: str, terms: Terms | None) -> Said | None:
+def compared_value(value: Any, key: str, terms: GateTerms | None) -> ComparedValue | None:
     """Gives a value as its key holds it, or None if it has a type that the key cannot hold."""
     how = terms.how(key) if terms else "exact"
     if how == "exact" and terms and terms.edition == FIRST_EDITION and not is_text(value):
         return None
-    return None if (kept := held(value, how)) is None else Said(kept, how, identity(kept, how))
+    return None if (kept := held(value, how)) is None else ComparedValue(kept, how, identity(kept, how))
 
 
-def given(echo: Echo, terms: Terms) -> Answer:
+def given(echo: Echo, terms: GateTerms) -> Answer:
+    """Gives an echo's value for each of the gate's keys that it has."""
     return _answer(echo.values(), terms)
 
 
-def answer(echo: Echo, terms: Terms) -> Answer | None:
-    """All of an echo that matters. None for an error, even one that comes with a reading."""
+def answer(echo: Echo, terms: GateTerms) -> Answer | None:
+    """Gives the values by which an echo is compared. An error gives None, even if it has a reading."""
     return None if echo.error else given(echo, terms)
 
 
-def expected(terms: Terms) -> Answer:
+def expected(terms: GateTerms) -> Answer:
     return _answer(terms.expected, terms)
 
 
@@ -59,18 +81,18 @@ def empty_keys(reading: Answer, wanted: Answer) -> list[str]:
     """
     values = {key: each.value for key, each in reading.items() if each}
     lists = [value for value in values.values() if isinstance(value, list)]
-    is_empty = all(map(is_blank, lists if len(lists) > 1 else values.values()))
+    is_empty = all(map(_is_blank, lists if len(lists) > 1 else values.values()))
     return [
         key
         for key, value in values.items()
-        if (is_non_answer(value) or (is_empty and is_blank(value))) and reading[key] != wanted.get(key)
+        if (_is_non_answer(value) or (is_empty and _is_blank(value))) and reading[key] != wanted.get(key)
     ]
 
 
 def first_edition_empty_keys(reading: Answer, wanted: Answer) -> list[str]:
     """Gives the same for terms of the first edition, where only text is blank and one list is enough."""
     values = {key: each.value for key, each in reading.items() if each}
-    blanks = [key for key, value in values.items() if is_text(value) and is_blank(value)]
+    blanks = [key for key, value in values.items() if is_text(value) and _is_blank(value)]
     lists = [key for key, value in values.items() if isinstance(value, list)]
     if not set(lists or values).issubset(blanks):
         return []
@@ -78,10 +100,32 @@ def first_edition_empty_keys(reading: Answer, wanted: Answer) -> list[str]:
 
 
 def legacy_empty_keys(reading: Answer, _wanted: Answer) -> list[str]:
-    """Only a list with no item is blank, expected or not."""
+    """Gives the same for a legacy gate, where only an empty list is blank, even if it is expected."""
     lists = {key: each.value for key, each in reading.items() if each and isinstance(each.value, list)}
     return [] if any(lists.values()) else list(lists)
 
 
-def _answer(values: dict[str, Any], terms: Terms) -> Answer:
-    return {key: said(values[key], key, terms) for key in terms.keys if key in values}
+def _answer(values: dict[str, Any], terms: GateTerms) -> Answer:
+    return {key: compared_value(values[key], key, terms) for key in terms.keys if key in values}
+
+
+def _is_blank(value: Any) -> bool:
+    """Tells whether a JSON value holds nothing but nulls and white space, at any depth."""
+    if isinstance(value, dict | list):
+        return all(map(_is_blank, value.values() if isinstance(value, dict) else value))
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _is_non_answer(value: Any) -> bool:
+    """Tells whether a value is "unknown" or its like, a list of only those, or an object with one.
+
+    "none" is not among them, since it is a real answer to a question such as what to drop.
+    """
+    if isinstance(value, dict):
+        return any(map(_is_non_answer, value.values()))
+    if isinstance(value, list):
+        return not _is_blank(value) and all(_is_blank(item) or _is_non_answer(item) for item in value)
+    if not isinstance(value, str) or len(value := value.strip()) > _LONGEST_NON_ANSWER:
+        return False
+    text = folded(value)
+    return bool(_SHRUG.fullmatch(text) or _NON_ANSWER.fullmatch(" ".join(_WORD.findall(text))))

@@ -1,13 +1,13 @@
-"""One partition's gates in the local rows, with the most recent ones folded in memory.
+"""Keeps one partition's gates in the local rows, and caches the most recent ones in memory.
 
-Key                         Value
-f, a fact's key             the fact
-s, gate id                  the gate's summary
-L                           the catalog of gates
-d, deadline, gate id        a timer for a round that is running, or for the wait before the next
-p, time, gate id            a timer for a gate that is yet to be purged
-n                           the number of open gates
-t, day                      the tally of the gates decided on that day
+Key                    Value
+f, a fact's key        the fact
+s, gate id             the gate's summary
+L                      the catalog of gates
+d, deadline, gate id   a timer for a round that is running, or for the wait before the next
+p, time, gate id       a timer for a gate that is yet to be purged
+n                      the number of open gates
+t, day                 the statistics of the gates decided on that day
 """
 
 from collections import OrderedDict
@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from datetime import date
 
 from ayes.core.gate import facts, views
-from ayes.core.gate.evidence import tally_of
 from ayes.core.gate.history import Gate
 from ayes.core.gate.lists import GateLists
-from ayes.core.gate.tally import Tally
+from ayes.core.gate.outcomes import stats_of
+from ayes.core.gate.stats import GateStats
 from ayes.core.state.encoding import length_prefixed
 from ayes.core.state.rows import Rows
 from ayes.core.state.timers import Timers
@@ -28,7 +28,7 @@ CACHE_BYTES = 16 * 1024 * 1024
 
 FACTS = b"f"
 _OPEN_COUNT = b"n"
-_TALLIES = b"t"
+_STATS = b"t"
 _EPOCH = date(1970, 1, 1)
 _DAY_MS = 24 * 60 * 60 * 1000
 
@@ -57,7 +57,7 @@ class GateStore:
         self._writes: dict[bytes, bytes | None] = {}
 
     def find(self, gate_id: str) -> Entry:
-        """The entry of an unknown gate has no facts."""
+        """Gives a gate's entry. That of an unknown gate has no facts."""
         if entry := self._changed.get(gate_id):
             return entry
         if entry := self._cache.get(gate_id):
@@ -83,9 +83,9 @@ class GateStore:
             entry.facts[key] = value
 
     def drain(self) -> dict[bytes, bytes | None]:
-        """The facts written since the last drain, with the rows derived from them."""
+        """Gives the rows to write: the facts since the last drain, and the rows derived from them."""
         open_before = self.open_count
-        self._add_to_tallies()
+        self._add_to_stats()
         self.lists.update([views.summary(entry.gate) for entry in self._changed.values()], self._writes)
         for entry in self._changed.values():
             self.open_count += (entry.gate.status == "open") - (entry.status == "open")
@@ -98,29 +98,29 @@ class GateStore:
         return writes
 
     def snooze(self, entry: Entry, stamped_ms: int) -> None:
-        """Makes sure that a tick which ended nothing is not the gate's last."""
+        """Has the gate's timer ring again, after a tick that came too early to end anything."""
         if entry.timer_key:
             self._timers(entry.timer_key).snooze(entry.timer_key, stamped_ms)
 
     def has_outlived_retention(self, gate: Gate, time_ms: int) -> bool:
         return gate.retained_since is not None and time_ms >= gate.retained_since + self.purges.delay_ms
 
-    def tally(self, since: date | None) -> Tally:
-        """Of the gates decided on that day or later, and with the number that are open now."""
-        total = Tally()
+    def stats(self, since: date | None) -> GateStats:
+        """Adds up the gates decided on that day or later, and notes how many are open now."""
+        total = GateStats()
         total.statuses["open"] = self.open_count
-        for _, stored in self._rows.scan(_TALLIES, _day(((since or _EPOCH) - _EPOCH).days * _DAY_MS)):
-            total.add(Tally.model_validate_json(stored))
+        for _, stored in self._rows.scan(_STATS, _day(((since or _EPOCH) - _EPOCH).days * _DAY_MS)):
+            total.add(GateStats.model_validate_json(stored))
         return total
 
-    def _add_to_tallies(self) -> None:
-        """Each gate counts once: in the write that first lists it as decided."""
-        days: dict[bytes, Tally] = {}
+    def _add_to_stats(self) -> None:
+        """Adds each newly decided gate to its day's statistics, in the write that first lists it so."""
+        days: dict[bytes, GateStats] = {}
         for entry in self._changed.values():
             if entry.status in (None, "open") and (verdict := entry.gate.verdict):
-                if (key := _TALLIES + _day(verdict.decided_at)) not in days:
-                    days[key] = Tally.model_validate_json(self._rows.get(key) or b"{}")
-                days[key].add(tally_of(entry.gate))
+                if (key := _STATS + _day(verdict.decided_at)) not in days:
+                    days[key] = GateStats.model_validate_json(self._rows.get(key) or b"{}")
+                days[key].add(stats_of(entry.gate))
         self._writes |= {key: day.model_dump_json().encode() for key, day in days.items()}
 
     def _timer_key(self, gate: Gate) -> bytes | None:

@@ -1,13 +1,13 @@
-"""A gate as people see it. Until its verdict it is sealed: it shows who has replied, never with what."""
+"""Shows a gate to people. Until its verdict it is sealed: it shows who has replied, but not with what."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic_core import to_json
 
-from ayes.core.gate.history import Gate, Heard, Round
-from ayes.core.gate.inputs import Terms
-from ayes.core.gate.readings import said
+from ayes.core.gate.history import Gate, KeptEcho, Round
+from ayes.core.gate.inputs import GateTerms
+from ayes.core.gate.readings import compared_value
 from ayes_schemas import GateDecided
 from ayes_schemas.echoes import Reading
 from ayes_schemas.gate_views import EchoView, GateSummary, GateView, RoundView, TermsView
@@ -18,7 +18,7 @@ _LAST_MS = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // timedelta(milliseconds
 
 
 def summary(gate: Gate) -> GateSummary:
-    roster = gate.terms.executors if gate.terms and not gate.verdict and not gate.round.ran_its_course else []
+    roster = gate.terms.executors if gate.terms and not gate.verdict and not gate.round.is_complete else []
     return GateSummary(
         gate_id=gate.id,
         thread_id=gate.thread_id,
@@ -44,7 +44,7 @@ def view(gate: Gate) -> GateView:
     )
 
 
-def _terms(terms: Terms, decided: bool) -> TermsView:
+def _terms(terms: GateTerms, decided: bool) -> TermsView:
     return TermsView(
         executors=terms.executors,
         keys=terms.keys,
@@ -59,7 +59,7 @@ def _terms(terms: Terms, decided: bool) -> TermsView:
 
 
 def _round(gate: Gate, shown: Round) -> RoundView:
-    echoes = [heard for heard in gate.echoes if min(heard.echo.round, gate.round.number) == shown.number]
+    echoes = [kept for kept in gate.echoes if min(kept.echo.round, gate.round.number) == shown.number]
     whole = RoundView(
         **vars(shown.judgement.findings),
         round=shown.number,
@@ -67,13 +67,16 @@ def _round(gate: Gate, shown: Round) -> RoundView:
         started_at=_time_if_any(shown.started_at),
         deadline=_time_if_any(shown.deadline),
         ended_at=_time_if_any(shown.ended_at),
-        echoes=[_echo(heard, gate.terms) for heard in echoes],
+        echoes=[_echo(kept, gate.terms) for kept in echoes],
     )
     return whole if gate.verdict else _sealed(whole)
 
 
 def _sealed(shown: RoundView) -> RoundView:
-    """Hides each value, and what hints at one: an error may quote a reading, and a cut tells of its size."""
+    """Hides each value in a round, and all that hints at one.
+
+    An error may quote a reading, and a truncated list tells of its size.
+    """
     faults = [fault for fault in shown.faults if fault.kind != "empty"]
     hidden = {
         "diffs": [],
@@ -86,21 +89,21 @@ def _sealed(shown: RoundView) -> RoundView:
     return shown.model_copy(update=hidden)
 
 
-def _echo(heard: Heard, terms: Terms | None) -> EchoView:
+def _echo(kept: KeptEcho, terms: GateTerms | None) -> EchoView:
     return EchoView(
-        executor_id=heard.echo.executor_id,
-        round=heard.echo.round,
-        offset=heard.at.offset,
-        logged_at=_time(heard.at.time_ms),
-        reading=_shown(heard.echo.values(), terms),
-        error=heard.echo.error,
-        counted=heard.reason is None,
-        reason=heard.reason,
+        executor_id=kept.echo.executor_id,
+        round=kept.echo.round,
+        offset=kept.at.offset,
+        logged_at=_time(kept.at.time_ms),
+        reading=_shown(kept.echo.values(), terms),
+        error=kept.echo.error,
+        counted=kept.reason is None,
+        reason=kept.reason,
     )
 
 
-def _shown(values: dict[str, Any], terms: Terms | None) -> Reading:
-    usable = {key: said(value, key, terms) for key, value in values.items()}
+def _shown(values: dict[str, Any], terms: GateTerms | None) -> Reading:
+    usable = {key: compared_value(value, key, terms) for key, value in values.items()}
     return {key: each.shown if each else to_json(values[key]).decode() for key, each in usable.items()}
 
 

@@ -1,4 +1,4 @@
-"""Lists of a partition's threads or gates, in several orders, filtered by group.
+"""Lists a partition's threads or gates in several orders, filtered by a group such as their status.
 
     Key, after the catalog's prefix    Value
     order, group, NUL, position        the id
@@ -7,19 +7,20 @@
     "t"                                how many such listings each group has
 
 A busy thread moves with every event, and each move would leave deleted keys for every page to step over. So
-the ids that changed last are listed from memory, and their rows are brought up to date when they leave it.
+the ids that changed last are listed from memory, by `Recent`. Their rows are written when they leave it.
 """
 
 import heapq
-from collections import Counter
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
+from operator import itemgetter
 
 import orjson
 
 from ayes.core.state.encoding import to_json
 from ayes.core.state.job import Steps
-from ayes.core.state.recent import Listing, Place, Recent, by_id
 from ayes.core.state.rows import Rows
 
 RECENT = 1024
@@ -27,28 +28,115 @@ MOST_SORTED = 200
 
 _MIDDLE = 2**63
 
+# A group, and then a sort value for each order, or None to be left out of it.
+Listing = tuple[str | None, ...]
+Place = tuple[str, str]  # a position in an order, and the id that has it
+
+_POSITION = itemgetter(0)
+
 
 class TooMany(Exception):
     """A search has found more than can be sorted."""
 
 
 def rising(number: int) -> str:
-    """A sort value for a number of 64 bits."""
+    """Encodes a number of 64 bits as text that sorts in the same order."""
     return f"{_MIDDLE + number:016x}"
 
 
 def id_at(position: str) -> str:
-    """Of a position that is only `by_id`."""
+    """Gives the id back from a position that `by_id` made."""
     return position[3:]
 
 
 def by_text(text: str) -> str:
-    """A sort value to search by, in any letter case."""
+    """Encodes text as a sort value that can be searched by prefix, in any letter case."""
     return text.casefold() + "\0"
 
 
+def by_id(name: str) -> str:
+    """Encodes an id as the last part of a position. Shorter ids sort first."""
+    return f"{len(name.encode()):03x}{name}"
+
+
+class Recent:
+    """The ids that changed last, listed from memory.
+
+    A change is only noted. The next reader describes and sorts the changed ids, so writes stay cheap.
+    """
+
+    def __init__(self, describe: Callable[[str], Listing], names: Iterable[str]) -> None:
+        self._describe = describe
+        self.listings: OrderedDict[str, Listing] = OrderedDict.fromkeys(names, ())  # as last described
+        self._changed = set(self.listings)
+        self._sizes = Counter[str | None]()
+        self._orders: dict[int, list[tuple[str, str, str | None]]] = {}  # places, each with its group
+
+    def touch(self, name: str) -> None:
+        self.listings.setdefault(name, ())
+        self.listings.move_to_end(name)
+        self._changed.add(name)
+
+    def pop_oldest(self) -> tuple[str, Listing]:
+        name, listing = self.listings.popitem(last=False)
+        self._count(name, listing, -1)
+        if name in self._changed:
+            self._changed.remove(name)
+            listing = self._describe(name)
+        return name, listing
+
+    def listing(self, name: str) -> Listing | None:
+        self._catch_up()
+        return self.listings.get(name)
+
+    def sizes(self) -> Counter[str | None]:
+        """Counts the recent ids in each group."""
+        self._catch_up()
+        return self._sizes
+
+    def scan(self, order: int, groups: Collection[str], after: str, prefix: str) -> Iterator[Place]:
+        self._catch_up()
+        if (places := self._orders.get(order)) is None:
+            values = [(name, listing[order], listing[0]) for name, listing in self.listings.items()]
+            places = self._orders[order] = sorted(
+                (value + by_id(name), name, group) for name, value, group in values if value is not None
+            )
+        start = max(bisect_right(places, after, key=_POSITION), bisect_left(places, prefix, key=_POSITION))
+        for position, name, group in islice(places, start, None):
+            if not position.startswith(prefix):
+                return
+            if group in groups:
+                yield position, name
+
+    def _catch_up(self) -> None:
+        if 4 * len(self._changed) > len(self.listings):
+            self._orders = {}  # Sorting anew is quicker than so many moves.
+        for name in list(self._changed):
+            listing = self._describe(name)
+            self._count(name, self.listings[name], -1)
+            self._count(name, listing, 1)
+            self.listings[name] = listing
+            self._changed.remove(name)
+
+    def _count(self, name: str, listing: Listing, step: int) -> None:
+        """Adds a listing if `step` is 1, and takes it back if -1."""
+        if not listing:
+            return
+        self._sizes[listing[0]] += step
+        for order, places in self._orders.items():
+            if (value := listing[order]) is not None:
+                place = value + by_id(name), name, listing[0]
+                if step > 0:
+                    insort(places, place)
+                else:
+                    del places[bisect_left(places, place)]
+
+
 class Catalog:
-    """Orders are numbered from 1, by their place in a Listing. `describe` makes a current one."""
+    """The lists of one partition.
+
+    `describe` gives an id's current Listing. Orders are numbered from 1, by their place in a Listing.
+    """
 
     def __init__(
         self, rows: Rows, prefix: bytes, describe: Callable[[str], Listing], recent: int | None = None
@@ -61,7 +149,7 @@ class Catalog:
         self._totals = Counter[str | None](orjson.loads(rows.get(prefix + b"t") or b"{}"))
 
     def update(self, changed: Collection[str], writes: dict[bytes, bytes | None]) -> Steps:
-        """The writes must be stored before the catalog is used again."""
+        """Notes that these ids have changed. Store what it adds to `writes` before the next use."""
         # Many changes at once mean a backlog, in which most of these ids will soon move again.
         recent, room = self._recent, self._most_recent + min(len(changed), self._most_recent)
         for name in changed:
@@ -77,11 +165,11 @@ class Catalog:
             writes[self._prefix + b"t"] = to_json(+self._totals)
 
     def totals(self) -> Counter[str | None]:
-        """By group."""
+        """Counts the ids in each group."""
         return self._totals + self._recent.sizes() - self._filed_totals
 
     def scan(self, order: int, groups: Collection[str], after: str = "", prefix: str = "") -> Iterator[Place]:
-        """The ids in these groups whose sort values start with `prefix`."""
+        """Gives in order the ids in these groups that come past `after`, and whose values have `prefix`."""
         filed = [self._scan_group(order, group, after, prefix) for group in groups if self._totals[group]]
         return heapq.merge(self._recent.scan(order, groups, after, prefix), *filed)
 
@@ -105,6 +193,7 @@ class Catalog:
         return self._loaded
 
     def _recall(self, name: str) -> None:
+        """Reads what the rows say of an id that becomes recent, so that it is not counted twice."""
         if filed := self._stored(name):
             self._filed[name] = filed
             self._filed_totals[filed[0]] += 1
@@ -113,6 +202,7 @@ class Catalog:
         return tuple(orjson.loads(self._rows.get(self._key(b"l", name)) or b"[]"))
 
     def _file(self, name: str, listing: Listing, writes: dict[bytes, bytes | None]) -> None:
+        """Brings the rows of an id up to date, as it leaves the recent ones."""
         filed, raw, suffix = self._filed.pop(name, ()), name.encode(), by_id(name)
         writes[self._key(b"r", name)] = None
         if filed:

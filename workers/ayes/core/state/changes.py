@@ -1,23 +1,23 @@
-"""What a processor hands back. It does not say where anything is kept."""
+"""The changes that a processor hands back for the runtime to commit."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ayes.core.state.rows import Record, Write
+from ayes.core.state.rows import KeyValue, Write
 from ayes_schemas import Topic
 
 
 @dataclass(slots=True)
 class Changes:
-    """Everything that a slice of the log brings about, in the order in which it is carried out."""
+    """Everything that some events have brought about, in the order in which it is committed."""
 
-    outputs: dict[Topic, list[Record]] = field(default_factory=dict)
-    # For a topic whose outputs have headers, each one's.
+    outputs: dict[Topic, list[KeyValue]] = field(default_factory=dict)
+    # The headers of each output, for the topics whose outputs have any.
     headers: dict[Topic, list[list[tuple[str, bytes]]]] = field(default_factory=dict)
     # Records for this partition of the input topic, appended once the outputs are delivered.
-    appends: list[Record] = field(default_factory=list)
+    appends: list[KeyValue] = field(default_factory=list)
     # The same, for every partition.
-    broadcasts: list[Record] = field(default_factory=list)
+    broadcasts: list[KeyValue] = field(default_factory=list)
     # For the changelog, each key's in log order. None deletes.
     facts: list[Write] = field(default_factory=list)
     # For the local store, in one write. None deletes.
@@ -29,9 +29,10 @@ class Changes:
     timers_moved: bool = False
 
     def publish(self, topic: Topic, key: bytes, value: bytes) -> None:
+        """Adds an output, to be sent when these changes are committed."""
         self.outputs.setdefault(topic, []).append((key, value))
 
     def write_through(self, key: bytes, value: bytes | None) -> None:
-        """A fact whose key starts with UNFOLDED, and which is thus its own row."""
+        """Adds a fact that is also its own row. Its key must start with UNFOLDED."""
         self.facts.append((key, value))
         self.rows[key] = value

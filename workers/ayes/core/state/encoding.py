@@ -1,4 +1,4 @@
-"""Keys and values as they are stored."""
+"""Encodes the parts of keys and values that threads and gates share."""
 
 from typing import Final
 
@@ -20,7 +20,7 @@ class UnknownFormat(Exception):
 
 
 def unwrap(value: bytes) -> bytes:
-    """A fact's value without its format version."""
+    """Gives a fact's value without its format version. Raises UnknownFormat."""
     if value[:1] > FORMAT or value[:1] < FIRST_FORMAT:
         raise UnknownFormat(
             f"a stored row has format {value[0]}, which this release cannot read: upgrade Ayes"
@@ -29,17 +29,20 @@ def unwrap(value: bytes) -> bytes:
 
 
 def to_json(value: object, option: int = 0) -> bytes:
-    """For bytes that are kept a while. Copied, since each of orjson's results holds on to a 4 KiB buffer."""
-    return b"%b" % _dumps(value, tuple, option)  # which unnames a named tuple
+    """Encodes a value as JSON that may be kept in memory, with a named tuple as an array.
+
+    The result is a copy, since each of orjson's own results holds on to a buffer of 4 KiB.
+    """
+    return b"%b" % _dumps(value, tuple, option)
 
 
 def length_prefixed(name: str) -> bytes:
-    """An id as part of a key. No id's form begins with another's, and shorter ids sort first."""
+    """Encodes an id as part of a key. No encoded id begins with another, and shorter ids sort first."""
     raw = name.encode()
     return len(raw).to_bytes(2, "big") + raw
 
 
 def split_prefixed(key: bytes) -> tuple[str, bytes]:
-    """The id at the start of a key, and the rest of the key."""
+    """Gives the id at the start of a key, and the rest of the key."""
     end = 2 + int.from_bytes(key[:2])
     return key[2:end].decode(), key[end:]

@@ -1,8 +1,9 @@
-"""Sorted sets of any size, inside a thread's rows.
+"""Sorted sets of any size, kept inside a thread's rows.
 
-A delete can bring back an author's earlier stance or a source's second citer, so all of them are kept in
-order. A set is a short sorted list in the row that owns it. When it outgrows that, its lower entries move
-to a tree, whose number then heads the list. New entries are mostly the highest, so few touch the tree.
+Deleting a comment can bring back an author's earlier stance or a source's second citer, so all of those are
+kept in order. A set is a short sorted list in the row that owns it. When it outgrows that, its lower entries
+move to a tree, and the tree's number becomes the list's first item. A new entry is usually the highest, so
+few of them touch the tree.
 """
 
 from bisect import bisect_left, insort
@@ -35,7 +36,7 @@ def add(space: Workspace, ordered: Ordered, entry: Entry) -> None:
 
 
 def remove(space: Workspace, ordered: Ordered, entry: Entry) -> None:
-    """The set must hold the entry."""
+    """Removes an entry, which the set must hold."""
     has_tree = type(ordered[0]) is int
     if not has_tree or entry >= ordered[1]:
         ordered.remove(entry)
@@ -68,12 +69,12 @@ def descending(space: Workspace, ordered: Ordered, below: Entry) -> Iterator[Ent
 
 
 def at_hand(ordered: Ordered) -> list[Entry]:
-    """The entries outside the tree: all of them, in a small set."""
+    """Gives the entries that need no read of the tree. In a small set, that is all of them."""
     return ordered[_has_tree(ordered) :]
 
 
 def highest(ordered: Ordered) -> Entry:
-    """None, if the set is empty."""
+    """Gives the highest entry, or None if the set is empty."""
     return ordered[-1] if ordered else None
 
 

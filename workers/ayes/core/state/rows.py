@@ -1,11 +1,11 @@
-"""What a processor reads."""
+"""The interface through which a processor reads its local store, and a store in memory."""
 
 from collections.abc import Iterator
 from typing import Protocol
 
 from sortedcontainers import SortedDict
 
-Record = tuple[bytes, bytes]
+KeyValue = tuple[bytes, bytes]
 Write = tuple[bytes, bytes | None]
 
 _PAGE_BYTES = 256 * 1024
@@ -17,12 +17,12 @@ class Rows(Protocol):
 
     def get(self, key: bytes, /) -> bytes | None: ...
 
-    def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Record]:
-        """The rows whose keys begin with `prefix`, in key order, from the key `prefix + start` on."""
+    def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[KeyValue]:
+        """Gives the rows whose keys begin with `prefix`, in key order, from the key `prefix + start` on."""
 
 
-def scan_in_pages(rows: Rows, prefix: bytes) -> Iterator[Record]:
-    """A scan that holds nothing of the store's between two rows, and so may go on across writes."""
+def scan_in_pages(rows: Rows, prefix: bytes) -> Iterator[KeyValue]:
+    """Scans a page at a time, so that the store may be written to between any two rows."""
     start = b""
     while True:
         page, size = [], 0
@@ -45,7 +45,7 @@ class MemoryRows:
     def get(self, key: bytes, /) -> bytes | None:
         return self._rows.get(key)
 
-    def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[Record]:
+    def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[KeyValue]:
         for key in self._rows.irange(prefix + start):
             if not key.startswith(prefix):
                 return

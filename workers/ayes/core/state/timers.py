@@ -1,4 +1,4 @@
-"""An index of gates or threads by time, kept in the rows, with only its near end in memory."""
+"""Keeps the deadlines of gates or votes as rows in time order, with only the nearest in memory."""
 
 from itertools import islice
 
@@ -14,10 +14,11 @@ _END = b"\xff"
 
 
 class Timers:
-    """Each timer is a row, and is due `delay_ms` after the time in its key.
+    """A set of timers. Each is a row, and is due `delay_ms` after the time in its key.
 
-    Every timer below the horizon has been rung or is in the window. The horizon moves back only when the
-    window overflows, so the store is not asked to step over the same deleted keys again and again.
+    The window holds the next timers in memory. Every timer below the horizon has rung or is in the window.
+    The horizon moves back only when the window overflows, so that scans do not step over the same deleted
+    keys again and again.
     """
 
     def __init__(self, rows: Rows, prefix: bytes, delay_ms: int) -> None:
@@ -39,7 +40,7 @@ class Timers:
         return key[len(self.prefix) + 8 :]
 
     def added(self, key: bytes) -> None:
-        """The row will be in the store by the next read."""
+        """Notes a new timer. Its row must be in the store before any other call reads from it."""
         if key < self._counted_below:
             self._counted += 1
         else:
@@ -61,7 +62,7 @@ class Timers:
         return min(times, default=None)
 
     def ring(self, now_ms: int, most: int) -> list[bytes]:
-        """The keys of the timers that are due, each once."""
+        """Gives the keys of up to `most` timers that are due. A timer rings once, unless it is snoozed."""
         self._last_rung_at = now_ms
         keys: list[bytes] = []
         while len(keys) < most:
@@ -74,14 +75,14 @@ class Timers:
         return keys
 
     def snooze(self, key: bytes, stamped_ms: int) -> None:
-        """Rings again a timer whose tick was stamped too early, as much later as the broker is behind."""
+        """Has a timer ring again, since the broker's clock is behind and stamped its tick too early."""
         if key < self._horizon and key not in self._window and key not in self._snoozed:
             until = max(self._last_rung_at, stamped_ms) + self._due(key) - stamped_ms
             self._snoozed[key] = until
             self._snoozed_in_order.add((until, key))
 
     def count_before(self, time_ms: int) -> int:
-        """How many timers, rung or not, are earlier than the latest time asked about. Each is read once."""
+        """Counts the timers, rung or not, that are earlier than the latest time ever asked about."""
         self._counted_below = limit = max(self._counted_below, self.key(max(time_ms, 0), b""))
         if self._first_uncounted < limit:
             start, self._first_uncounted = self._first_uncounted, _END
@@ -101,7 +102,7 @@ class Timers:
         return int.from_bytes(key.removeprefix(self.prefix)[:8]) + self.delay_ms
 
     def _first(self) -> bytes:
-        """The earliest timer that has not been rung, or nothing."""
+        """Gives the key of the earliest timer that has not rung, or b"" if there is none."""
         if not self._window and self._horizon != _END:
             rows = self._rows.scan(self.prefix, self._horizon.removeprefix(self.prefix))
             self._window.update(key for key, _ in islice(rows, WINDOW))

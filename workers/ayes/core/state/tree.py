@@ -15,7 +15,9 @@ Entry = Any
 
 
 class Node:
-    """A leaf holds entries. In any other node, each entry is the lowest that the next child holds."""
+    """A node of a tree. A leaf holds entries. Any other node holds the lowest entry of each child but the
+    first.
+    """
 
     def __init__(self, entries: list[Entry] | None = None, children: list[int] | None = None) -> None:
         self.entries, self.children = entries or [], children or []
@@ -25,6 +27,7 @@ class Node:
 
 
 def plant(space: Workspace, node: Node | None = None) -> int:
+    """Stores a node under a new number, and gives that number. With no node, it starts an empty tree."""
     number = int(space.get(NODE_COUNT) or 0) + 1
     space.put(NODE_COUNT, b"%d" % number)
     space.keep(_key(number), node or Node())
@@ -32,7 +35,7 @@ def plant(space: Workspace, node: Node | None = None) -> int:
 
 
 def insert(space: Workspace, root: int, run: list[Entry]) -> int:
-    """Takes one entry, or up to WIDTH sorted ones that lie above all others.
+    """Inserts one entry, or up to WIDTH sorted ones that lie above all others.
 
     Gives the root, which is new if the old one had to split.
     """
@@ -41,7 +44,7 @@ def insert(space: Workspace, root: int, run: list[Entry]) -> int:
 
 
 def _insert(space: Workspace, number: int, run: list[Entry]) -> tuple[Entry, int] | None:
-    """If the node had to split, gives the bound between its halves, and the upper half."""
+    """Inserts below a node. If that splits it, gives the bound between the halves and the upper half."""
     node = space.view(key := _key(number), Node)
     at = bisect_right(node.entries, run[0])
     if node.children:
@@ -61,7 +64,10 @@ def _insert(space: Workspace, number: int, run: list[Entry]) -> tuple[Entry, int
 
 
 def delete(space: Workspace, number: int, entry: Entry) -> bool:
-    """Whether the node emptied and is gone. Thin nodes are left as they are: depth never grows by it."""
+    """Deletes an entry, and tells whether that emptied the node, which is then gone.
+
+    Nodes with few entries are not merged, since a deletion never makes the tree deeper.
+    """
     node = space.view(key := _key(number), Node)
     if node.children:
         at = bisect_right(node.entries, entry)
@@ -83,7 +89,7 @@ def delete(space: Workspace, number: int, entry: Entry) -> bool:
 
 
 def walk(space: Workspace, number: int, start: Entry = None) -> Iterator[Entry]:
-    """In ascending order, from any `start` on, reading no node before it is needed."""
+    """Gives the entries from `start` on in ascending order. It reads no node before it is needed."""
     node = space.view(_key(number), Node)
     at = 0 if start is None else bisect_left(node.entries, start)
     if not node.children:
@@ -93,7 +99,7 @@ def walk(space: Workspace, number: int, start: Entry = None) -> Iterator[Entry]:
 
 
 def walk_down(space: Workspace, number: int, below: Entry) -> Iterator[Entry]:
-    """The entries below a bound, in descending order."""
+    """Gives the entries below a bound, in descending order."""
     node = space.view(_key(number), Node)
     at = bisect_left(node.entries, below)
     if not node.children:

@@ -1,4 +1,4 @@
-"""One thread's local rows while a slice works on them."""
+"""Caches one thread's rows while a slice reads and changes them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
@@ -6,19 +6,19 @@ from typing import Any, Protocol, TypeVar
 import orjson
 
 from ayes.core.state.encoding import to_json
-from ayes.core.state.rows import Record, Rows, scan_in_pages
+from ayes.core.state.rows import KeyValue, Rows, scan_in_pages
 
 
 class Row(Protocol):
     def values(self) -> Sequence[object]:
-        """The arguments that would make it again. It is stored as their JSON array."""
+        """Gives the arguments that would make this row again. They are stored as a JSON array."""
 
 
 R = TypeVar("R", bound=Row)
 
 
 class Workspace:
-    """Each row is read and parsed at most once a slice, changed in place, and written once at the end."""
+    """One thread's rows. In a slice, each is parsed once, changed in place, and written at the end."""
 
     __slots__ = ("_edited", "_is_blank", "_loaded", "_rows", "_written", "prefix")
 
@@ -31,23 +31,23 @@ class Workspace:
         self._written: dict[bytes, bytes | None] = {}
 
     def get(self, key: bytes) -> bytes | None:
-        """A row that is kept as bytes."""
+        """Gives a row that is kept as plain bytes."""
         return self._read(self.prefix + key)
 
     def put(self, key: bytes, value: bytes | None) -> None:
         self._written[self.prefix + key] = value
 
     def view(self, key: bytes, kind: Callable[..., R]) -> R:
-        """A row that is kept as an object, or else a new one."""
+        """Gives a row as an object to read, or a new object if there is no such row."""
         return self._load(self.prefix + key, kind)
 
     def peek(self, key: bytes, kind: Callable[..., R]) -> R:
-        """The same, for a walk over more rows than should stay in memory."""
+        """Does as `view`, but does not cache the row. It is for a walk over very many rows."""
         row: R | None = self._loaded.get(self.prefix + key)
         return row or kind(*orjson.loads(self.get(key) or b"[]"))
 
     def edit(self, key: bytes, kind: Callable[..., R]) -> R:
-        """As `view`, and whatever is done to it is kept."""
+        """Gives a row as an object to change. It is written at the next flush."""
         key = self.prefix + key
         row = self._edited[key] = self._load(key, kind)
         return row
@@ -66,21 +66,21 @@ class Workspace:
         return whole_key in self._loaded
 
     def link(self, subject: bytes, exists: bool) -> None:
-        """A row outside the thread's own, by which it is found from something that it holds."""
+        """Writes or deletes an index row that leads from `subject`, such as a source, to this thread."""
         self._written[subject + self.prefix] = b"1" if exists else None
 
     def has_new_link(self, subject: bytes) -> bool:
-        """One that is not stored yet."""
+        """Tells whether such an index row has been written since the last flush."""
         return bool(self._written.get(subject + self.prefix))
 
-    def scan(self, tag: bytes, start: bytes = b"") -> Iterator[Record]:
-        """The stored rows of one kind, with their keys after the tag. Blind to this slice's changes."""
+    def scan(self, tag: bytes, start: bytes = b"") -> Iterator[KeyValue]:
+        """Gives the stored rows of one kind, keyed by what follows the tag. It misses unflushed changes."""
         prefix = self.prefix + tag
         for key, value in self._rows.scan(prefix, start):
             yield key[len(prefix) :], value
 
-    def each(self, tag: bytes) -> Iterator[Record]:
-        """The rows of one kind as they now stand, in no order. It may go on across a flush."""
+    def each(self, tag: bytes) -> Iterator[KeyValue]:
+        """Gives the rows of one kind with their unflushed changes, in no order. A flush may come between."""
         prefix, is_blank = self.prefix + tag, self._is_blank
         pending = {key: value for key, value in self._written.items() if key.startswith(prefix)}
         pending |= {key: to_json(row.values()) for key, row in self._edited.items() if key.startswith(prefix)}

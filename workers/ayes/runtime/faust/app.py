@@ -1,28 +1,35 @@
-"""The Faust app, with the runtime's parts in place of its own."""
+"""Sets up the Faust app, with the runtime's parts in place of Faust's own.
 
+Stock Faust lets some 85 unprefixed variables beat its arguments, creates topics without checking those that
+exist, produces without idempotence, and serves its tables to anyone on every address. All that is off here.
+"""
+
+import asyncio
 import shutil
-from collections.abc import AsyncIterable
+import socket
+from collections.abc import AsyncIterable, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import faust
 import structlog
+from aiohttp import web
 from faust.assignor import PartitionAssignor
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, Message
+from faust.web.drivers.aiohttp import Web
 
 from ayes.core.state.job import Job
-from ayes.kafka.producer import Producer
-from ayes.kafka.topics import CHANGELOGS, Cluster, changelog_of
-from ayes.runtime.faust.assignor import Assignor
+from ayes.kafka.topics import Cluster, changelog_of
+from ayes.runtime.admission import protocol_of
 from ayes.runtime.faust.consumer import Consumer
-from ayes.runtime.faust.ownership import Ownership
-from ayes.runtime.faust.producer import ProducerService
 from ayes.runtime.faust.recovery import TableManager
-from ayes.runtime.faust.schema import SliceSchema
-from ayes.runtime.faust.store import Store, Table
+from ayes.runtime.faust.store import Table
 from ayes.runtime.folders import LAYOUT_VERSION
 from ayes.runtime.halting import halt_on_error
-from ayes.runtime.slices import Slice
-from ayes.runtime.watch import TopicWatch
+from ayes.runtime.lane import Slice
+from ayes.runtime.ownership import Ownership
+from ayes.runtime.shard import Shards
 from ayes.settings import Settings
 from ayes_schemas import Topic
 
@@ -31,17 +38,43 @@ log = structlog.get_logger()
 MOST_SLICES_AT_ONCE = 16
 
 
+class SliceSchema(faust.Schema[None, Slice]):
+    """Passes a slice through Faust as it is, with no decoding."""
+
+    def loads_key(self, app: Any, message: Message, **_: Any) -> None:
+        return None
+
+    def loads_value(self, app: Any, message: Message, **_: Any) -> Any:
+        return message.value
+
+
+class Assignor(PartitionAssignor):
+    """Faust's assignor, under a name that spells out the worker's rules. See admission.py."""
+
+    @property
+    def name(self) -> str:
+        return protocol_of(cast(Any, self.app).settings)
+
+
+class _NoProducer(driver.Producer):
+    """Takes the place of Faust's producer, which nothing writes through, and starts the worker's own."""
+
+    async def on_start(self) -> None:
+        senders = cast(App, self.app).ownership.senders.values()
+        await asyncio.gather(*(sender.start() for sender in senders))
+        self._producer = next(iter(senders))._producer
+
+
 class App(faust.App):
+    """The Engine of engine.py, on Faust."""
+
     consumer: Consumer
     tables: TableManager
     assignor: PartitionAssignor
-    cluster: Cluster
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        # A producer has one request in flight to a broker, so a verdict would queue behind scores and facts.
-        self.senders = {topic: Producer(settings) for topic in CHANGELOGS}
-        self.ownership = Ownership(self)
+        self.ownership = Ownership(settings, self)
         super().__init__(
             settings.worker_group,
             version=LAYOUT_VERSION,
@@ -51,7 +84,7 @@ class App(faust.App):
             TableManager=TableManager,
             datadir=settings.data_dir,
             broker_commit_interval=1.0,
-            stream_buffer_maxsize=4 * settings.partitions,  # in slices, of which one round is never so many
+            stream_buffer_maxsize=4 * settings.partitions,  # in slices, more than one poll can bring
             stream_recovery_delay=0,
             stream_wait_empty=False,
             table_standby_replicas=0,
@@ -64,7 +97,7 @@ class App(faust.App):
         )
 
     def add_agent(self, job: Job[Any, Any]) -> None:
-        """A Faust agent that runs this job on each of its topic's partitions, and the job's table."""
+        """Adds an agent that runs the job on each slice of its topic, and a table for its changelog."""
         name = self.settings.topic(job.topic)
         self.ownership.add_job(job)
         changelog = self.topic(changelog_of(self.settings, job.topic), schema=SliceSchema(), acks=False)
@@ -83,26 +116,48 @@ class App(faust.App):
                     piece.finish()
 
     def use_cluster(self, cluster: Cluster) -> None:
-        """Rows built from one Kafka's changelog mean nothing to another's, so each has its own folder."""
-        self.cluster = cluster
-        self.watch = TopicWatch(self.settings, cluster)
+        """Picks the folder for this cluster's stores. Rows from one cluster mean nothing on another."""
+        self.ownership.use_cluster(cluster)
         self.conf.tabledir = self._folder_name = Path(f"{self.settings.prefix}{cluster.id}")
 
     def delete_outdated_rows(self) -> None:
-        """Once the changelogs have taken their place. They would outlast the purge of what they hold."""
+        """Deletes an earlier release's stores, which no purge would reach. Call it after a recovery."""
         for layout in self.conf.find_old_versiondirs():
             if (outdated := layout / self._folder_name).exists():
                 log.info("An earlier release's rows are rebuilt from the changelogs", folder=str(outdated))
                 shutil.rmtree(outdated)
 
-    def store(self, topic: Topic) -> Store:
-        return cast(Table, self.tables[topic.value]).store
+    def shards(self, topic: Topic) -> Shards:
+        return cast(Table, self.tables[topic.value]).store.shards
+
+    def has_recovered(self, changelog: TP) -> bool:
+        return self.tables.recovery.has_recovered(changelog)
+
+    def records_to_recover(self) -> int:
+        return max(0, int(self.tables.recovery.active_remaining_total()))
+
+    def stopped_agent(self) -> str | None:
+        return next((each.name for each in self.agents.values() if each.crashed or each.should_stop), None)
+
+    @property
+    def web_app(self) -> web.Application:
+        return cast(Web, self.web).web_app
+
+    async def serve(self, listeners: Sequence[int]) -> None:
+        """Serves HTTP on these inherited sockets or, given none, on the address in the settings."""
+        server = cast(Web, self.web)
+        if not listeners:
+            await server.start_server()
+            return
+        await server._runner.setup()
+        for listener in listeners:
+            await web.SockSite(server._runner, socket.socket(fileno=listener)).start()
 
     def _init_fixups(self) -> list[Any]:
         return []  # The only one sets Django up, if a variable names its settings.
 
-    def _new_producer(self) -> ProducerService:
-        return ProducerService([*self.senders.values()], self.transport, loop=self.loop, beacon=self.beacon)
+    def _new_producer(self) -> _NoProducer:
+        return _NoProducer(self.transport, loop=self.loop, beacon=self.beacon)
 
     def _new_consumer(self) -> Consumer:
         return Consumer(  # type: ignore[abstract]

@@ -1,29 +1,40 @@
-"""Faust's consumer, on the main loop, handing out slices.
+"""Takes the place of Faust's consumer: joins the group, and hands each slice to Faust as one event.
 
-The member of the workers' group fetches only the changelogs. Each input topic has a lane of its own, outside
-the group, which reads the partitions that the member was given.
+The group's member fetches only the changelogs, and commits. Each input topic has a lane outside the group,
+which reads the partitions that the member was given.
+
+    Stock Faust                                           Here
+    Starts several tasks for each message, and fetches    One event is a whole slice, and all runs on the
+    on a second thread.                                   main loop.
+    Empties its queues after it resumes fetching, and     No input is read until recovery has ended.
+    then commits over the records that were in them.
+    Can go on reading its changelog into its live store.  It reads the changelogs or the inputs, never both.
+    Commits past failed sends and agents that raised,     It commits the end of the last finished slice.
+    and stalls on transaction markers.
+    Reads aborted records, and resets offsets silently.   It reads committed records, and never resets.
+    Fails over in 60 seconds.                             The session timeout is a setting.
 """
 
 import asyncio
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import structlog
 from aiokafka import ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import InconsistentGroupProtocolError, KafkaError, OffsetOutOfRangeError
 from faust.transport import consumer as base
-from faust.types import TP
+from faust.types import TP, Message
 
 from ayes.kafka.consumer import Consumer as KafkaConsumer
+from ayes.kafka.patches.groups import leave_group, own_commits, request_rejoin
 from ayes.kafka.retry import RETRY_SECONDS, is_transient, retrying
 from ayes.kafka.topics import CHANGELOGS
-from ayes.runtime.faust.assignor import Admission
-from ayes.runtime.faust.lane import Lane
-from ayes.runtime.faust.schema import as_message
+from ayes.runtime.admission import Admission
+from ayes.runtime.checks import Commit, Extent
 from ayes.runtime.halting import halt_on_error
-from ayes.runtime.identity import Voucher
-from ayes.runtime.slices import Slice
-from ayes.runtime.vetting import Commit, Extent
+from ayes.runtime.identity import CommitMetadata
+from ayes.runtime.lane import Lane, Slice
+from ayes.runtime.ownership import Ownership
 from ayes.settings import Settings
 
 log = structlog.get_logger()
@@ -38,18 +49,10 @@ _FETCHING: dict[str, Any] = {
 }
 
 
-class Owner(Protocol):
-    """Whoever works on the partitions that the consumer is given."""
-
-    async def take_up(self) -> None: ...
-
-    async def release(self) -> None: ...
-
-    def finished_offsets(self) -> dict[TP, Commit]: ...
-
-
 class Consumer(base.Consumer):
-    def __init__(self, settings: Settings, owner: Owner, *args: Any, **kwargs: Any) -> None:
+    """The GroupMember of engine.py, in the form that Faust expects of a consumer."""
+
+    def __init__(self, settings: Settings, owner: Ownership, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._owner = owner
         self._admission = Admission(settings)
@@ -88,13 +91,13 @@ class Consumer(base.Consumer):
     async def _drain(self, lane: Lane) -> None:
         with halt_on_error("fetching"):
             while not self.should_stop:
-                lane.round = await self._next_round(lane)
-                if lane.round:
-                    lane.rounds += 1
-                    await self._hand_out(lane.round)
-                    lane.round = []
+                lane.slices = await self._poll(lane)
+                if lane.slices:
+                    lane.polls += 1
+                    await self._hand_out(lane.slices)
+                    lane.slices = []
 
-    async def _next_round(self, lane: Lane) -> list[Slice]:
+    async def _poll(self, lane: Lane) -> list[Slice]:
         try:
             return await lane.next_slices()
         except OffsetOutOfRangeError as error:
@@ -109,12 +112,13 @@ class Consumer(base.Consumer):
         return []
 
     async def _hand_out(self, slices: list[Slice]) -> None:
+        """Gives the slices to Faust, and waits until each is finished or abandoned."""
         # Faust empties its queues just before it resumes the flow, so nothing may enter them until then.
         while not self.flow_active:
             await self.can_resume_flow.wait()
         for piece in slices:
             if not piece.abandoned:
-                await self.callback(as_message(piece, self.app.consumer_generation_id))
+                await self.callback(_as_message(piece, self.app.consumer_generation_id))
         await asyncio.wait([piece.outcome for piece in slices])
 
     def read_inputs(self, offsets: Mapping[TP, int]) -> None:
@@ -124,7 +128,7 @@ class Consumer(base.Consumer):
                 lane.read_from(own)
 
     def stop_reading(self) -> None:
-        """Abandons the rounds. Whatever is read next starts from a checkpoint or a committed offset."""
+        """Abandons all slices. Whatever is read next starts from a checkpoint or a committed offset."""
         self.stop_flow()
         for lane in self.lanes:
             lane.read_nothing()
@@ -132,17 +136,17 @@ class Consumer(base.Consumer):
     # Rebalancing
 
     def rejoin(self, reason: str) -> None:
-        """Starts over as after any rebalance: recovers, and reads on from the committed offsets."""
+        """Starts a rebalance, after which the worker recovers and resumes at the committed offsets."""
         log.warning("Rejoining the group", reason=reason)
         self.stop_reading()
-        self.kafka._coordinator.request_rejoin()
+        request_rejoin(self.kafka)
 
     async def revoked(self, partitions: set[TP]) -> None:
         # Counted here, since Kafka's own generation stays the same when one member rejoins.
         self.app.consumer_generation_id += 1
         self.app.on_rebalance_start()
         self.stop_reading()
-        # A slice in hand may be waiting for a topic that is gone, and would hold up the whole group.
+        # An unfinished slice may be waiting for a topic that is gone, and would hold up the whole group.
         giving_up = asyncio.create_task(self._give_up(partitions))
         must_quit = asyncio.create_task(self._must_quit.wait())
         done, pending = await asyncio.wait([giving_up, must_quit], return_when=asyncio.FIRST_COMPLETED)
@@ -163,40 +167,44 @@ class Consumer(base.Consumer):
         await self.on_partitions_assigned(partitions, self.app.consumer_generation_id)
 
     async def leave(self) -> None:
+        """Finishes and commits the current slices, and then leaves the group."""
         await self.revoked(self.assignment())
-        await self.kafka._coordinator.close()
+        await leave_group(self.kafka)
 
     def quit(self) -> None:
-        """Leaves the group at once, as a slice in hand may be waiting for a topic that is gone."""
+        """Starts to leave the group at once, since a slice may be waiting for a topic that is gone."""
         self.stop_reading()
         self._must_quit.set()
-        self._quitting = asyncio.create_task(self.kafka._coordinator.close())
+        self._quitting = asyncio.create_task(leave_group(self.kafka))
 
     async def finish_quitting(self) -> None:
-        """A repair is refused while the group has a member. If Kafka is silent, the session runs out."""
+        """Waits a little for `quit` to end, since a repair is refused while the group has a member."""
         await asyncio.wait([self._quitting], timeout=QUIT_TIMEOUT_SECONDS)
 
     async def seek_wait(self, partitions: Mapping[TP, int]) -> None:
-        """Faust's recovery begins: the changelogs are read, and nothing else."""
+        """Starts reading the changelogs and nothing else. Faust calls it when a recovery begins."""
         self.stop_reading()
         self.changelogs.read_from(partitions)
 
     async def perform_seek(self) -> None:
-        """Faust's recovery is over: the inputs are read, and nothing else."""
+        """Starts reading the inputs and nothing else. Faust calls it when a recovery is over."""
         self.stop_reading()
-        await self._owner.take_up()
+        await self._owner.start_partitions()
 
     # Offsets
 
     async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
-        """Commits finished slices alone. A commit that fails only means that some are read again."""
+        """Commits the offsets of finished slices. If that fails, some are only read again later."""
         offsets = self._owner.finished_offsets()
         if not offsets or offsets == self._last_commit:
             return False
         try:
             async with asyncio.timeout(COMMIT_TIMEOUT_SECONDS):
                 await self.kafka.commit(
-                    {TopicPartition(*tp): (offset, str(voucher)) for tp, (offset, voucher) in offsets.items()}
+                    {
+                        TopicPartition(*tp): (offset, str(metadata))
+                        for tp, (offset, metadata) in offsets.items()
+                    }
                 )
         except (KafkaError, TimeoutError) as error:
             log.warning("Offsets were not committed", error=type(error).__name__)
@@ -205,10 +213,10 @@ class Consumer(base.Consumer):
         return True
 
     async def commits(self, partitions: Collection[TP]) -> dict[TP, Commit]:
-        """aiokafka's `committed` leaves the metadata out."""
+        """Gives the group's last commit for each partition."""
         asked = [TopicPartition(*tp) for tp in partitions]
-        found = await retrying(lambda: self.kafka._coordinator.fetch_committed_offsets(asked))
-        made = {tp: Commit(each.offset, Voucher.read(each.metadata)) for tp, each in found.items()}
+        found = await retrying(lambda: own_commits(self.kafka, asked))
+        made = {tp: Commit(each.offset, CommitMetadata.read(each.metadata)) for tp, each in found.items()}
         return {tp: made.get(tp, Commit()) for tp in partitions}
 
     async def extents(self, partitions: Iterable[TP]) -> dict[TP, Extent]:
@@ -231,13 +239,22 @@ class Consumer(base.Consumer):
 Consumer.__abstractmethods__ = frozenset()
 
 
+def _as_message(piece: Slice, generation: int) -> Message:
+    """Wraps a slice as one Faust message, which has the offset of the slice's last record."""
+    value: Any = piece
+    topic, partition = tp = TP(*piece.tp)
+    return Message(
+        topic, partition, piece.end - 1, 0, 0, None, None, value, None, 0, 0, tp, generation_id=generation
+    )
+
+
 async def _ask_offsets(ask: Any, partitions: Iterable[TP]) -> Mapping[TP, int]:
     offsets = await retrying(lambda: ask([TopicPartition(*tp) for tp in partitions]))
     return {TP(*partition): offset for partition, offset in offsets.items()}
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
-    """aiokafka would log an error from either call, and carry on."""
+    """Passes rebalances on, and halts if one fails. aiokafka would only log the error, and carry on."""
 
     def __init__(self, consumer: Consumer) -> None:
         self._consumer = consumer

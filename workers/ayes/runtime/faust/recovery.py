@@ -1,4 +1,9 @@
-"""Faust's changelog recovery, kept from giving up and from missing its own end."""
+"""Faust's recovery of the changelogs, with three faults mended.
+
+Stock Faust ends recovery for good after one slow step, can miss the signal that it has ended, and counts a
+failed write as recovered. Here no step times out, the signal stays set, and the store's own checkpoint says
+what is recovered. health.py restarts a recovery that stalls all the same.
+"""
 
 import asyncio
 from collections import Counter
@@ -12,7 +17,7 @@ from ayes.runtime.faust.store import Store, Table
 
 
 class _Latch(asyncio.Event):
-    """Faust clears its signal right after setting it, so a waiter that came late would wait for ever."""
+    """An event that stays set. Faust clears its signal at once, so a late waiter would wait for ever."""
 
     def clear(self) -> None:
         pass
@@ -32,9 +37,9 @@ class Recovery(recovery.Recovery):
             raise recovery.RebalanceAgain
 
     async def _build_offsets(self, consumer: Any, tps: set[TP], destination: Counter[TP], title: str) -> None:
-        """A partition that is stopped has nothing to recover."""
+        """Finds each changelog's last recovered offset. That of a stopped partition counts as fully read."""
         if tps:  # It is asked about standbys too, of which there are none.
-            self._to_recover = await cast(Any, self.app).ownership.vet_changelogs()
+            self._to_recover = await cast(Any, self.app).ownership.check_changelogs()
         for tp in tps:
             is_sound = tp in self._to_recover
             destination[tp] = self._store(tp).persisted_offset(tp) if is_sound else self.active_highwaters[tp]
@@ -49,7 +54,7 @@ class Recovery(recovery.Recovery):
             await self.app.consumer.perform_seek()
 
     def has_recovered(self, tp: TP) -> bool:
-        """Judged by the store itself, not by Faust's count."""
+        """Tells whether the store's own checkpoint has reached the end of the changelog."""
         return tp in self.active_tps and self._store(tp).persisted_offset(tp) >= self.active_highwaters[tp]
 
     def _store(self, tp: TP) -> Store:
@@ -64,6 +69,6 @@ class TableManager(manager.TableManager):
         return self._recovery
 
     async def on_start(self) -> None:
-        """As Faust's, less its second of sleep."""
+        """Starts as Faust's does, without its second of sleep."""
         await self._update_channels()
         await self.recovery.start()

@@ -1,12 +1,11 @@
-"""Topics with their ids, which tell a topic from an earlier one of its name.
+"""Asks Kafka for the ids of topics, which tell a topic from an earlier one of the same name.
 
-aiokafka stops at version 5 of Kafka's Metadata request, and the ids came with version 10, in Kafka 2.8.
+Upstream gap: aiokafka stops at version 5 of the Metadata request. The ids came with version 10, in Kafka 2.8.
 """
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
-from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.metadata import MetadataRequest_v4
@@ -21,17 +20,8 @@ from aiokafka.protocol.types import (
     TaggedFields,
 )
 
-from ayes.errors import SetupError
-
 _TEXT, _NUMBERS, _TAGS = CompactString("utf-8"), CompactArray(Int32), ("tags", TaggedFields)
 _ID = ("id_high", Int64), ("id_low", Int64)
-
-
-class Described(NamedTuple):
-    id: str  # the same for all topics, where the broker has no ids
-    partitions: int
-    replicas: int = 0  # of the partition that has fewest
-    rights: int = 0  # Kafka's bits for what the client may do, if it was asked
 
 
 class _Response(Response):  # type: ignore[misc]
@@ -92,28 +82,12 @@ class _Metadata(Request[MetadataRequest_v4 | _WithIds]):  # type: ignore[misc]
         return version(self._names, False)
 
 
-async def describe_topics(
-    admin: AIOKafkaAdminClient, names: Collection[str], *, with_rights: bool = False
-) -> dict[str, Described]:
-    """Those that exist. Asking creates none."""
-    found = {}
-    for topic in (await admin._send_request(_Metadata(names, with_rights))).to_object()["topics"]:
-        if topic["error_code"] != errors.UnknownTopicOrPartitionError.errno:
-            check(topic["error_code"], f"Cannot describe topic {topic['topic']}")
-            halves = (topic.get(name, 0).to_bytes(8, signed=True) for name, _ in _ID)
-            found[topic["topic"]] = Described(
-                b"".join(halves).hex(),
-                len(topic["partitions"]),
-                min((len(each["replicas"]) for each in topic["partitions"]), default=0),
-                topic.get("topic_authorized_operations", 0),
-            )
-    return found
-
-
-def check(code: int, failure: str) -> None:
-    """Raises Kafka's own error if it may pass, and otherwise SetupError."""
-    if code:
-        error = errors.for_code(code)
-        if error is errors.TopicAuthorizationFailedError:
-            raise SetupError(f"{failure.rstrip('.')}. Grant the rights that docs/kafka.md lists.")
-        raise error(failure) if error.retriable else SetupError(f"{failure} ({error.__name__})")
+async def topic_metadata(
+    admin: AIOKafkaAdminClient, names: Collection[str], with_rights: bool
+) -> list[dict[str, Any]]:
+    """Gives Kafka's answer for each topic, with its id in hex under "id". An older broker's ids are zero."""
+    topics = (await admin._send_request(_Metadata(names, with_rights))).to_object()["topics"]
+    return [
+        topic | {"id": b"".join(topic.get(half, 0).to_bytes(8, signed=True) for half, _ in _ID).hex()}
+        for topic in topics
+    ]

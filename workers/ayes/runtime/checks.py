@@ -1,4 +1,21 @@
-"""Whether a partition may be worked on: before its recovery, and after."""
+"""Checks that a partition's store, changelog, input and offsets belong together, around every recovery.
+
+After an accident, Ayes is either right, or stops the partition and says what to do. It never destroys a
+store, which may be the last copy of the state.
+
+    Found                                                    Then
+    A store from replaced topics, or from before a repair    It is set aside, and a new one is built.
+    A changelog that is new, or too short                    The partition stops.
+    Another input or compacted output, or a shorter input    The partition stops.
+    Another number of partitions                             The partition stops.
+    A repair that has not finished                           The partition stops.
+    Input that was deleted before it was read                The partition stops.
+    An offset that no worker committed, or none              Work resumes at the changelog's position, or
+                                                             at that offset if it is earlier.
+
+There are two limits. A log that was cut short goes unnoticed if it has grown past its former length by the
+next recovery. And before Kafka 2.8 topics have no ids, so a new one shows only by being too short.
+"""
 
 from typing import NamedTuple, Protocol
 
@@ -7,14 +24,14 @@ import structlog
 from ayes.core.state.rows import Rows
 from ayes.kafka.topics import Cluster, TopicSettings, bound_topics
 from ayes.runtime import metrics
-from ayes.runtime.identity import REPAIRING, Identity, Stopped, Voucher, marked_position
+from ayes.runtime.identity import REPAIRING, CommitMetadata, Identity, Stopped, marked_position
 from ayes_schemas import Topic
 
 log = structlog.get_logger()
 
 
 class Extent(NamedTuple):
-    """The offsets that Kafka holds of a partition."""
+    """The offsets that Kafka holds of a partition: from `start` up to, but not including, `end`."""
 
     start: int
     end: int
@@ -22,19 +39,19 @@ class Extent(NamedTuple):
 
 class Commit(NamedTuple):
     offset: int | None = None
-    voucher: Voucher | None = None
+    metadata: CommitMetadata | None = None
 
 
 class Stored(Rows, Protocol):
-    """A shard, or what stands in for one."""
+    """What the checks read of a store. `ayes doctor` supplies it without opening a shard to write."""
 
     origin: list[str]
     checkpoint: int
     repairs: int
 
 
-class Vetting:
-    """For the partitions of one input topic. Every check raises Stopped, and none destroys anything."""
+class PartitionChecks:
+    """The checks for the partitions of one input topic. Each raises Stopped if it fails."""
 
     def __init__(self, settings: TopicSettings, cluster: Cluster, topic: Topic) -> None:
         self._topic, self._prefix = topic, settings.prefix
@@ -44,17 +61,18 @@ class Vetting:
         self._identity = Identity.of(settings, cluster, topic)
 
     def is_foreign(self, shard: Stored, commit: Commit) -> bool:
-        """Whether the store is from topics that have all been replaced, or from before a repair."""
-        if shard.origin and commit.voucher and commit.voucher.repairs > shard.repairs:
+        """Tells whether a store is from topics that have all been replaced, or from before a repair."""
+        if shard.origin and commit.metadata and commit.metadata.repairs > shard.repairs:
             return True
         if not shard.origin or shard.origin[1] == self.changelog_id:
             return False
-        is_vouched_for = commit.voucher is not None and commit.voucher.changelog_id == self.changelog_id
-        return is_vouched_for or shard.origin[0] != self.origin[0]
+        is_named_by_commit = commit.metadata is not None and commit.metadata.changelog_id == self.changelog_id
+        return is_named_by_commit or shard.origin[0] != self.origin[0]
 
     def check_changelog(self, shard: Stored, commit: Commit, changelog: Extent) -> None:
-        known = [Voucher(shard.origin[1], shard.checkpoint)] if shard.origin else []
-        for changelog_id, checkpoint, *_ in filter(None, [*known, commit.voucher]):
+        """Checks that the changelog is the one that the store and the commit name, and is whole."""
+        known = [CommitMetadata(shard.origin[1], shard.checkpoint)] if shard.origin else []
+        for changelog_id, checkpoint, *_ in filter(None, [*known, commit.metadata]):
             if changelog_id != self.changelog_id:
                 raise Stopped(f"{self._changelog} was deleted and made anew, and so lacks the state")
             if checkpoint >= changelog.end:
@@ -63,6 +81,7 @@ class Vetting:
             raise Stopped(f"{self._changelog} has lost its records before {changelog.start}")
 
     def identity(self, shard: Stored, has_outputs: bool) -> Identity:
+        """Gives a recovered partition's identity, after checking it against the topics as they are now."""
         if shard.get(REPAIRING):
             raise Stopped("A repair was begun and has not finished")
         if (stored := Identity.stored_in(shard)) is None:
@@ -75,11 +94,12 @@ class Vetting:
         self.check_partitions(stored)
         return stored
 
-    def check_partitions(self, stated: Identity | Voucher | None) -> None:
+    def check_partitions(self, stated: Identity | CommitMetadata | None) -> None:
         if stated and stated.partitions not in (0, count := self._identity.partitions):
             raise Stopped(f"The state is for {stated.partitions} partitions, not {count}")
 
     def check_input(self, read: int, held: Extent) -> None:
+        """Checks that the input still holds the offset up to which it has been read."""
         if read > held.end:
             raise Stopped(f"{self._input} ends at {held.end}, though it has been read up to {read}")
         if read < held.start:
@@ -88,11 +108,11 @@ class Vetting:
             )
 
     def start(self, shard: Stored, partition: int, commit: Commit, held: Extent) -> int:
-        """Where to read on. Only a worker's own commit can skip records."""
+        """Gives the offset at which to resume. Only a worker's own commit may skip records."""
         marked = marked_position(shard)
         where = {"topic": self._input, "partition": partition}
         start = (marked or 0) if commit.offset is None else commit.offset
-        if marked is not None and commit.voucher is None and start > marked:
+        if marked is not None and commit.metadata is None and start > marked:
             metrics.MOVED_OFFSETS.labels(self._topic.value).inc()
             log.error(
                 "The offset was moved over unread records. Reading them.", **where, to=start, read=marked

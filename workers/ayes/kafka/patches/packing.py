@@ -1,4 +1,8 @@
-"""Records into aiokafka's batches, past each batch's own `append`, which takes twice as long."""
+"""Packs records into aiokafka's batches.
+
+Upstream gap: a batch takes records only one at a time, through a wrapper that doubles the time to append one.
+This calls the compiled builder beneath that wrapper.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +17,7 @@ def pack(
     records: Sequence[tuple[bytes | None, bytes | None]],
     headers: Sequence[Headers],
 ) -> Iterator[BatchBuilder]:
-    """`headers` has each record's, or is empty."""
+    """Gives as many batches as the records need. `headers` has each record's headers, or is empty."""
     batch, now = new_batch(), int(time.time() * 1000)
     append, count = batch._builder.append, 0
     none: Headers = []

@@ -1,7 +1,14 @@
-"""Leaving a broker that has gone silent, as soon as the cluster has.
+"""Makes a client leave a frozen broker as soon as the cluster has dropped it.
 
-A frozen broker keeps its connections open, so aiokafka waits out each request's 40 seconds. A shorter timeout
-would also end requests that are rightly slow, such as a JoinGroup. So the other brokers are asked instead.
+Upstream fault: a frozen broker keeps its connections open, and aiokafka waits 40 seconds for each answer. It
+also has one lock for all handshakes, and tries its first addresses one after another with that timeout.
+
+A shorter timeout would also end requests that are rightly slow, such as a JoinGroup. So once a broker has
+been silent for a second, the client asks the others whether they still list it. When they do not, it closes
+those connections, and the requests are retried as if the broker had been killed.
+
+The stall is then Kafka's `broker.session.timeout.ms`, 9 seconds by default, and a few more if a controller
+must be elected. The 40 seconds still apply to a broker that only this client cannot reach.
 """
 
 import asyncio
@@ -26,10 +33,7 @@ ANSWER_SECONDS = 2
 
 
 class Failover:
-    """Attaches itself to a client that has not started, and ends with it.
-
-    A request that it ends fails as if the broker had been killed, and is retried in the same way.
-    """
+    """Patches a client that has not started yet, and watches its requests until it closes."""
 
     def __init__(self, client: AIOKafkaClient) -> None:
         self._client, self._addresses = client, client._bootstrap_servers
@@ -42,7 +46,7 @@ class Failover:
         self._handshakes: dict[asyncio.Timeout, int] = {}
 
     async def _start(self) -> None:
-        """There is nobody to ask yet, so each address gets a moment before any is waited for."""
+        """Bootstraps the client, giving each address 2 seconds before it waits for any in full."""
         for address in random.sample(self._addresses, len(self._addresses)) if self._addresses[1:] else ():
             self._client._bootstrap_servers = [address]
             with suppress(KafkaConnectionError, TimeoutError):
@@ -53,6 +57,7 @@ class Failover:
         await self._bootstrap()
 
     async def _connection(self, node: int, *, group: int = ConnectionGroup.DEFAULT) -> Any:
+        """Gives a connection to a broker, or None if the broker is left during the handshake."""
         if (connection := self._client._conns.get((node, group))) and connection.connected():
             return connection
         try:
@@ -83,13 +88,13 @@ class Failover:
                     self._leave(node)
 
     def _awaited(self) -> dict[object, int]:
-        """Each handshake and each connection's oldest request, with its broker."""
+        """Gives each handshake and each connection's oldest request, with the broker that owes the answer."""
         connections = self._client._conns.items()
         oldest = {each._requests[0][-1]: node for (node, _), each in connections if each._requests}
         return {**oldest, **self._handshakes}
 
     async def _dropped(self, silent: set[int]) -> set[int]:
-        """Those that another broker no longer lists."""
+        """Asks another broker, and gives those of the silent ones that it no longer lists."""
         if not (others := [b.nodeId for b in self._client.cluster.brokers() if b.nodeId not in silent]):
             return set()
         try:

@@ -1,8 +1,11 @@
-"""Reads the record batches that Kafka takes and aiokafka cannot.
+"""Reads the record batches that Kafka accepts and aiokafka cannot read.
 
-A small compressed batch can hold gigabytes, so each is expanded here, a bounded part for each fetch. And
-aiokafka raises on a header whose name is not UTF-8, at every try. Its compiled parser has no hook, so a batch
-on which it fails is read again by its twin in Python.
+Upstream faults:
+
+- aiokafka expands a compressed batch whole, and a small one can hold gigabytes. Here each fetch expands only
+  a bounded part.
+- aiokafka raises on a header whose name is not UTF-8, at every try. Its compiled parser has no hook for that,
+  so such a batch is read again by its parser in Python, with U+FFFD for each stray byte.
 """
 
 import gzip
@@ -49,9 +52,9 @@ _bare = ContextVar("bare", default=False)
 
 @contextmanager
 def any_batch(*, bare: bool) -> Iterator[None]:
-    """Only for a consumer that is started in this block. A stray byte in a name is read as U+FFFD.
+    """Applies the patches to any consumer that is started in this block, and to no other.
 
-    A `bare` one gives each record as the parser made it, with no topic or partition, which spares a copy.
+    A `bare` consumer gives each record as the parser made it, with no topic or partition. That saves a copy.
     """
     fetcher.MemoryRecords, fetcher.PartitionRecords = _batches_in, _records_in
     tokens = _lenient.set(True), _bare.set(bare)
@@ -81,6 +84,8 @@ def _batches_in(fetched: bytes) -> Any:
 
 
 class _Batches:
+    """The batches of one partition's fetch. It ends early once enough bytes have been expanded."""
+
     def __init__(self, fetched: bytes) -> None:
         self.offset = self.expanded = 0
         self._batches = MemoryRecords(fetched)
@@ -98,6 +103,8 @@ class _Batches:
 
 
 class _Batch:
+    """One batch, of which a large one gives only its next part and leaves the rest for later fetches."""
+
     is_control_batch = False
 
     def __init__(self, batch: Any, raw: memoryview, fetch: _Batches) -> None:
@@ -170,9 +177,8 @@ def _read_record(stream: IO[bytes]) -> bytes:
     if len(body) == length:
         return bytes(prefix) + body
     stream.seek(length - len(body), SEEK_CUR)
-    key_at = decode_varint(body, decode_varint(body, 1)[1])[
-        1
-    ]  # after the attributes, the time and the offset
+    # The key comes after the attributes, the time and the offset.
+    key_at = decode_varint(body, decode_varint(body, 1)[1])[1]
     key_bytes, at = decode_varint(body, key_at)
     at += max(key_bytes, 0)
     value_bytes, at = decode_varint(body, at) if at < len(body) - 10 else (0, 0)
@@ -188,7 +194,7 @@ def _varint(number: int) -> bytes:
 
 
 class _LenientBytes(bytearray):
-    """The parser decodes nothing but header names, each as a slice of its buffer."""
+    """Bytes whose slices decode without errors. The parser decodes nothing but header names."""
 
     def __getitem__(self, index: Any) -> Any:
         part = super().__getitem__(index)

@@ -1,19 +1,17 @@
-"""A worker as the rest of Ayes sees it, with nothing of Faust showing."""
+"""Starts and stops a worker's runtime, and answers the HTTP routes' questions about it."""
 
 import asyncio
-import socket
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import structlog
 from aiohttp import web
-from faust.types import TP
-from faust.web.drivers.aiohttp import Web
+from aiokafka import TopicPartition
 
 from ayes.core.state.job import Job
 from ayes.errors import SetupError
 from ayes.kafka.admin import administering
-from ayes.kafka.login import LoginRefused
+from ayes.kafka.patches.login import LoginRefused
 from ayes.kafka.retry import retrying
 from ayes.kafka.rights import check_group
 from ayes.kafka.topics import Cluster, ensure_topics
@@ -21,10 +19,10 @@ from ayes.runtime import metrics
 from ayes.runtime.cleanup import Cleanup, Partitions
 from ayes.runtime.errors import Unavailable
 from ayes.runtime.faust.app import App
-from ayes.runtime.faust.health import Health, is_ready
 from ayes.runtime.folders import delete_retired_stores
-from ayes.runtime.halting import halt, halt_on_error
-from ayes.runtime.lookout import Lookout
+from ayes.runtime.group_monitor import GroupMonitor
+from ayes.runtime.halting import halt, halt_on_error, start_guarded
+from ayes.runtime.health import Health
 from ayes.settings import Settings
 from ayes_schemas import Topic
 
@@ -33,7 +31,7 @@ log = structlog.get_logger()
 
 
 class Node:
-    """Must be made inside the running event loop."""
+    """A worker as the rest of Ayes sees it. It must be made inside the running event loop."""
 
     def __init__(
         self, settings: Settings, jobs: Iterable[Job[Any, Any]], listeners: Sequence[int] = ()
@@ -41,42 +39,42 @@ class Node:
         """Given `listeners`, the descriptors of sockets, it serves HTTP on those and binds nothing."""
         self.settings, self._listeners = settings, listeners
         self._app = App(settings)
-        self._health = Health(self._app)
-        self._web = cast(Web, self._app.web)
+        self._ownership = self._app.ownership
+        self._health = Health(self._app, self._ownership)
         for job in jobs:
             self._app.add_agent(job)
         metrics.start_series(settings)
-        self.lookout = Lookout(settings)
-        self.lookout.export()
+        self.group_monitor = GroupMonitor(settings)
+        self.group_monitor.export()
 
     @property
     def web_app(self) -> web.Application:
-        """Faust's web application, with no routes. Add them before `run`."""
-        return self._web.web_app
+        """The web application, which has no routes of its own. Add them before `run`."""
+        return self._app.web_app
 
     @property
     def ready(self) -> bool:
-        """Joined and recovered."""
-        return is_ready(self._app)
+        """Whether the worker has joined its group, has recovered, and is at work on all its partitions."""
+        return self._ownership.is_ready
 
     @property
     def stopped(self) -> list[str]:
         """Why some partitions are stopped, and what to do."""
-        ownership = self._app.ownership
+        ownership = self._ownership
         return [ownership.fault] if ownership.fault else sorted(set(ownership.stopped.values()))
 
     def problem(self) -> str | None:
-        """Why the worker should be restarted, if it should."""
+        """Gives the reason why the worker should be restarted, or None."""
         return self._health.problem()
 
     def owners(self) -> dict[int, str | None]:
-        """For each partition, the URL of its worker, or None if it is this one. Raises Unavailable."""
-        if not self._app.ownership.settled:
+        """Gives the URL of each partition's worker, or None where that is this one. Raises Unavailable."""
+        if not self._ownership.settled:
             raise Unavailable(*self.stopped[:1])
         name = self.settings.topic(Topic.COMMENTS)  # a partition's number has one owner on all topics
         own = self._app.consumer.assignment()
         return {
-            number: None if TP(name, number) in own else url
+            number: None if TopicPartition(name, number) in own else url
             for url, topics in self._app.assignor.external_topics_metadata().items()
             for number in topics.get(name, ())
         }
@@ -88,9 +86,9 @@ class Node:
 
         The processor is up to date for the one thread or gate named or, given None, for all.
         """
-        partition = self._app.ownership.partitions.get(tp := TP(self.settings.topic(topic), number))
+        partition = self._ownership.partitions.get(tp := TopicPartition(self.settings.topic(topic), number))
         if partition is None:
-            raise Unavailable(self._app.ownership.reason_for(tp) or "")
+            raise Unavailable(self._ownership.reason_for(tp) or "")
         try:
             async with asyncio.timeout(seconds):
                 return await partition.read(subject, query)
@@ -101,31 +99,27 @@ class Node:
         """Works until it is cancelled. Raises SetupError. Any other fault ends the process."""
         app = self._app
         try:
-            await self._serve()
+            await app.serve(self._listeners)
         except OSError as error:
             raise self.settings.cannot_serve(error) from None
-        app.use_cluster(await retrying(self._prepare))
-        for warning in app.cluster.warnings:
+        app.use_cluster(cluster := await retrying(self._prepare))
+        for warning in cluster.warnings:
             log.warning("Kafka's setup is at risk", reason=warning)
-        self._looking = asyncio.create_task(self._look_out())
-        self._starting = asyncio.create_task(self._start())
-        self._cleaning = asyncio.create_task(self._clean())
-        self._watching = asyncio.create_task(self._watch())
+        self._tasks = [
+            start_guarded("asking Kafka about the group", self.group_monitor.run),
+            # It returns only after the first recovery, which the health check must already cover.
+            start_guarded("starting", app.start),
+            start_guarded("cleaning up", self._clean),
+            start_guarded("watching over the topics", self._watch),
+        ]
         with halt_on_error("watching over the agents"):
             while not app.crashed:
                 await asyncio.sleep(1)
                 self._health.check()
         halt("a service of Faust's crashed", app.crash_reason)
 
-    async def _serve(self) -> None:
-        if not self._listeners:
-            await self._web.start_server()
-            return
-        await self._web._runner.setup()
-        for listener in self._listeners:
-            await web.SockSite(self._web._runner, socket.socket(fileno=listener)).start()
-
     async def _prepare(self) -> Cluster:
+        """Checks the login and its rights, and creates any topic that is missing."""
         try:
             async with administering(self.settings) as admin:
                 await check_group(admin, self.settings.worker_group)
@@ -133,46 +127,35 @@ class Node:
             raise SetupError(str(refusal)) from None
         return await ensure_topics(self.settings)
 
-    async def _look_out(self) -> None:
-        with halt_on_error("asking Kafka about the group"):
-            await self.lookout.run()
-
-    async def _start(self) -> None:
-        """Ends with the first recovery, which the watchdog must already cover."""
-        with halt_on_error("starting"):
-            await self._app.start()
-
     async def _watch(self) -> None:
-        with halt_on_error("watching over the topics"):
-            self._app.ownership.stop_all(await self._app.watch.first_fault())
+        self._ownership.stop_all(await self._ownership.topic_monitor.first_fault())
 
     async def _clean(self) -> None:
-        sender = self._app.senders[Topic.COMMENTS]
-        with halt_on_error("cleaning up"):
-            await Cleanup(self.settings, sender, self._owned, self._delete_unowned).run()
+        sender = self._ownership.senders[Topic.COMMENTS]
+        await Cleanup(self.settings, sender, self._owned, self._delete_unowned).run()
 
     def _owned(self, topic: Topic) -> Partitions:
-        ownership, name = self._app.ownership, self.settings.topic(topic)
+        ownership, name = self._ownership, self.settings.topic(topic)
         if not ownership.settled:
             raise Unavailable
         return {tp.partition: partition for tp, partition in ownership.partitions.items() if tp.topic == name}
 
     def _delete_unowned(self) -> None:
-        """The rows of a partition that has moved would outlast the purge of what they hold."""
+        """Deletes the stores of partitions that have moved, which no later purge would reach."""
         if self.stopped:  # They may be all that is left.
             return
-        for job in self._app.ownership.jobs.values():
+        for job in self._ownership.jobs.values():
             moved = set(range(self.settings.partitions)).difference(self._owned(job.topic))
-            self._app.store(job.topic).wipe_any_of(moved)
+            self._app.shards(job.topic).delete(moved)
         delete_retired_stores(self.settings.data_dir, self.settings.processes, self._app.conf.tabledir.name)
 
     async def leave(self) -> None:
-        """Finishes the slices in hand, commits them, and hands the partitions to the others at once."""
+        """Finishes and commits the current slices, and hands the partitions to the other workers at once."""
         if self._app.tables.started:
-            if not self._app.ownership.fault:
+            if not self._ownership.fault:
                 await self._app.consumer.leave()
-            if self._app.ownership.fault:  # It may have been found meanwhile.
+            if self._ownership.fault:  # It may have been found meanwhile.
                 await self._app.consumer.finish_quitting()
             with halt_on_error("saving the stores"):
-                for job in self._app.ownership.jobs.values():
-                    self._app.store(job.topic).close()
+                for job in self._ownership.jobs.values():
+                    self._app.shards(job.topic).close_all()

@@ -1,4 +1,4 @@
-"""What Kafka has of a deployment. A topic or partition that is missing counts as empty."""
+"""Reads the topics and offsets that Kafka still has. A topic or partition that is missing counts as empty."""
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
@@ -8,17 +8,17 @@ from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
 from ayes.errors import SetupError
-from ayes.kafka.admin import administering, commits, members
+from ayes.kafka.admin import Described, administering, members
 from ayes.kafka.consumer import consuming, scan
-from ayes.kafka.metadata import Described
+from ayes.kafka.patches.groups import commits
 from ayes.kafka.retry import retrying
 from ayes.kafka.topics import CHANGELOGS, TopicSettings, inspect_topics
-from ayes.runtime.identity import Voucher
-from ayes.runtime.vetting import Commit, Extent
+from ayes.runtime.checks import Commit, Extent
+from ayes.runtime.identity import CommitMetadata
 
 
 @dataclass(frozen=True)
-class Survey:
+class Deployment:
     settings: TopicSettings  # with the number of partitions to come
     cluster_id: str
     topics: dict[str, Described]
@@ -36,10 +36,11 @@ class Survey:
         return self.commits.get(TopicPartition(name, number), Commit())
 
     def too_narrow(self) -> list[str]:
+        """Names the topics that have too few partitions."""
         return [name for name, topic in self.topics.items() if topic.partitions < self.settings.partitions]
 
     async def read(self, name: str, *numbers: int) -> AsyncIterator[ConsumerRecord]:
-        """These partitions, or else all."""
+        """Gives the records of these partitions of a topic, or else of all its partitions."""
         wanted = [n for n in numbers or range(self.settings.partitions) if self.extent(name, n).end]
         if wanted:
             async for records in scan(self.settings, name, *wanted):
@@ -53,8 +54,8 @@ class Survey:
             yield f"Topic {name} has too few partitions: make it {self.settings.partitions}."
 
 
-async def survey(settings: TopicSettings) -> Survey:
-    """Raises SetupError."""
+async def inspect_deployment(settings: TopicSettings) -> Deployment:
+    """Reads the deployment. Raises SetupError if a worker is running, or a topic has a wrong setting."""
     async with administering(settings) as admin, consuming(settings, "ayes-repair") as consumer:
         await refuse_workers(admin, settings)
         found = await retrying(partial(inspect_topics, admin, settings, repairing=True))
@@ -68,9 +69,9 @@ async def survey(settings: TopicSettings) -> Survey:
         made = await retrying(partial(commits, admin, settings.worker_group, inputs)) if inputs else {}
     extents = {tp: Extent(starts[tp], ends[tp]) for tp in every}
     committed = {
-        tp: Commit(at.offset, Voucher.read(at.metadata)) for tp, at in made.items() if at.offset >= 0
+        tp: Commit(at.offset, CommitMetadata.read(at.metadata)) for tp, at in made.items() if at.offset >= 0
     }
-    return Survey(settings, found.cluster.id, topics, sorted(found.missing), extents, committed)
+    return Deployment(settings, found.cluster.id, topics, sorted(found.missing), extents, committed)
 
 
 async def refuse_workers(admin: AIOKafkaAdminClient, settings: TopicSettings) -> None:
@@ -82,6 +83,7 @@ async def refuse_workers(admin: AIOKafkaAdminClient, settings: TopicSettings) ->
 
 
 def _partitions(settings: TopicSettings, topics: dict[str, Described]) -> int:
+    """Gives the number of partitions that every topic is to have after the repair."""
     is_given = "partitions" in settings.model_fields_set
     if not topics and not is_given:
         raise SetupError(

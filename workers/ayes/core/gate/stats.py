@@ -1,4 +1,4 @@
-"""How gates went, in counts that add up: over one gate, a day, a partition or all of them."""
+"""Statistics of gates, which can be added up over a day, a partition or all partitions."""
 
 from collections import Counter
 from itertools import accumulate
@@ -12,36 +12,38 @@ MOST_KEYS = 1024  # of all executors together
 OTHERS = ""  # stands for the names past those limits, and is no id
 
 
-class Conduct(BaseModel):
+class ExecutorStats(BaseModel):
     """One executor's rounds, by what came of them, and its misreads by key."""
 
     rounds: Counter[str] = Field(default_factory=Counter)
     keys: Counter[str] = Field(default_factory=Counter)
 
 
-class Tally(BaseModel):
+class GateStats(BaseModel):
+    """Counts of verdicts, of the times that they took, and of each executor's outcomes."""
+
     statuses: Counter[str] = Field(default_factory=Counter)
     clarified_passes: int = 0
     # Milliseconds to a pass or a replan, to two significant digits.
     times: Counter[int] = Field(default_factory=Counter)
-    executors: dict[str, Conduct] = Field(default_factory=dict)
+    executors: dict[str, ExecutorStats] = Field(default_factory=dict)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "GateStats") -> None:
         self.statuses.update(other.statuses)
         self.clarified_passes += other.clarified_passes
         self.times.update(other.times)
-        room = MOST_KEYS - sum(len(conduct.keys) for conduct in self.executors.values())
+        room = MOST_KEYS - sum(len(executor.keys) for executor in self.executors.values())
         for name, theirs in other.executors.items():
             fits = name in self.executors or len(self.executors) < MOST_EXECUTORS
-            ours = self.conduct_of(name if fits else OTHERS)
+            ours = self.of_executor(name if fits else OTHERS)
             ours.rounds.update(theirs.rounds)
             for key, count in theirs.keys.items():
                 room -= (is_new := key not in ours.keys)
                 ours.keys[OTHERS if is_new and room < 0 else key] += count
 
-    def conduct_of(self, executor: str) -> Conduct:
+    def of_executor(self, executor: str) -> ExecutorStats:
         if executor not in self.executors:
-            self.executors[executor] = Conduct()
+            self.executors[executor] = ExecutorStats()
         return self.executors[executor]
 
     def note_time(self, time_ms: int) -> None:
@@ -49,11 +51,11 @@ class Tally(BaseModel):
 
     def report(self) -> GateReport:
         passed, replanned = self.statuses["pass"], self.statuses["replan"]
-        executors = [_executor_report(name, conduct) for name, conduct in self.executors.items()]
+        executors = [_executor_report(name, executor) for name, executor in self.executors.items()]
         executors.sort(key=lambda row: (-row.misreads - row.errors - row.silences, row.executor_id or ""))
         keys: Counter[str] = Counter()
-        for conduct in self.executors.values():
-            keys.update(conduct.keys)
+        for executor in self.executors.values():
+            keys.update(executor.keys)
         return GateReport(
             open=self.statuses["open"],
             passed=passed,
@@ -80,15 +82,15 @@ class Tally(BaseModel):
         )
 
 
-def _executor_report(name: str, conduct: Conduct) -> ExecutorReport:
+def _executor_report(name: str, executor: ExecutorStats) -> ExecutorReport:
     return ExecutorReport(
         executor_id=name or None,
-        rounds=conduct.rounds.total(),
-        contested=conduct.rounds["contested"],
-        misreads=conduct.rounds["misread"],
-        errors=conduct.rounds["error"],
-        silences=conduct.rounds["silence"],
-        keys=_key_reports(conduct.keys),
+        rounds=executor.rounds.total(),
+        contested=executor.rounds["contested"],
+        misreads=executor.rounds["misread"],
+        errors=executor.rounds["error"],
+        silences=executor.rounds["silence"],
+        keys=_key_reports(executor.keys),
     )
 
 

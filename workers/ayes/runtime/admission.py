@@ -1,0 +1,75 @@
+"""Keeps workers that would give different results out of one consumer group.
+
+Kafka admits a member only if it shares a protocol's name with the others. So the name spells out the format
+of the facts and every rule that affects results.
+"""
+
+import asyncio
+import time
+
+import orjson
+import structlog
+from xxhash import xxh3_64_hexdigest
+
+from ayes.core.rules import Rules
+from ayes.core.state.encoding import FORMAT
+from ayes.kafka.admin import administering, group_protocol
+from ayes.kafka.retry import RETRY_SECONDS, retrying
+from ayes.runtime.halting import refuse
+from ayes.settings import Settings
+
+_FAMILY = f"ayes/{FORMAT[0]}"
+_LONGEST_VALUE = 200
+
+log = structlog.get_logger()
+
+# A worker that was killed stays a member for its session, and then there is a rebalance.
+SESSIONS_TO_WAIT = 3
+
+
+def protocol_of(rules: Rules) -> str:
+    """Gives the protocol's name for a worker with these rules."""
+    values = {name: orjson.dumps(getattr(rules, name)) for name in Rules.model_fields}
+    shown = {
+        name: value.decode() if len(value) <= _LONGEST_VALUE else xxh3_64_hexdigest(value)
+        for name, value in values.items()
+    }
+    return "\n".join([_FAMILY, *(f"{name}={value}" for name, value in shown.items())])
+
+
+def difference(mine: str, theirs: str) -> str:
+    """Says how the running workers' protocol differs from this worker's, and what to do."""
+    (family, *rules), (other_family, *other_rules) = mine.split("\n"), theirs.split("\n")
+    if family != other_family or len(rules) != len(other_rules):
+        return "The running workers are of another release. Stop all of them, and then start this one."
+    pairs = (
+        f"{other} there, {own} here" for own, other in zip(rules, other_rules, strict=True) if own != other
+    )
+    return f"The running workers have other rules: {'; '.join(pairs)}. Use theirs, or stop all of them first."
+
+
+class Admission:
+    """Decides how long a worker goes on trying to join a group that refuses it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._give_up_at: float | None = None
+
+    def admitted(self) -> None:
+        self._give_up_at = None
+
+    async def wait_or_give_up(self) -> None:
+        """Waits after a refusal. It ends the process if the other workers turn out to be alive."""
+        settings = self._settings
+        if self._give_up_at is None:
+            self._give_up_at = time.monotonic() + SESSIONS_TO_WAIT * settings.session_timeout_seconds
+            log.warning("Waiting for workers of another release, or with other rules, to leave the group")
+        if time.monotonic() > self._give_up_at:
+            theirs, mine = await retrying(self._their_protocol), protocol_of(settings)
+            if theirs and theirs != mine:  # It has no name in the middle of a rebalance.
+                refuse(difference(mine, theirs))
+        await asyncio.sleep(RETRY_SECONDS)
+
+    async def _their_protocol(self) -> str:
+        async with administering(self._settings) as admin:
+            return await group_protocol(admin, self._settings.worker_group)

@@ -8,8 +8,8 @@ from ayes.core.gate import store
 from ayes.core.gate.processor import GateProcessor
 from ayes.core.rules import Rules
 from ayes.core.state import timers
+from ayes.core.state.catalog import by_id
 from ayes.core.state.encoding import FORMAT, UnknownFormat, length_prefixed
-from ayes.core.state.recent import by_id
 from ayes.core.state.rows import MemoryRows
 from ayes.core.state.timers import TICKS_AT_ONCE
 from ayes_schemas import BadEvent, Topic
@@ -152,7 +152,7 @@ def test_a_gate_outlives_its_place_in_the_cache(partition, monkeypatch):
     assert (story(published(last)), partition.rows.scans) == (["pass"] * 5, 5)
 
 
-def test_pages_and_the_census(partition):
+def test_pages_and_the_count_of_open_gates(partition):
     partition.slice(0, *echoes(gate_id="zz"), cancel("b"), opening("aaa"), echo("vol_exec", gate_id="c"))
     partition.slice(1000, echo("vol_exec", gate_id="a"))
 
@@ -167,13 +167,13 @@ def test_pages_and_the_census(partition):
         ["c", "aaa"],
     )
     assert (ids(status="pass"), ids(status="cancelled"), ids(status="replan")) == (["zz"], ["b"], [])
-    assert [partition.processor.census(now) for now in (0, 35_500, 36_500)] == [(3, 0), (3, 1), (3, 2)]
+    assert [partition.processor.count_open(now) for now in (0, 35_500, 36_500)] == [(3, 0), (3, 1), (3, 2)]
     partition.ring(36_500)
     partition.slice(0, cancel("c"), cancel("a"), echo("vol_exec", gate_id="backlog"))
     partition.rows.scans = 0
-    assert (partition.processor.census(36_600), partition.rows.scans) == ((2, 1), 0)
+    assert (partition.processor.count_open(36_600), partition.rows.scans) == ((2, 1), 0)
     partition.restart()
-    assert partition.processor.census(36_500) == (2, 1)
+    assert partition.processor.count_open(36_500) == (2, 1)
 
 
 def test_a_purge_writes_its_marker_first_and_late_rows_are_swept():
@@ -196,7 +196,7 @@ def test_a_purge_writes_its_marker_first_and_late_rows_are_swept():
 def test_facts_of_a_later_release_are_not_guessed_at(partition):
     [(key, value)] = partition.slice(0, opening()).facts
     with pytest.raises(UnknownFormat):
-        list(Partition().processor.restore("g", [(key, b"\x03" + value[1:])]))
+        list(Partition().processor.restore("g", [(key, bytes([FORMAT[0] + 1]) + value[1:])]))
 
 
 def test_the_first_stored_format_still_reads(partition):

@@ -26,12 +26,12 @@ RULES = {"gate_timeout_seconds": 1, "gate_retention_seconds": 1}
 RELEASED_PROGRAM = f"""
 import contextlib, json, sys
 try:
-    from ayes.core.gate.book import GateBook
-    from ayes.core.state import MemoryRows
+    from ayes.gate.book import GateBook
+    from ayes.state import MemoryRows
 except ImportError:
-    from ayes.core.gate.processor import GateProcessor as GateBook
-    from ayes.core.state.rows import MemoryRows
-from ayes.core.rules import Rules
+    from ayes.gate.processor import GateProcessor as GateBook
+    from ayes.state.rows import MemoryRows
+from ayes.rules import Rules
 from ayes_schemas import BadEvent, Topic
 from ayes_schemas.decoding import decode_echo
 

@@ -7,8 +7,8 @@ from itertools import count
 import orjson
 
 from ayes.kafka.partitioning import partition_of
+from ayes.kafka.patches.shutdown import take_steps
 from ayes.kafka.producer import Producer, ProducerBatch
-from ayes.kafka.shutdown import take_steps
 from ayes.settings import Settings
 from benchmarks.stalls import comment
 from tests.support.cluster import Cluster, until

@@ -8,7 +8,7 @@ import pytest
 from aiokafka import AIOKafkaProducer
 
 from ayes.client import Client, Connection, Unavailable
-from ayes.kafka.shutdown import SHUTDOWN_SECONDS
+from ayes.kafka.patches.shutdown import SHUTDOWN_SECONDS
 from ayes.local.broker import LocalBroker
 from ayes_schemas import GateOpened, Topic
 from tests.support.broker import free_port

@@ -10,8 +10,8 @@ from aiokafka.errors import NotEnoughReplicasError
 
 from ayes.admin.doctor import examine
 from ayes.kafka.consumer import consuming, scan
+from ayes.kafka.patches.shutdown import take_steps
 from ayes.kafka.producer import Producer, ProducerBatch
-from ayes.kafka.shutdown import take_steps
 from ayes.kafka.topics import ensure_topics
 from ayes.settings import Settings
 from tests.support import accidents

@@ -7,7 +7,7 @@ import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
-from ayes.kafka import batches
+from ayes.kafka.patches import batches
 from ayes_schemas import limits
 from tests.support.http import read
 from tests.support.threads import comment

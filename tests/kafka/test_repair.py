@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from ayes.admin.repair import repair as run_repair
-from ayes.admin.repair.survey import survey
+from ayes.admin.repair.deployment import inspect_deployment
 from ayes.errors import SetupError
 from ayes.kafka.producer import Producer
 from ayes.kafka.topics import TopicSettings
@@ -80,11 +80,11 @@ async def test_the_runbook_brings_back_a_lost_changelog_from_a_store(cluster):
         await repair(cluster, worker)
     await worker.stop()
 
-    before = await survey(settings_of(cluster))
+    before = await inspect_deployment(settings_of(cluster))
     with pytest.raises(SetupError, match="state would be lost"):
         await repair(cluster)
     assert "the state is in the store" in await repair(cluster, worker, dry_run=True)
-    assert await survey(settings_of(cluster)) == before
+    assert await inspect_deployment(settings_of(cluster)) == before
 
     done = await follow("runbook", "ayes repair", cluster, worker)
     assert (done.returncode, done.stderr) == (0, "")

@@ -5,8 +5,8 @@ import random
 import time
 
 import pytest
-from ayes.repair import repair
 
+from ayes.admin.repair import repair
 from ayes.kafka.topics import TopicSettings
 from ayes.runtime.folders import LAYOUT_VERSION
 from tests.support import accidents

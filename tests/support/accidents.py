@@ -3,7 +3,7 @@
 from aiokafka import AIOKafkaConsumer
 from aiokafka.admin import NewPartitions, NewTopic, RecordsToDelete
 
-from ayes.kafka.metadata import describe_topics
+from ayes.kafka.admin import describe_topics
 from ayes.kafka.replication import safe_config
 from ayes.kafka.retry import retrying
 from ayes_schemas import limits

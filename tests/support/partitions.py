@@ -7,8 +7,8 @@ import orjson
 from aiokafka import TopicPartition
 
 from ayes.runtime.identity import IDENTITY, POSITION, Identity
+from ayes.runtime.lane import Slice
 from ayes.runtime.partition import Partition
-from ayes.runtime.slices import Slice
 from ayes.runtime.writer import PROBE, Writer
 from ayes.settings import Settings
 

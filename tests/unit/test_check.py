@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
-from ayes.admin.letters import Letter
+from ayes.admin.dead_letters import Letter
 from ayes.cli.app import main
 from ayes.client import InvalidEvent
 from ayes.client.encoding import encode_all

@@ -54,7 +54,7 @@ class Worker:
             for _, tick in self.processor.ring(self.kafka.now + self.random.choice([0, 0, 300, -300])):
                 yield
                 self.kafka.append(tick)
-            self.processor.census(self.kafka.now + 5500)
+            self.processor.count_open(self.kafka.now + 5500)
             end = min(self.position + self.random.choice([1, 2, 5, 50]), len(self.kafka.log))
             dead_letters = apply(self.processor, self.kafka.log, range(self.position, end))
             yield from self._carry_out(self.processor.drain(), dead_letters)
@@ -136,7 +136,7 @@ def run_with_faults(random, rules):
 def state(processor):
     summaries = [processor.lists.summary(name) for _, name in processor.lists.places(sort="newest")]
     views = [processor.view(gate["gate_id"]) for gate in summaries]
-    return summaries, views, processor.census(10**9), processor.tally().report(), processor.lists.totals()
+    return summaries, views, processor.count_open(10**9), processor.tally().report(), processor.lists.totals()
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -7,7 +7,7 @@ import pytest
 from prometheus_client import REGISTRY, generate_latest
 
 from ayes.cli.app import main
-from ayes.core.gate import tally
+from ayes.core.gate import stats
 from ayes.core.gate.processor import GateProcessor
 from ayes.core.rules import Rules
 from ayes.core.state.rows import MemoryRows
@@ -145,8 +145,8 @@ def misread_by_strangers(count):
 
 
 def test_names_past_the_limits_of_a_report_are_still_counted(monkeypatch):
-    monkeypatch.setattr(tally, "MOST_EXECUTORS", 3)
-    monkeypatch.setattr(tally, "MOST_KEYS", 2)
+    monkeypatch.setattr(stats, "MOST_EXECUTORS", 3)
+    monkeypatch.setattr(stats, "MOST_KEYS", 2)
     gate = Driver()
     gate.send(*misread_by_strangers(10))
     report = gate.simulation.gates.tally().report()

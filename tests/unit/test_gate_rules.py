@@ -122,7 +122,7 @@ def test_a_gate_that_never_gets_its_opening_is_cancelled_and_purged():
     [verdict] = gate.at(WEEK_MS)
 
     assert (verdict["route"], "no opening came" in verdict["contested_hint"]) == ("cancelled", True)
-    assert (gate.view()["purged"], gate.view()["rounds"], gate.simulation.gates.census(0)) == (
+    assert (gate.view()["purged"], gate.view()["rounds"], gate.simulation.gates.count_open(0)) == (
         True,
         [],
         (0, 0),

@@ -9,8 +9,8 @@ from aiohttp import web
 
 from ayes.client import Connection, SetupError
 from ayes.kafka import oauth
-from ayes.kafka.login import LoginFailed, LoginRefused
-from ayes.kafka.token_sources import Function
+from ayes.kafka.oauth import Function
+from ayes.kafka.patches.login import LoginFailed, LoginRefused
 from tests.support.broker import free_port
 from tests.support.issuer import CLIENT_SECRET, Issuer, refusal
 from tests.support.receivers import serving

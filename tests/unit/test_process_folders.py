@@ -1,6 +1,6 @@
 from contextlib import closing
 
-from ayes.admin.doctor import _latest_outline
+from ayes.admin.doctor import _latest_store
 from ayes.runtime.folders import delete_retired_stores, locked
 from ayes.runtime.shard import Shard, open_database
 from ayes.runtime.sibling import folder_of
@@ -16,7 +16,7 @@ def test_the_doctor_reads_the_latest_store_of_any_process(tmp_path):
     for process, checkpoint in enumerate([5, 9, 7]):
         with closing(Shard(open_database(folder(tmp_path, process, "home/comments-0.db")))) as shard:
             shard.write([], checkpoint)
-    assert _latest_outline(tmp_path, "home", Topic.COMMENTS, 0).checkpoint == 9
+    assert _latest_store(tmp_path, "home", Topic.COMMENTS, 0).checkpoint == 9
 
 
 def test_a_retired_process_loses_only_what_a_former_owner_would(tmp_path):

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from ayes.core.state.recent import Recent, by_id
+from ayes.core.state.catalog import Recent, by_id
 
 
 @pytest.mark.parametrize("seed", range(10))

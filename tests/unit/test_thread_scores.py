@@ -2,8 +2,8 @@ import orjson
 import pytest
 
 from ayes.core.rules import Rules
+from ayes.core.state.catalog import by_id
 from ayes.core.state.encoding import UnknownFormat
-from ayes.core.state.recent import by_id
 from ayes_schemas import BadEvent
 from ayes_schemas.decoding import decode_comment
 from tests.support.thread_driver import ThreadDriver

@@ -12,8 +12,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ayes.admin.dead_letters import read_letters, resend_letters
-from ayes.admin.letters import Letter, read_export
+from ayes.admin.dead_letters import Letter, read_export, read_letters, resend_letters
 from ayes.cli import render
 from ayes.cli.flags import Timeout
 from ayes.errors import AyesError, SetupError

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ayes.errors import AyesError, SetupError
-from ayes.kafka.login import LoginFailed, LoginRefused
+from ayes.kafka.patches.login import LoginFailed, LoginRefused
 from ayes.settings import Settings
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ayes.admin.audit import faults_of
-from ayes.admin.status import Row, survey
+from ayes.admin.status import Row, read_status
 from ayes.cli import render
 from ayes.cli.flags import Timeout
 from ayes.kafka.connection import Connection
@@ -27,7 +27,7 @@ def status(
 
 
 async def _report(connection: Connection, timeout: float) -> Row:
-    report = await survey(connection, timeout)
+    report = await read_status(connection, timeout)
     partitions = 1 + max(row["partition"] for row in report["partitions"])
     return report | {"faults": await faults_of(connection, partitions, timeout)}
 

@@ -6,7 +6,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from ayes.runtime import metrics
 from ayes.runtime.errors import Unavailable
-from ayes.runtime.faust.node import Node
+from ayes.runtime.node import Node
 from ayes.runtime.sibling import Sibling
 from ayes.web.access import Access
 from ayes.web.dead_letters import DeadLetters

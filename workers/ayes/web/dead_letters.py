@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from aiohttp import web
 
-from ayes.admin.letters import Letter
+from ayes.admin.dead_letters import Letter
 from ayes.kafka.consumer import scan
 from ayes.settings import Settings
 from ayes.web.replies import Refused, reply

@@ -8,8 +8,8 @@ from aiokafka.errors import KafkaError
 from ayes.admin.tokens import PREFIX, TokenTable, hash_of
 from ayes.errors import AyesError
 from ayes.kafka.consumer import Consumer
+from ayes.kafka.patches.shutdown import take_steps
 from ayes.kafka.retry import retrying
-from ayes.kafka.shutdown import take_steps
 from ayes.settings import Settings
 from ayes.web.replies import Refused
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from ayes.kafka.partitioning import partition_of
 from ayes.runtime.errors import Unavailable
-from ayes.runtime.faust.node import Node
+from ayes.runtime.node import Node
 from ayes.runtime.sibling import Sibling
 from ayes.web.access import token_of
 from ayes.web.queries import READ_SECONDS, Json, Query

@@ -8,8 +8,7 @@ from typing import Any
 
 import orjson
 
-from ayes.core.state.catalog import id_at
-from ayes.core.state.recent import by_id
+from ayes.core.state.catalog import by_id, id_at
 from ayes.web.queries import Json, Query
 from ayes.web.replies import Refused
 

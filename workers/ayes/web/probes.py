@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Counter, Gauge, gen
 
 from ayes.runtime import metrics
 from ayes.runtime.errors import Unavailable
-from ayes.runtime.faust.node import Node
+from ayes.runtime.node import Node
 from ayes.runtime.sibling import Sibling
 from ayes.web.exposition import Merged, own_families
 from ayes.web.models import ClusterStatus, Figures, KafkaStatus, Probe, Vitals, WorkerStatus
@@ -52,14 +52,14 @@ class Probes:
         return reply(_own_figures(self._node))
 
     async def status(self, _: web.Request) -> web.Response:
-        lookout = self._node.lookout
-        if not (self._node.ready or self._node.stopped or lookout.is_reachable):
+        monitor = self._node.group_monitor
+        if not (self._node.ready or self._node.stopped or monitor.is_reachable):
             raise Unavailable("Kafka does not answer this worker.")
         shares = self._owners.by_worker(range(self._node.settings.partitions))
         workers = await asyncio.gather(*(self._worker(*share) for share in shares.items()))
-        figures = seen._asdict() if (seen := lookout.sighting) else {}
+        figures = seen._asdict() if (seen := monitor.figures) else {}
         return reply(
-            ClusterStatus(workers=workers, kafka=KafkaStatus(reachable=lookout.is_reachable, **figures))
+            ClusterStatus(workers=workers, kafka=KafkaStatus(reachable=monitor.is_reachable, **figures))
         )
 
     def _unready(self) -> str | None:

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from ayes.core.gate.tally import Tally
+from ayes.core.gate.stats import GateStats
 from ayes.web.models import GateReportParameters
 from ayes.web.owners import Owners
 from ayes.web.queries import Query
@@ -14,7 +14,7 @@ class Reports:
         self._owners = owners
 
     async def gate_report(self, request: web.Request) -> web.Response:
-        since, total = parameters_of(request, GateReportParameters).since, Tally()
+        since, total = parameters_of(request, GateReportParameters).since, GateStats()
         for part in await self._owners.ask_all(Query(kind="gate_tally", since=since)):
-            total.add(Tally.model_validate(part))
+            total.add(GateStats.model_validate(part))
         return reply(total.report())

@@ -13,9 +13,9 @@ from ayes.client.errors import Unavailable
 from ayes.client.lifetime import Lifetime
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
-from ayes.kafka.login import SASL_REFUSALS, LoginFailed, LoginRefused, bare_connection
+from ayes.kafka.patches.login import SASL_REFUSALS, LoginFailed, LoginRefused, bare_connection
+from ayes.kafka.patches.shutdown import Step, take_steps
 from ayes.kafka.retry import RETRY_SECONDS, retrying
-from ayes.kafka.shutdown import Step, take_steps
 from ayes_schemas import Topic
 
 logger = logging.getLogger("ayes.client")

@@ -14,8 +14,8 @@ from ayes.client.kafka.cluster import CLIENT_ID, FAILURES, REFUSALS, Cluster, is
 from ayes.client.log import Assigned, Batch, Query
 from ayes.kafka.consumer import Consumer
 from ayes.kafka.partitioning import partition_of
+from ayes.kafka.patches.shutdown import Step
 from ayes.kafka.retry import retrying
-from ayes.kafka.shutdown import Step
 
 logger = logging.getLogger("ayes.client")
 

@@ -8,11 +8,11 @@ from ayes.client.kafka.cluster import Cluster
 from ayes.kafka.admin import administering
 from ayes.kafka.connection import Connection
 from ayes.kafka.consumer import scan
-from ayes.kafka.login import check_login
+from ayes.kafka.patches.login import check_login
+from ayes.kafka.patches.shutdown import take_steps
 from ayes.kafka.producer import Producer, ProducerBatch
 from ayes.kafka.records import Headers, Record
 from ayes.kafka.retry import retrying
-from ayes.kafka.shutdown import take_steps
 from ayes.kafka.topics import ensure_table
 
 

@@ -4,7 +4,7 @@ from ayes.core.rules import Rules
 from ayes.core.state.changes import Changes
 from ayes.core.state.encoding import to_json
 from ayes.core.state.job import Steps
-from ayes.core.state.rows import Record, Rows
+from ayes.core.state.rows import KeyValue, Rows
 from ayes.core.threads import layout
 from ayes.core.threads.erased import Erased
 from ayes.core.threads.store import ThreadStore
@@ -26,7 +26,7 @@ class Effects:
         # About how many rows wait to be committed, besides the few that any event brings.
         self.extra_rows = 0
         self._to_publish: dict[str, Thread] = {}
-        self._to_append: dict[Record, None] = {}
+        self._to_append: dict[KeyValue, None] = {}
 
     def log_fact(self, key: bytes, offset: int, content: bytes = b"") -> None:
         self.changes.facts.append((key, layout.fact_value(offset, content)))
@@ -92,7 +92,7 @@ class Effects:
         return changes
 
 
-def record_of(event: AuthorErased | CommentResumed) -> Record:
+def record_of(event: AuthorErased | CommentResumed) -> KeyValue:
     key = event.thread_id or getattr(event, "author_hash", "")
     return key.encode(), event.model_dump_json(exclude_none=True).encode()
 

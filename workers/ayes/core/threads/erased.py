@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ayes.core.state.changes import Changes
-from ayes.core.state.rows import Record, Rows
+from ayes.core.state.rows import KeyValue, Rows
 from ayes.core.threads import layout
 from ayes.core.threads.layout import ERASED
 
@@ -56,11 +56,11 @@ def hash_in(key: bytes) -> bytes | None:
     return key.removeprefix(ERASED) if key.startswith(ERASED) else None
 
 
-def facts_of(author_hash: bytes, offset: int, time_ms: int = 0) -> list[Record]:
+def facts_of(author_hash: bytes, offset: int, time_ms: int = 0) -> list[KeyValue]:
     keys = layout.erasure_fact_key(author_hash), ERASED + author_hash
     return [(key, layout.fact_value(offset, b"%d" % time_ms)) for key in keys]
 
 
-def facts_in(rows: Rows) -> Iterator[Record]:
+def facts_in(rows: Rows) -> Iterator[KeyValue]:
     for key, value in rows.scan(ERASED):
         yield from facts_of(key.removeprefix(ERASED), *_since_in(value))

@@ -6,7 +6,7 @@ from contextlib import suppress
 import orjson
 
 from ayes.core.state.encoding import UNFOLDED, length_prefixed, split_prefixed, to_json
-from ayes.core.state.rows import Record, Rows
+from ayes.core.state.rows import KeyValue, Rows
 from ayes.core.threads import comments, erased, erasure, layout
 from ayes.core.threads.layout import (
     COMMENT,
@@ -29,7 +29,7 @@ from ayes_schemas.decoding import decode_comment
 Facts = Mapping[bytes, bytes]
 
 
-def facts_in(rows: Rows) -> Iterator[Record]:
+def facts_in(rows: Rows) -> Iterator[KeyValue]:
     """Gives the facts of these rows. A comment's offset is not kept, so each has its thread's revision."""
     yield from erased.facts_in(rows)
     for key, _ in rows.scan(HEAD):
@@ -40,7 +40,7 @@ def facts_in(rows: Rows) -> Iterator[Record]:
             yield from _facts_of(thread)
 
 
-def _facts_of(thread: Thread) -> Iterator[Record]:
+def _facts_of(thread: Thread) -> Iterator[KeyValue]:
     for name, row in thread.space.scan(COMMENT):
         key = layout.comment_fact_key(thread.key, name.decode(), row[:RANK_BYTES])
         yield key, fact_value(thread.head.revision, row[RANK_BYTES:])
@@ -90,18 +90,18 @@ def given_a_rule(value: bytes | None) -> str | None:
     return None
 
 
-def fact_of_result(message: bytes) -> Record:
+def fact_of_result(message: bytes) -> KeyValue:
     """Gives the fact that makes a published decision stand."""
     decided = orjson.loads(message)
     key = layout.decision_fact_key(length_prefixed(decided["thread_id"]), decided)
     return key, fact_value(decided["revision"], message)
 
 
-def deletion(thread_id: str, revision: int) -> Record:
+def deletion(thread_id: str, revision: int) -> KeyValue:
     return length_prefixed(thread_id) + DELETION, fact_value(revision)
 
 
-def raised(thread_id: str, stored: Facts, revision: int) -> Record:
+def raised(thread_id: str, stored: Facts, revision: int) -> KeyValue:
     """Gives a fact that sets the thread's revision and changes nothing else: no comment has an empty id."""
     if _of_kind(DELETION, thread_id, stored):
         return deletion(thread_id, revision)

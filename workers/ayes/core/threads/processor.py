@@ -6,7 +6,7 @@ from typing import Any
 from ayes.core.rules import Rules
 from ayes.core.state.changes import Changes
 from ayes.core.state.job import NO_KEY, Job, Steps, Ticks
-from ayes.core.state.rows import Record, Rows
+from ayes.core.state.rows import KeyValue, Rows
 from ayes.core.threads import comments, erasure, layout, purge, recovery, voices
 from ayes.core.threads.comments import Fact
 from ayes.core.threads.effects import Effects
@@ -156,7 +156,7 @@ class ThreadProcessor:
         elif thread.vote:
             transitions.settle(self._effects, thread, thread.terms, offset, now_ms)
 
-    def restore(self, key: str, facts: Iterable[Record]) -> Steps:
+    def restore(self, key: str, facts: Iterable[KeyValue]) -> Steps:
         return recovery.restore(self._effects, self._store.find(key), facts)
 
     def is_full(self) -> bool:

@@ -7,7 +7,7 @@ import orjson
 
 from ayes.core.state.changes import Changes
 from ayes.core.state.job import Steps
-from ayes.core.state.rows import Record
+from ayes.core.state.rows import KeyValue
 from ayes.core.threads import comments, erasure, layout, purge
 from ayes.core.threads.comments import Fact
 from ayes.core.threads.effects import Effects
@@ -22,7 +22,7 @@ SOURCES_PER_REFRESH = 100  # of the longest sources, still well within an event'
 _ROWS_PER_FACT = 5
 
 
-def restore(effects: Effects, thread: Thread, facts: Iterable[Record]) -> Steps:
+def restore(effects: Effects, thread: Thread, facts: Iterable[KeyValue]) -> Steps:
     """Takes in a thread's facts from the changelog, and deletes those that have lost.
 
     A stored fact proves that its outputs were delivered, so this publishes only what a purge still owes.
@@ -88,7 +88,7 @@ def _purge_leftover(effects: Effects, thread: Thread, key: bytes, fact: Fact | N
     effects.delete_fact(key)
 
 
-def refreshes(published: Changes) -> list[Record]:
+def refreshes(published: Changes) -> list[KeyValue]:
     """Gives the input records that make the partition's owner publish these scores and citation rows anew."""
     sources = defaultdict[str, list[str]](list)
     sources.update((key.decode(), []) for key, _ in published.outputs.get(Topic.SCORES, ()))
@@ -98,7 +98,7 @@ def refreshes(published: Changes) -> list[Record]:
     return refreshes_of(sources)
 
 
-def refreshes_of(sources: Mapping[str, list[str]]) -> list[Record]:
+def refreshes_of(sources: Mapping[str, list[str]]) -> list[KeyValue]:
     """Gives the same for these threads' scores, and the rows of these sources."""
     events = (
         ThreadRefresh(thread_id=thread_id, sources=names[at : at + SOURCES_PER_REFRESH])

@@ -7,10 +7,9 @@ from dataclasses import astuple
 import orjson
 
 from ayes.core.rules import Rules
-from ayes.core.state.catalog import Catalog
+from ayes.core.state.catalog import Catalog, Listing
 from ayes.core.state.encoding import length_prefixed, split_prefixed, to_json
 from ayes.core.state.job import Steps
-from ayes.core.state.recent import Listing
 from ayes.core.state.rows import Rows
 from ayes.core.threads.layout import CATALOG, DETAIL, TOTALS, Totals
 from ayes.core.threads.reads.listing import listing_of

@@ -12,7 +12,7 @@ from aiokafka import ConsumerRecord, TopicPartition
 from ayes.kafka.consumer import Consumer, consuming
 from ayes.kafka.retry import RETRY_SECONDS, retrying
 from ayes.runtime import metrics
-from ayes.runtime.faust.node import Node
+from ayes.runtime.node import Node
 from ayes.web.models import StreamTopic
 from ayes.web.stream.backlog import Backlog, bundles_of
 from ayes.web.stream.updates import RowCache, Update, update_of

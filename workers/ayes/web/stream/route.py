@@ -9,7 +9,7 @@ import structlog
 from aiohttp import web
 
 from ayes.runtime import metrics
-from ayes.runtime.faust.node import Node
+from ayes.runtime.node import Node
 from ayes.web.access import Access
 from ayes.web.models import StreamParameters, StreamReady, SubjectParameters
 from ayes.web.owners import Owners

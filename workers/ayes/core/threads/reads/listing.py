@@ -3,8 +3,7 @@
 from typing import Literal, get_args
 
 from ayes.core.rules import Rules
-from ayes.core.state.catalog import by_text, rising
-from ayes.core.state.recent import Listing
+from ayes.core.state.catalog import Listing, by_text, rising
 from ayes.core.threads.layout import time_in
 from ayes.core.threads.thread import Thread
 

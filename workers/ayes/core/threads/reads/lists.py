@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any, get_args
 
+from ayes.core.state.catalog import Place, by_id
 from ayes.core.state.job import NotReady
-from ayes.core.state.recent import Place, by_id
 from ayes.core.threads.effects import Effects
 from ayes.core.threads.layout import cited_link
 from ayes.core.threads.reads.indexing import list_anew

@@ -7,7 +7,7 @@ a worker that writes late cannot remove a later one.
 
 from ayes.core.state.changes import Changes
 from ayes.core.state.encoding import FORMAT
-from ayes.core.state.rows import Record, Rows
+from ayes.core.state.rows import KeyValue, Rows
 from ayes.core.state.timers import OVERDUE_AFTER_MS, TICKS_AT_ONCE, Timers
 from ayes.core.threads.layout import TIMER, Terms
 from ayes_schemas.terms import ThreadTicked
@@ -64,7 +64,7 @@ class VoteTimers:
             changes.write_through(old, None)
             self.timers.removed(old)
 
-    def ring(self, now_ms: int) -> list[Record]:
+    def ring(self, now_ms: int) -> list[KeyValue]:
         """Gives a tick for each timer that has come due."""
         ticks = []
         for key in self.timers.ring(now_ms, TICKS_AT_ONCE):

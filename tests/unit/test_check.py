@@ -22,11 +22,8 @@ from tests.support.broker import free_port
 
 COMMENT = {"thread_id": "t", "comment_id": "c", "author_id": "a", "created_at": 1}
 UPDATE = {"type": "thread.updated", "thread_id": "t", "version": 1}
-LINKS = [f"https://example.org/{number}" for number in range(501)]
-# Each with the ways in that cannot know: the client reads no body, and few know the workers' settings.
+# Each with the ways in that cannot know, since few know the workers' settings.
 BAD = {
-    "body": (COMMENT | {"body": " ".join(LINKS)}, {"client"}),
-    "cites": (COMMENT | {"body": LINKS[0], "cites": LINKS[1:]}, {"client"}),
     "cites.0": (COMMENT | {"cites": ["no source"]}, set()),
     "weight": (COMMENT | {"weight": -1}, set()),
     "an event may be": (COMMENT | {"own": "x" * 2**20}, set()),

@@ -107,9 +107,9 @@ async def _check(
     if not store.origin or checks.is_foreign(store, commit):
         store = StoreSummary(checkpoint=(commit.metadata.start if commit.metadata else 0) - 1)
     checks.check_changelog(store, commit, extent(changelog))
-    # Without a commit, only the changelog knows how far the input was read.
-    is_marked = commit.offset is None and extent(changelog).end > 0
-    checks.check_input(extent(tp.topic).start if is_marked else state.committed(tp), extent(tp.topic))
+    # Without a worker's own commit, only the changelog knows how far the input was read.
+    at_least = extent(tp.topic).start if commit.metadata is None and extent(changelog).end else 0
+    checks.check_input(max(state.committed(tp), at_least), extent(tp.topic))
     recovered = StoreSummary(checkpoint=extent(changelog).end - 1)
     if recovered.checkpoint >= 0:
         async with aclosing(scan(settings, changelog, tp.partition)) as batches:

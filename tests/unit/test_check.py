@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
-from ayes.admin.letters import Letter
+from ayes.admin.dead_letters import Letter
 from ayes.cli.app import main
 from ayes.client import InvalidEvent
 from ayes.client.encoding import encode_all
@@ -22,7 +22,7 @@ from tests.support.broker import free_port
 
 COMMENT = {"thread_id": "t", "comment_id": "c", "author_id": "a", "created_at": 1}
 UPDATE = {"type": "thread.updated", "thread_id": "t", "version": 1}
-# Each with the ways in that cannot know: few know the workers' settings.
+# Each with the ways in that cannot know, since few know the workers' settings.
 BAD = {
     "cites.0": (COMMENT | {"cites": ["no source"]}, set()),
     "weight": (COMMENT | {"weight": -1}, set()),

@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from ayes.runtime import metrics
 from ayes.runtime.errors import Unavailable
-from ayes.runtime.faust.node import Node
+from ayes.runtime.node import Node
 from ayes.runtime.sibling import Sibling
 from ayes.web.access import Access
 from ayes.web.openapi import document

@@ -363,8 +363,8 @@ class GateEventsQuery(ListQuery):
         return self._page(events, MOST_GATES_SCANNED)
 
 
-class GateTallyQuery(Query[Json]):
-    """Asks for a partition's Tally of how its gates have gone."""
+class GateStatsQuery(Query[Json]):
+    """Asks for a partition's GateStats of how its gates have gone."""
 
     topic = Topic.ECHOES
     kind: Literal["gate_tally"] = "gate_tally"
@@ -392,6 +392,6 @@ AnyQuery = Annotated[
     | OpenRequestQuery
     | GatesQuery
     | GateEventsQuery
-    | GateTallyQuery,
+    | GateStatsQuery,
     Field(discriminator="kind"),
 ]

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
-from ayes.core.gate.tally import Tally
+from ayes.core.gate.stats import GateStats
 from ayes.core.text.sources.search import sources_in_cite
 from ayes.web import models, queries
 from ayes.web.owners import Owners
@@ -71,9 +71,9 @@ class Reads:
         return reply(await self._find(queries.GateQuery(subject=_id_in(request))))
 
     async def gate_report(self, request: web.Request) -> web.Response:
-        since, total = parameters_of(request, models.GateReportParameters).since, Tally()
-        for part in await self._owners.ask_all(queries.GateTallyQuery(since=since)):
-            total.add(Tally.model_validate(part))
+        since, total = parameters_of(request, models.GateReportParameters).since, GateStats()
+        for part in await self._owners.ask_all(queries.GateStatsQuery(since=since)):
+            total.add(GateStats.model_validate(part))
         return reply(total.report())
 
     async def _find(self, query: queries.Query[Answer]) -> Answer:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from ayes.connectors import discourse
 from ayes.connectors.github import webhooks as github
-from ayes.runtime.faust.node import Node
+from ayes.runtime.node import Node
 from ayes.runtime.sibling import PATH, Sibling
 from ayes.web import models
 from ayes.web.access import Access, Alternative, Right

@@ -133,7 +133,7 @@ async def test_a_vote_comes_first_and_its_users_text_stays_text(page, visit, wor
     await expect(fact(page, "Rule")).to_contain_text("at least 3 binding +1")
     await expect(fact(page, "It needs")).to_have_text("2 more binding +1")
     await expect(fact(page, "Stale")).to_have_text(f"1 for another draft: stale{MARKUP}")
-    await expect(fact(page, "Awaited")).to_have_text(f"2 yet to vote: silent{MARKUP}, stale{MARKUP}")
+    await expect(fact(page, "Awaited")).to_have_text(f"1 yet to vote: silent{MARKUP}")
     await post(worker, terms(HOSTILE, closes_at="2099-01-02T03:04:05Z", version=3))
     await expect(fact(page, "Deadline")).to_contain_text("2 Jan 2099, 03:04:05 UTC, in ")
     await expect(page.locator("#sources-all a[target]")).to_have_attribute(

@@ -2,7 +2,7 @@
 asyncapi: 3.0.0
 info:
   title: Ayes
-  version: 0.1.0
+  version: 0.2.0
   description: The topics that Ayes reads and writes, under the default prefix.
 defaultContentType: application/json
 servers:
@@ -21,9 +21,10 @@ channels:
       comment.posted:
         name: comment.posted
         payload:
-          description: A new comment. An event with no type is one.
+          description: Adds a comment. This is the default type on the comments topic.
           properties:
             thread_id:
+              description: The thread's id.
               maxLength: 256
               minLength: 1
               title: Thread Id
@@ -31,6 +32,7 @@ channels:
               - string
               - integer
             comment_id:
+              description: The comment's id, which is unique in its thread.
               maxLength: 256
               minLength: 1
               title: Comment Id
@@ -38,6 +40,7 @@ channels:
               - string
               - integer
             author_id:
+              description: The author's id.
               maxLength: 256
               minLength: 1
               title: Author Id
@@ -45,13 +48,16 @@ channels:
               - string
               - integer
             created_at:
+              description: When it was written. An author's latest stance is their voice.
               title: Created At
               type:
               - string
               - number
             stance:
               default: null
-              description: Towards the thread's proposal, in any letter case.
+              description: 'Towards the thread''s proposal, in any letter case: support (or agree, +1, 1), oppose
+                (disagree, -1), neutral (abstain, pass, 0), block or withdraw. If it is absent or empty, it is read
+                from the body.'
               examples:
               - support
               - agree
@@ -78,7 +84,7 @@ channels:
                 type: number
               - type: 'null'
               default: null
-              description: Counted in thousandths. Default 1.
+              description: From 0 to 1,000, counted in thousandths. Default 1.
               title: Weight
             group:
               default: null
@@ -94,6 +100,7 @@ channels:
               - type: string
               - type: 'null'
               default: null
+              description: The text, which is read for a stance and for sources. Only the event's 1 MiB limits it.
               title: Body
             format:
               anyOf:
@@ -104,7 +111,7 @@ channels:
                 type: string
               - type: 'null'
               default: null
-              description: Of the body. Default markdown.
+              description: How the body is written. Default markdown.
               title: Format
             cites:
               anyOf:
@@ -114,7 +121,8 @@ channels:
                 type: array
               - type: 'null'
               default: null
-              description: 'More sources: URLs, identifiers, comment:<id> or thread:<id>.'
+              description: 'More sources: URLs, identifiers, `comment:<id>` or `thread:<id>`. Each is at most 2
+                KiB.'
               title: Cites
             parent_id:
               default: null
@@ -170,7 +178,7 @@ channels:
                 type: integer
               - type: 'null'
               default: null
-              description: The highest wins. Default 0.
+              description: Of the events for one comment, the highest version wins. Default 0.
               title: Version
             updated_at:
               anyOf:
@@ -179,7 +187,7 @@ channels:
                 - number
               - type: 'null'
               default: null
-              description: Default created_at.
+              description: Among equal versions, the latest wins. Default created_at.
               title: Updated At
             type:
               const: comment.posted
@@ -201,9 +209,10 @@ channels:
       comment.edited:
         name: comment.edited
         payload:
-          description: The whole comment as it now stands, with version, updated_at or both.
+          description: Replaces a whole comment, so send every field. It needs version, updated_at or both.
           properties:
             thread_id:
+              description: The thread's id.
               maxLength: 256
               minLength: 1
               title: Thread Id
@@ -211,6 +220,7 @@ channels:
               - string
               - integer
             comment_id:
+              description: The comment's id, which is unique in its thread.
               maxLength: 256
               minLength: 1
               title: Comment Id
@@ -218,6 +228,7 @@ channels:
               - string
               - integer
             author_id:
+              description: The author's id.
               maxLength: 256
               minLength: 1
               title: Author Id
@@ -225,13 +236,16 @@ channels:
               - string
               - integer
             created_at:
+              description: When it was written. An author's latest stance is their voice.
               title: Created At
               type:
               - string
               - number
             stance:
               default: null
-              description: Towards the thread's proposal, in any letter case.
+              description: 'Towards the thread''s proposal, in any letter case: support (or agree, +1, 1), oppose
+                (disagree, -1), neutral (abstain, pass, 0), block or withdraw. If it is absent or empty, it is read
+                from the body.'
               examples:
               - support
               - agree
@@ -258,7 +272,7 @@ channels:
                 type: number
               - type: 'null'
               default: null
-              description: Counted in thousandths. Default 1.
+              description: From 0 to 1,000, counted in thousandths. Default 1.
               title: Weight
             group:
               default: null
@@ -274,6 +288,7 @@ channels:
               - type: string
               - type: 'null'
               default: null
+              description: The text, which is read for a stance and for sources. Only the event's 1 MiB limits it.
               title: Body
             format:
               anyOf:
@@ -284,7 +299,7 @@ channels:
                 type: string
               - type: 'null'
               default: null
-              description: Of the body. Default markdown.
+              description: How the body is written. Default markdown.
               title: Format
             cites:
               anyOf:
@@ -294,7 +309,8 @@ channels:
                 type: array
               - type: 'null'
               default: null
-              description: 'More sources: URLs, identifiers, comment:<id> or thread:<id>.'
+              description: 'More sources: URLs, identifiers, `comment:<id>` or `thread:<id>`. Each is at most 2
+                KiB.'
               title: Cites
             parent_id:
               default: null
@@ -350,7 +366,7 @@ channels:
                 type: integer
               - type: 'null'
               default: null
-              description: The highest wins. Default 0.
+              description: Of the events for one comment, the highest version wins. Default 0.
               title: Version
             updated_at:
               anyOf:
@@ -359,7 +375,7 @@ channels:
                 - number
               - type: 'null'
               default: null
-              description: Default created_at.
+              description: Among equal versions, the latest wins. Default created_at.
               title: Updated At
             type:
               const: comment.edited
@@ -396,6 +412,7 @@ channels:
               title: Type
               type: string
             thread_id:
+              description: The thread's id.
               maxLength: 256
               minLength: 1
               title: Thread Id
@@ -403,6 +420,7 @@ channels:
               - string
               - integer
             comment_id:
+              description: The comment's id, which is unique in its thread.
               maxLength: 256
               minLength: 1
               title: Comment Id
@@ -416,6 +434,7 @@ channels:
                 type: integer
               - type: 'null'
               default: null
+              description: If given, a post or edit with a higher version brings the comment back.
               title: Version
           required:
           - type
@@ -431,7 +450,7 @@ channels:
       comment.refused:
         name: comment.refused
         payload:
-          description: A comment, or a change to one, could not be read. Its author is unclear until they are heard
+          description: Tells a vote that a comment could not be read. Its author is unclear until they are heard
             again.
           properties:
             type:
@@ -440,6 +459,7 @@ channels:
               title: Type
               type: string
             thread_id:
+              description: The thread's id.
               maxLength: 256
               minLength: 1
               title: Thread Id
@@ -447,6 +467,7 @@ channels:
               - string
               - integer
             comment_id:
+              description: The comment's id, which is unique in its thread.
               maxLength: 256
               minLength: 1
               title: Comment Id
@@ -483,6 +504,7 @@ channels:
                 type: integer
               - type: 'null'
               default: null
+              description: As in the refused comment.
               title: Version
             updated_at:
               anyOf:
@@ -491,6 +513,7 @@ channels:
                 - number
               - type: 'null'
               default: null
+              description: As in the refused comment.
               title: Updated At
             stance:
               default: null
@@ -521,9 +544,11 @@ channels:
                 type: number
               - type: 'null'
               default: null
+              description: As in the refused comment.
               title: Weight
             group:
               default: null
+              description: As in the refused comment.
               maxLength: 256
               title: Group
               type:
@@ -532,6 +557,7 @@ channels:
               - 'null'
             binding:
               default: null
+              description: As in the refused comment.
               examples:
               - false
               - binding
@@ -547,12 +573,14 @@ channels:
               - type: boolean
               - type: 'null'
               default: null
+              description: As in the refused comment.
               title: Unverified
             ignore_case:
               anyOf:
               - type: boolean
               - type: 'null'
               default: null
+              description: As in the refused comment.
               title: Ignore Case
           required:
           - type
@@ -569,7 +597,7 @@ channels:
         name: thread.updated
         payload:
           additionalProperties: false
-          description: Sets the fields that it has. Each goes to the highest version, and then the latest updated_at.
+          description: Sets the terms of a thread. It changes only the fields that it has, and "" clears one.
           patternProperties:
             ^(x_|log_time$): {}
           properties:
@@ -579,6 +607,7 @@ channels:
               title: Type
               type: string
             thread_id:
+              description: The thread's id.
               maxLength: 256
               minLength: 1
               title: Thread Id
@@ -592,7 +621,7 @@ channels:
                 type: integer
               - type: 'null'
               default: null
-              description: Default 0. Needed without updated_at.
+              description: For each field, the highest version wins. Default 0. Needed without updated_at.
               title: Version
             updated_at:
               anyOf:
@@ -601,7 +630,7 @@ channels:
                 - number
               - type: 'null'
               default: null
-              description: Default the start of 1970.
+              description: Among equal versions, the latest wins. Default the start of 1970.
               title: Updated At
             title:
               anyOf:
@@ -613,6 +642,7 @@ channels:
                 - []
               - type: 'null'
               default: null
+              description: A title for people, of at most 1 KiB.
               title: Title
             url:
               anyOf:
@@ -624,6 +654,7 @@ channels:
                 - []
               - type: 'null'
               default: null
+              description: An http or https link for people, of at most 2 KiB.
               title: Url
             proposer:
               anyOf:
@@ -638,7 +669,7 @@ channels:
                 - []
               - type: 'null'
               default: null
-              description: An author's id.
+              description: The id of the author who made the proposal.
               title: Proposer
             draft:
               anyOf:
@@ -682,7 +713,7 @@ channels:
               - const: everyone
               - type: 'null'
               default: null
-              description: The authors whose voices bind. [] is nobody, and "everyone" clears the list.
+              description: Up to 10,000 authors whose voices bind. [] is nobody, and "everyone" clears the list.
               title: Voters
             binding_groups:
               anyOf:
@@ -700,7 +731,7 @@ channels:
                 - []
               - type: 'null'
               default: null
-              description: The groups whose voices bind.
+              description: Up to 64 groups whose voices bind.
               title: Binding Groups
             closes_at:
               anyOf:
@@ -773,7 +804,8 @@ channels:
       terms.refused:
         name: terms.refused
         payload:
-          description: An update of a thread's terms could not be read. An open vote waits for a later one.
+          description: Tells a vote that an update of its terms could not be read. An open vote waits for a later
+            one.
           properties:
             type:
               const: terms.refused
@@ -781,6 +813,7 @@ channels:
               title: Type
               type: string
             thread_id:
+              description: The thread's id.
               maxLength: 256
               minLength: 1
               title: Thread Id
@@ -820,6 +853,7 @@ channels:
               title: Type
               type: string
             thread_id:
+              description: The thread's id.
               maxLength: 256
               minLength: 1
               title: Thread Id
@@ -831,7 +865,7 @@ channels:
               - type: boolean
               - type: 'null'
               default: null
-              description: End the vote with no outcome.
+              description: If true, the result is cancelled.
               title: Cancelled
           required:
           - type
@@ -846,7 +880,7 @@ channels:
       thread.deleted:
         name: thread.deleted
         payload:
-          description: Purges a thread, for good.
+          description: Purges a thread for good. Its score gets the status deleted, and its later events are ignored.
           properties:
             type:
               const: thread.deleted
@@ -854,6 +888,7 @@ channels:
               title: Type
               type: string
             thread_id:
+              description: The thread's id.
               maxLength: 256
               minLength: 1
               title: Thread Id
@@ -881,6 +916,7 @@ channels:
               title: Type
               type: string
             author_id:
+              description: The author's id.
               maxLength: 256
               minLength: 1
               title: Author Id
@@ -905,7 +941,7 @@ channels:
       author.erased:
         name: author.erased
         payload:
-          description: 'Internal: one step of an erasure, for the partition that it is on, a thread, or a comment.'
+          description: 'Internal: takes one step of an erasure, in a partition, a thread or a comment.'
           properties:
             type:
               const: author.erased
@@ -957,7 +993,7 @@ channels:
       comment.resumed:
         name: comment.resumed
         payload:
-          description: 'Internal: has a version of a comment judged again, which was logged after its vote had ended.'
+          description: 'Internal: counts a version of a comment that was put off because its vote had ended.'
           properties:
             type:
               const: comment.resumed
@@ -1108,7 +1144,7 @@ channels:
             ^(x_|log_time$): {}
           properties:
             gate_id:
-              description: Or plan_id.
+              description: The gate's id. It may be sent as plan_id.
               maxLength: 256
               minLength: 1
               title: Gate Id
@@ -1135,6 +1171,7 @@ channels:
                 type: string
               - type: 'null'
               default: null
+              description: The text that every request carries, of at most 256 KiB.
               title: Plan
             executors:
               anyOf:
@@ -1149,7 +1186,7 @@ channels:
                 type: array
               - type: 'null'
               default: null
-              description: 'The roster: all of them must agree.'
+              description: The roster of 1 to 64 executors, who must all agree. A name listed twice counts once.
               title: Executors
             keys:
               anyOf:
@@ -1164,7 +1201,7 @@ channels:
                 type: array
               - type: 'null'
               default: null
-              description: The fields of an echo that are compared.
+              description: The 1 to 64 fields of an echo that are compared. None may be one of an echo's own fields.
               title: Keys
             compare:
               anyOf:
@@ -1189,7 +1226,7 @@ channels:
                 type: object
               - type: 'null'
               default: null
-              description: The right value of some keys. Executors are not told.
+              description: The right value of some keys, in at most 64 KiB. Executors are not told.
               title: Expected
             timeout_seconds:
               anyOf:
@@ -1198,7 +1235,7 @@ channels:
                 type: number
               - type: 'null'
               default: null
-              description: The time of each round.
+              description: The time of each round, from 0.1 to 86,400.
               title: Timeout Seconds
             max_clarify_iterations:
               anyOf:
@@ -1207,21 +1244,21 @@ channels:
                 type: integer
               - type: 'null'
               default: null
-              description: How often to ask again.
+              description: How often to ask again after a failed round, from 0 to 16.
               title: Max Clarify Iterations
             traceparent:
               anyOf:
               - type: string
               - description: Any other value is ignored.
               default: null
-              description: Carried to the requests and the verdict. No term.
+              description: A W3C trace, carried to the requests and the verdict. It is ignored if it is invalid.
               title: Traceparent
             tracestate:
               anyOf:
               - type: string
               - description: Any other value is ignored.
               default: null
-              description: Carried with a traceparent.
+              description: Carried with a traceparent. It is ignored if it has over 512 characters.
               title: Tracestate
             plan_id:
               description: Read as gate_id.
@@ -1250,10 +1287,13 @@ channels:
         name: executor.echoed
         payload:
           additionalProperties: true
-          description: One executor's reading of the plan, as further fields. An event with no type is one.
+          description: 'Gives one executor''s reading of the plan. This is the default type on the echoes topic.
+
+
+            The reading is the event''s other fields: up to 64 KiB in all, and 1,000 items in a list.'
           properties:
             gate_id:
-              description: Or plan_id.
+              description: The gate's id. It may be sent as plan_id.
               maxLength: 256
               minLength: 1
               title: Gate Id
@@ -1266,7 +1306,7 @@ channels:
               title: Type
               type: string
             executor_id:
-              description: Or branch_name.
+              description: Who replies. It may be sent as branch_name.
               maxLength: 256
               minLength: 1
               title: Executor Id
@@ -1275,7 +1315,7 @@ channels:
               - integer
             round:
               default: 0
-              description: That of the request.
+              description: The round of the request. Default 0.
               maximum: 9223372036854775807
               minimum: 0
               title: Round
@@ -1285,7 +1325,8 @@ channels:
               - type: string
               - type: 'null'
               default: null
-              description: Why there is no reading.
+              description: Why there is no reading. Null, false and "" are no error. The first 1,000 characters
+                are kept.
               title: Error
             retry_after_seconds:
               anyOf:
@@ -1337,7 +1378,7 @@ channels:
           description: Ends a gate with the route cancelled, unless it has a verdict. It may come before the opening.
           properties:
             gate_id:
-              description: Or plan_id.
+              description: The gate's id. It may be sent as plan_id.
               maxLength: 256
               minLength: 1
               title: Gate Id
@@ -1378,7 +1419,7 @@ channels:
           description: 'Internal: the round''s request has been delivered. Its time runs from this record''s timestamp.'
           properties:
             gate_id:
-              description: Or plan_id.
+              description: The gate's id. It may be sent as plan_id.
               maxLength: 256
               minLength: 1
               title: Gate Id
@@ -1426,7 +1467,7 @@ channels:
             purged.'
           properties:
             gate_id:
-              description: Or plan_id.
+              description: The gate's id. It may be sent as plan_id.
               maxLength: 256
               minLength: 1
               title: Gate Id
@@ -1472,7 +1513,7 @@ channels:
       thread.scored:
         name: thread.scored
         payload:
-          description: A thread's consensus. Keep the one with the highest revision.
+          description: Gives a thread's consensus score. Keep the one with the highest revision.
           properties:
             type:
               const: thread.scored
@@ -1480,10 +1521,11 @@ channels:
               title: Type
               type: string
             thread_id:
+              description: The thread's id.
               title: Thread Id
               type: string
             revision:
-              description: The log offset of the last event that changed the thread.
+              description: The log offset of the last event that changed the thread. A repair may add a constant.
               title: Revision
               type: integer
             score:
@@ -1491,10 +1533,12 @@ channels:
               title: Score
               type: number
             net:
-              description: (S - O) / (S + O + 2), for the weights of support and opposition.
+              description: (S - O) / (S + O + 2), where S is the weight of support, and O that of opposition and
+                blocks.
               title: Net
               type: number
             status:
+              description: The score in a word.
               enum:
               - blocked
               - insufficient
@@ -1510,23 +1554,25 @@ channels:
               anyOf:
               - type: number
               - type: 'null'
-              description: S / (S + O).
+              description: S / (S + O), or null if both are 0.
               title: Support Share
             voices:
               $ref: '#/components/schemas/Voices'
+              description: The voices of everyone who spoke, by stance.
             groups:
               additionalProperties:
                 $ref: '#/components/schemas/GroupScore'
-              description: The 16 groups with the most voices.
+              description: The 16 groups with the most voices. Ties go by name.
               title: Groups
               type: object
             blockers:
-              description: The 10 earliest.
+              description: The 10 earliest blocks.
               items:
                 $ref: '#/components/schemas/Blocker'
               title: Blockers
               type: array
             comments:
+              description: Live comments, with or without a stance.
               title: Comments
               type: integer
             participants:
@@ -1538,11 +1584,12 @@ channels:
               title: Inferred
               type: integer
             sources:
+              description: Rows in the thread's citation table.
               title: Sources
               type: integer
             sources_truncated:
               default: false
-              description: Whether a comment cites more than Ayes keeps of one.
+              description: Whether a comment cites more than the 500 sources that count.
               title: Sources Truncated
               type: boolean
             title:
@@ -1550,12 +1597,14 @@ channels:
               - type: string
               - type: 'null'
               default: null
+              description: The title from the thread's terms.
               title: Title
             url:
               anyOf:
               - type: string
               - type: 'null'
               default: null
+              description: The link from the thread's terms.
               title: Url
             last_comment_at:
               anyOf:
@@ -1575,13 +1624,13 @@ channels:
               - $ref: '#/components/schemas/Bridging'
               - type: 'null'
               default: null
-              description: Null with fewer than two groups.
+              description: Whether the groups agree. Null with fewer than two groups.
             vote:
               anyOf:
               - $ref: '#/components/schemas/Vote'
               - type: 'null'
               default: null
-              description: Null unless the thread has a rule.
+              description: Null unless the thread has a rule. It changes none of the other figures.
             needs:
               default: []
               description: 'What is missing, in words: one for each of the vote''s unmet.'
@@ -1622,7 +1671,7 @@ channels:
       source.cited:
         name: source.cited
         payload:
-          description: One row of a thread's citation table. A row that nobody cites any more has zero counts.
+          description: Gives one row of a thread's citation table. A row that nobody cites any more has zero counts.
           properties:
             type:
               const: source.cited
@@ -1630,36 +1679,45 @@ channels:
               title: Type
               type: string
             thread_id:
+              description: The thread's id.
               title: Thread Id
               type: string
             source:
+              description: The source in its one spelling, such as rfc:9110.
               title: Source
               type: string
             revision:
-              description: The thread's revision when the row was published.
+              description: The thread's revision when the row was published, which may be after its last change.
               title: Revision
               type: integer
             comments:
+              description: The live comments that cite the source. Each counts once.
               title: Comments
               type: integer
             authors:
+              description: The distinct authors of those comments.
               title: Authors
               type: integer
             supporting:
+              description: Those comments whose own stance is support.
               title: Supporting
               type: integer
             opposing:
+              description: Those comments whose own stance is oppose or block.
               title: Opposing
               type: integer
             first_comment_id:
               anyOf:
               - type: string
               - type: 'null'
+              description: The earliest of them, by created_at and then comment_id. Null if none is left.
               title: First Comment Id
             url:
               anyOf:
               - type: string
               - type: 'null'
+              description: A link. For a web page, it is the first comment's spelling, less any credentials. Null
+                for a comment or a thread, or if nobody cites it.
               title: Url
             supporting_authors:
               anyOf:
@@ -1673,7 +1731,7 @@ channels:
               - type: integer
               - type: 'null'
               default: null
-              description: The authors of the opposing comments.
+              description: The authors of the opposing comments. Someone may be on both sides.
               title: Opposing Authors
           required:
           - type
@@ -1704,7 +1762,7 @@ channels:
       thread.changed:
         name: thread.changed
         payload:
-          description: An event has changed the thread's status, or whether its vote passes.
+          description: Says that a thread's status has changed, or whether its vote passes.
           properties:
             type:
               const: thread.changed
@@ -1716,24 +1774,30 @@ channels:
               title: Id
               type: string
             thread_id:
+              description: The thread's id.
               title: Thread Id
               type: string
             revision:
+              description: The thread's revision at the change.
               title: Revision
               type: integer
             from:
               $ref: '#/components/schemas/Outlook'
+              description: Before the change. In Python it is from_.
             to:
               $ref: '#/components/schemas/Outlook'
+              description: After the change.
             title:
               anyOf:
               - type: string
               - type: 'null'
+              description: The title from the thread's terms.
               title: Title
             url:
               anyOf:
               - type: string
               - type: 'null'
+              description: The link from the thread's terms.
               title: Url
           required:
           - type
@@ -1754,7 +1818,7 @@ channels:
       thread.decided:
         name: thread.decided
         payload:
-          description: A thread's one decision.
+          description: Gives the one decision of a thread's vote, with who stood where.
           properties:
             type:
               const: thread.decided
@@ -1766,6 +1830,7 @@ channels:
               title: Id
               type: string
             result:
+              description: The outcome, which never changes.
               enum:
               - passed
               - failed
@@ -1773,6 +1838,7 @@ channels:
               title: Result
               type: string
             cause:
+              description: What ended the vote.
               enum:
               - deadline
               - early
@@ -1780,30 +1846,37 @@ channels:
               title: Cause
               type: string
             thread_id:
+              description: The thread's id.
               title: Thread Id
               type: string
             revision:
+              description: The thread's revision.
               title: Revision
               type: integer
             title:
               anyOf:
               - type: string
               - type: 'null'
+              description: The title from the thread's terms.
               title: Title
             url:
               anyOf:
               - type: string
               - type: 'null'
+              description: The link from the thread's terms.
               title: Url
             draft:
               anyOf:
               - type: string
               - type: 'null'
+              description: The version of the proposal that is voted on.
               title: Draft
             rule:
               $ref: '#/components/schemas/Rule'
+              description: The rule, with every part filled in.
             vote:
               $ref: '#/components/schemas/Vote'
+              description: The counts.
             needs:
               description: 'What is missing, in words: one for each of the vote''s unmet.'
               items:
@@ -1817,6 +1890,7 @@ channels:
               title: Voices
               type: array
             voices_truncated:
+              description: Whether voices were left out.
               title: Voices Truncated
               type: boolean
             awaited:
@@ -1826,6 +1900,7 @@ channels:
               title: Awaited
               type: array
             awaited_truncated:
+              description: Whether awaited voters were left out.
               title: Awaited Truncated
               type: boolean
             unclear:
@@ -1845,6 +1920,7 @@ channels:
               type: array
             uncounted_truncated:
               default: false
+              description: Whether uncounted authors were left out.
               title: Uncounted Truncated
               type: boolean
             erased:
@@ -1899,17 +1975,21 @@ channels:
               title: Id
               type: string
             gate_id:
+              description: The gate's id.
               title: Gate Id
               type: string
             thread_id:
               anyOf:
               - type: string
               - type: 'null'
+              description: The thread that the opening named.
               title: Thread Id
             round:
+              description: The round's number, from 0.
               title: Round
               type: integer
             executors:
+              description: The roster.
               items:
                 type: string
               title: Executors
@@ -1921,15 +2001,17 @@ channels:
               title: Keys
               type: array
             timeout_seconds:
+              description: The time of this round.
               title: Timeout Seconds
               type: number
             plan:
               anyOf:
               - type: string
               - type: 'null'
+              description: The opening's plan.
               title: Plan
             disagreeing_keys:
-              description: In the round before.
+              description: The keys that were not agreed on in the round before.
               items:
                 type: string
               title: Disagreeing Keys
@@ -1972,13 +2054,14 @@ channels:
               - type: string
               - type: 'null'
               default: null
-              description: The opening's.
+              description: The opening's W3C traceparent.
               title: Traceparent
             tracestate:
               anyOf:
               - type: string
               - type: 'null'
               default: null
+              description: The opening's W3C tracestate.
               title: Tracestate
           required:
           - type
@@ -2002,7 +2085,7 @@ channels:
       gate.decided:
         name: gate.decided
         payload:
-          description: A gate's one verdict, with the findings of its last round.
+          description: Gives a gate's one verdict, with the findings of its last round.
           properties:
             type:
               const: gate.decided
@@ -2014,14 +2097,17 @@ channels:
               title: Id
               type: string
             gate_id:
+              description: The gate's id.
               title: Gate Id
               type: string
             thread_id:
               anyOf:
               - type: string
               - type: 'null'
+              description: The thread that the opening named.
               title: Thread Id
             route:
+              description: The verdict.
               enum:
               - pass
               - replan
@@ -2040,15 +2126,18 @@ channels:
               anyOf:
               - type: string
               - type: 'null'
-              description: Of the opening as sent. Null if there was none.
+              description: The hash of the opening as it was sent. Null if there was none.
               title: Terms Hash
             contested_hint:
               anyOf:
               - type: string
               - type: 'null'
-              description: The findings in one sentence. Null on a pass.
+              description: The findings and every contested key, in one sentence that starts with `comprehension_persistent_mismatch:`.
+                Null on a pass.
               title: Contested Hint
             disagreeing_keys:
+              description: The keys that missed their expected value or were contested. Silence, an error and a
+                wrong type are no disagreement.
               items:
                 type: string
               title: Disagreeing Keys
@@ -2060,6 +2149,7 @@ channels:
               title: Missing
               type: array
             diffs:
+              description: Each departure from an expected value, and every executor's value of a contested key.
               items:
                 $ref: '#/components/schemas/Diff'
               title: Diffs
@@ -2069,6 +2159,7 @@ channels:
               title: Diffs Truncated
               type: boolean
             faults:
+              description: The replies that failed the round by themselves.
               items:
                 $ref: '#/components/schemas/Fault'
               title: Faults
@@ -2079,7 +2170,7 @@ channels:
                   $ref: '#/components/schemas/KeyProblem'
                 type: array
               default: {}
-              description: By executor.
+              description: What each executor should look at again.
               title: Problems
               type: object
             problems_truncated:
@@ -2093,7 +2184,8 @@ channels:
                 type: object
               - type: 'null'
               default: null
-              description: The reading that passed.
+              description: The reading that passed. It is spelt as in expected, or else as by the first on the roster.
+                Sets are sorted.
               title: Agreed
             contested_keys:
               default: []
@@ -2107,13 +2199,14 @@ channels:
               - type: string
               - type: 'null'
               default: null
-              description: The opening's.
+              description: The opening's W3C traceparent.
               title: Traceparent
             tracestate:
               anyOf:
               - type: string
               - type: 'null'
               default: null
+              description: The opening's W3C tracestate.
               title: Tracestate
           required:
           - type
@@ -2152,12 +2245,14 @@ channels:
               title: Id
               type: string
             gate_id:
+              description: The gate's id.
               title: Gate Id
               type: string
             thread_id:
               anyOf:
               - type: string
               - type: 'null'
+              description: The thread that the opening named.
               title: Thread Id
             cause:
               description: 'As in its dead letter: conflict or invalid_field.'
@@ -2171,20 +2266,22 @@ channels:
               anyOf:
               - type: string
               - type: 'null'
-              description: Of the refused opening. Null if its terms are invalid.
+              description: The hash of the refused opening. Null if its terms cannot be read. Also null on the HTTP
+                stream, where guesses at expected could be tried against it.
               title: Terms Hash
             traceparent:
               anyOf:
               - type: string
               - type: 'null'
               default: null
-              description: The opening's.
+              description: The opening's W3C traceparent.
               title: Traceparent
             tracestate:
               anyOf:
               - type: string
               - type: 'null'
               default: null
+              description: The opening's W3C tracestate.
               title: Tracestate
           required:
           - type
@@ -2351,6 +2448,7 @@ components:
             type: string
           - type: 'null'
           default: null
+          description: The named rule to start from.
           title: Preset
         veto:
           anyOf:
@@ -2361,6 +2459,7 @@ components:
             type: string
           - type: 'null'
           default: null
+          description: The mildest binding stance that stops the vote by itself.
           title: Veto
         quorum:
           anyOf:
@@ -2369,6 +2468,7 @@ components:
             type: integer
           - type: 'null'
           default: null
+          description: Binding voices needed, neutral ones included.
           title: Quorum
         min_support:
           anyOf:
@@ -2377,6 +2477,7 @@ components:
             type: integer
           - type: 'null'
           default: null
+          description: Binding supporters needed, of weight above 0.
           title: Min Support
         share:
           anyOf:
@@ -2390,6 +2491,7 @@ components:
             - number
           - type: 'null'
           default: null
+          description: The share of support needed, such as 0.6, "2/3", "75%" or ">1/2".
           title: Share
         of:
           anyOf:
@@ -2399,18 +2501,21 @@ components:
             type: string
           - type: 'null'
           default: null
+          description: Whether the share is of the weight on both sides, or of the number of voters.
           title: Of
         proposer_counts:
           anyOf:
           - type: boolean
           - type: 'null'
           default: null
+          description: Whether the proposer's voice can bind.
           title: Proposer Counts
         early:
           anyOf:
           - type: boolean
           - type: 'null'
           default: null
+          description: Whether the vote is decided as soon as it passes.
           title: Early
       title: RuleParts
       type: object
@@ -2418,9 +2523,11 @@ components:
       description: An author who blocks, and the comment that says so.
       properties:
         author_id:
+          description: The author's id.
           title: Author Id
           type: string
         comment_id:
+          description: The comment that blocks.
           title: Comment Id
           type: string
       required:
@@ -2432,9 +2539,11 @@ components:
       description: The geometric mean, over the groups, of (voices on that side + 1) / (voices + 2).
       properties:
         support:
+          description: From 0 to 1. It is high only if every group supports.
           title: Support
           type: number
         oppose:
+          description: From 0 to 1. It is high only if every group opposes.
           title: Oppose
           type: number
       required:
@@ -2446,9 +2555,11 @@ components:
       description: The score among one group's voices.
       properties:
         net:
+          description: The group's net score.
           title: Net
           type: number
         status:
+          description: The group's status.
           enum:
           - blocked
           - insufficient
@@ -2462,6 +2573,7 @@ components:
           type: string
         voices:
           $ref: '#/components/schemas/Voices'
+          description: How many in the group take each stance.
       required:
       - net
       - status
@@ -2472,15 +2584,19 @@ components:
       description: How many authors take each stance.
       properties:
         support:
+          description: Authors in favour.
           title: Support
           type: integer
         oppose:
+          description: Authors against.
           title: Oppose
           type: integer
         block:
+          description: Authors who block.
           title: Block
           type: integer
         neutral:
+          description: Authors who take no side.
           title: Neutral
           type: integer
       required:
@@ -2494,6 +2610,7 @@ components:
       description: A thread's vote under its rule. After the decision it stays as it was.
       properties:
         passing:
+          description: Whether it would pass if it ended now.
           title: Passing
           type: boolean
         unmet:
@@ -2525,11 +2642,14 @@ components:
           - format: date-time
             type: string
           - type: 'null'
+          description: The deadline.
           title: Closes At
         binding:
           $ref: '#/components/schemas/Voices'
+          description: The voices that decide the vote.
         advisory:
           $ref: '#/components/schemas/Voices'
+          description: The voices that are shown and decide nothing.
         stale:
           description: Supporters of another draft.
           title: Stale
@@ -2567,6 +2687,7 @@ components:
       description: What a platform shows of a thread at a glance.
       properties:
         status:
+          description: The score's status.
           enum:
           - blocked
           - insufficient
@@ -2582,7 +2703,7 @@ components:
           anyOf:
           - type: boolean
           - type: 'null'
-          description: Null with no rule.
+          description: Whether the vote passes. Null with no rule.
           title: Passing
       required:
       - status
@@ -2593,9 +2714,11 @@ components:
       description: One author's voice in the vote.
       properties:
         author_id:
+          description: The author's id.
           title: Author Id
           type: string
         stance:
+          description: The side that they take.
           enum:
           - support
           - oppose
@@ -2604,6 +2727,7 @@ components:
           title: Stance
           type: string
         standing:
+          description: How the voice counts.
           enum:
           - binding
           - advisory
@@ -2613,6 +2737,7 @@ components:
           title: Standing
           type: string
         comment_id:
+          description: The comment that gave it.
           title: Comment Id
           type: string
       required:
@@ -2662,6 +2787,7 @@ components:
           type: string
         proposer_counts:
           default: true
+          description: Whether the proposer's voice can bind.
           title: Proposer Counts
           type: boolean
         early:
@@ -2675,12 +2801,15 @@ components:
       description: An author's latest comment, which is not counted as their voice, and why.
       properties:
         author_id:
+          description: The author's id.
           title: Author Id
           type: string
         comment_id:
+          description: Their latest comment.
           title: Comment Id
           type: string
         reason:
+          description: Why it does not count.
           enum:
           - no_marker
           - conditional
@@ -2706,10 +2835,12 @@ components:
       description: Why one key kept a round from passing. It has no value, so that none can be copied.
       properties:
         key:
+          description: The key to look at again.
           title: Key
           type: string
         kind:
-          description: 'differs: from the expected value. contested: among executors, who are all told alike.'
+          description: With differs, it is not the expected value. With contested, nothing is expected and the executors
+            differ. All of them are then told alike, so that nobody is pressed to join a majority.
           enum:
           - differs
           - contested
@@ -2726,9 +2857,11 @@ components:
       description: One executor's value of a key that was not agreed on. A json key's values are given as JSON text.
       properties:
         executor_id:
+          description: Whose value it is.
           title: Executor Id
           type: string
         key:
+          description: The key that was not agreed on.
           title: Key
           type: string
         expected:
@@ -2774,9 +2907,11 @@ components:
       description: A reply that fails its round whatever the others say.
       properties:
         executor_id:
+          description: Who sent it.
           title: Executor Id
           type: string
         kind:
+          description: An error, two echoes that differ, or a reading with nothing in it.
           enum:
           - error
           - contradiction

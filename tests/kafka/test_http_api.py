@@ -150,7 +150,7 @@ async def test_publishing_and_bad_requests(cluster):
     }
     for body, count in bodies.items():
         assert (await call(worker, "/v1/events", data=body.encode()))[:2] == (202, {"accepted": count})
-    await post(worker, *(comment("large", n, body="x" * limits.BODY_BYTES) for n in range(8)))
+    await post(worker, *(comment("large", n, body="x" * (limits.MIB // 4)) for n in range(8)))
 
     bad = [
         comment("t", 3, "maybe"),

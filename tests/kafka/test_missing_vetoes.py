@@ -14,6 +14,7 @@ from ayes_schemas import limits
 from tests.support.accidents import refusal, why_stopped
 from tests.support.cluster import until
 from tests.support.commands import run_ayes
+from tests.support.deployment import ROOT
 from tests.support.http import read
 from tests.support.threads import comment, deletion
 from tests.support.votes import closing, terms
@@ -155,6 +156,24 @@ async def test_input_that_is_lost_unread_stops_its_partition_and_a_repair_holds_
     tail = await cluster.tail("decisions")
     await tail.until(lambda tail: len(results_in(tail)) == 2)
     assert results_in(tail) == {"t": "failed", "unread": "passed"}
+
+
+async def test_an_archive_of_a_vote_that_is_still_running_sets_no_deadline(cluster):
+    await cluster.start_worker()
+    flags = (
+        "--rule",
+        "lazy",
+        "--closes-at",
+        "2099-01-01",
+        "--broker",
+        cluster.address,
+        "--prefix",
+        cluster.prefix,
+    )
+    assert "still running" in run_ayes("publish", ROOT / "docs/examples/release-vote.mbox", *flags).stderr
+    await cluster.caught_up()
+    votes = [score["vote"] for score in (await cluster.read("scores")).latest().values() if score["vote"]]
+    assert votes and not any(vote["closes_at"] for vote in votes)
 
 
 async def test_a_comments_topic_with_the_publishers_times_is_refused(cluster):

@@ -186,7 +186,7 @@ class TermFlags:
     subject: str | None = None
     """A regular expression for the subjects of mail that get --rule. Default: votes and patches."""
 
-    def defaults(self, files: EventFiles) -> DefaultTerms:
+    def defaults(self, files: EventFiles, *, is_final: bool) -> DefaultTerms:
         """Checks the flags, and returns the terms that they give. Raises SetupError."""
         if self.duration is not None and self.closes_at is not None:
             raise SetupError("--duration and --closes-at both say when a vote ends: give one")
@@ -201,7 +201,7 @@ class TermFlags:
         except re.error as error:
             raise SetupError(f"--subject: not a regular expression: {error}") from None
         duration = None if self.duration is None else _duration(self.duration)
-        return DefaultTerms(terms, files.openings, subjects, duration)
+        return DefaultTerms(terms, files.openings, subjects, duration, is_final)
 
 
 def _duration(text: str) -> timedelta:

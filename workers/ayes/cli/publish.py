@@ -25,7 +25,7 @@ def publish(
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it can say what is held
     published = PublishedThreads(connection, timeout).with_topic
     with EventFiles(files, options or FileOptions(), published) as records:
-        defaults = (terms or TermFlags()).defaults(records)
+        defaults = (terms or TermFlags()).defaults(records, is_final=True)
         importer = Importer(connection, timeout, defaults)
         try:
             for place, raw in records:

@@ -108,7 +108,7 @@ def replay(
 ) -> None:
     simulation = Simulation(rules or RuleSettings())
     with EventFiles(files, options or FileOptions()) as records:
-        defaults = (terms or TermFlags()).defaults(records)
+        defaults = (terms or TermFlags()).defaults(records, is_final=False)
         results = _Results(simulation, with_changes=changes, with_voices=voices, with_report=report)
         for outputs in _play(records, defaults, simulation):
             results.note(outputs)

@@ -32,6 +32,7 @@ CALLS_AND_PATCHES = (
 
 _NOT_A_VOTE = "--rule skipped {}, whose subject is no call for a vote and no patch. --subject chooses others."
 _NO_OPENING = "No deadline was set for {}, whose opening is not in the input. Add the file that has it."
+_NOT_OVER = "No deadline was set for {}, whose vote is still running. Publish again once it has ended."
 _RUNS_ON = "No deadline was set for {}, whose vote runs past the archive's last month. Add the next one."
 
 
@@ -146,13 +147,14 @@ class DefaultTerms:
         openings: Mapping[str, ThreadStart],
         subjects: re.Pattern[str],
         duration: timedelta | None,
+        is_final: bool,  # whether a decision is for good, and not a replay's forecast
     ) -> None:
         """`openings` fills as the input is read.
 
         A thread of mail gets the rule only if `subjects` matches it.
         """
         self._terms, self._openings, self._subjects, self._duration = terms, openings, subjects, duration
-        self._time = datetime.now(UTC)
+        self._time, self._is_final = datetime.now(UTC), is_final
         self._served: dict[str, ThreadStart | None] = {}
         self._skipped: dict[str, str] = {}  # why, by thread
 
@@ -206,4 +208,8 @@ class DefaultTerms:
                 self._skipped[thread] = _RUNS_ON
             else:
                 terms["closes_at"] = closes_at
+        is_mail = opening is not None and opening.subject is not None
+        if self._is_final and is_mail and terms.get("closes_at", self._time) > self._time:
+            del terms["closes_at"]  # It would decide the vote without the mail that is yet to be written.
+            self._skipped[thread] = _NOT_OVER
         return terms

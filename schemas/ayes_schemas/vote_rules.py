@@ -21,6 +21,8 @@ PRESETS: dict[Preset, dict[str, Any]] = {
     "lazy": {"veto": "oppose", "min_support": 0, "share": 0},
     "review": {"veto": "oppose", "share": 0, "proposer_counts": False},
 }
+# Under these, nobody binds until the terms have `voters` or `binding_groups`.
+PRESETS_THAT_NEED_VOTERS = frozenset({"apache-release", "apache-code"})
 
 _SHARE = re.compile(r"(>=?)? *(\d{1,9}/\d{1,9}|\d{0,9}\.?\d{1,20}(?:e-\d\d)?) *(%?)", re.ASCII)
 

@@ -11,7 +11,7 @@ from ayes.core.text.comment import read_comment, setting_of
 from ayes.core.text.markers import markers_in
 from ayes.core.text.prose.body import searchable, to_prose, well_formed
 from ayes.core.text.stance import Reading, read_prose
-from ayes.core.text.votes import Role, Vote
+from ayes.core.text.votes import JudgedMarker, Role
 from ayes.errors import SetupError
 from ayes_schemas import limits
 from ayes_schemas.comments import BodyFormat
@@ -118,7 +118,7 @@ def _notes(reading: Reading, body: str, is_reply: bool) -> list[str]:
     return notes
 
 
-def _described(vote: Vote) -> dict[str, str]:
+def _described(vote: JudgedMarker) -> dict[str, str]:
     prose, (start, end) = vote.marker.string, vote.marker.span()
     before = prose[max(0, start - _CONTEXT) : start].rpartition("\n")[2]
     line = before + prose[start : end + _CONTEXT].partition("\n")[0]

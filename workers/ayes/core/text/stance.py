@@ -8,7 +8,7 @@ from ayes.core.text import wording
 from ayes.core.text.markers import markers_in, side_of
 from ayes.core.text.prose.clues import clue
 from ayes.core.text.prose.marks import CUT, END_STRUCK, HIDDEN, STRUCK, STYLE
-from ayes.core.text.votes import REACH, Setting, Vote, judge
+from ayes.core.text.votes import REACH, JudgedMarker, Setting, judge
 from ayes_schemas.fields import Stance
 from ayes_schemas.votes import Reason
 
@@ -38,7 +38,7 @@ class Reading(NamedTuple):
     """A comment's stance, with the part that each marker played in it."""
 
     marker: Marker | None
-    votes: list[Vote]
+    votes: list[JudgedMarker]
     is_too_much: bool = False  # markers that could not be judged might change the stance
 
 
@@ -80,11 +80,11 @@ def _could_be_a_vote(marker: re.Match[str]) -> bool:
     return not (marker["number"] and wording.AS_DATA.match(marker.string, marker.start()))
 
 
-def _has_vote_after(position: int, votes: list[Vote]) -> bool:
+def _has_vote_after(position: int, votes: list[JudgedMarker]) -> bool:
     return any(vote.marker.start() > position and vote.role in (*_SPOKEN, "withdrawal") for vote in votes)
 
 
-def _weigh(votes: list[Vote]) -> Marker | None:
+def _weigh(votes: list[JudgedMarker]) -> Marker | None:
     """Gives the one side that the votes take, or the reason why they take none."""
     if not votes:
         return None
@@ -116,7 +116,7 @@ def _weigh(votes: list[Vote]) -> Marker | None:
     return _marker(spoken, spoken[0].side)
 
 
-def _marker(votes: list[Vote], stance: Stance | None, reason: Reason | None = None) -> Marker:
+def _marker(votes: list[JudgedMarker], stance: Stance | None, reason: Reason | None = None) -> Marker:
     weak, bare, draft, binding = stance is not None, stance == "support", None, None
     for vote in votes:
         weak, bare, draft = weak and vote.weak, bare and vote.bare, draft or vote.draft
@@ -125,7 +125,7 @@ def _marker(votes: list[Vote], stance: Stance | None, reason: Reason | None = No
     return Marker(stance, weak, bare, draft, binding, reason)
 
 
-def _set_lists_aside(votes: list[Vote]) -> None:
+def _set_lists_aside(votes: list[JudgedMarker]) -> None:
     """Marks the votes that only report a tally, or show the choices in a call for votes."""
     prose = votes[0].marker.string
     plain = [
@@ -159,7 +159,7 @@ def _line(marker: re.Match[str]) -> str:
     return before + marker.string[marker.start() : marker.end() + 40].partition("\n")[0]
 
 
-def _not_withdrawn(votes: list[Vote]) -> list[Vote]:
+def _not_withdrawn(votes: list[JudgedMarker]) -> list[JudgedMarker]:
     """Gives the votes, cast or possible, that the comment does not go on to take back."""
     standing = []
     withdrawn: set[str] = set()
@@ -175,7 +175,7 @@ def _not_withdrawn(votes: list[Vote]) -> list[Vote]:
     return standing[::-1]
 
 
-def _strongest(votes: list[Vote]) -> list[Vote]:
+def _strongest(votes: list[JudgedMarker]) -> list[JudgedMarker]:
     """Drops the votes that a firmer one outranks. At least one that is cast or conditional is left."""
     spoken = [vote for vote in votes if vote.role in ("cast", "conditional")]
     if not all(vote.aimed and not vote.firm for vote in spoken):
@@ -202,9 +202,9 @@ def _strongest(votes: list[Vote]) -> list[Vote]:
     return votes
 
 
-def _is_nack(vote: Vote) -> bool:
+def _is_nack(vote: JudgedMarker) -> bool:
     return vote.review and vote.side == "oppose"
 
 
-def _is_loose_review(vote: Vote) -> bool:
+def _is_loose_review(vote: JudgedMarker) -> bool:
     return vote.review and not vote.draft and not vote.marker["trailer"]

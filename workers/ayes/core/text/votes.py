@@ -50,7 +50,7 @@ class Setting(NamedTuple):
 
 
 @dataclass(slots=True)
-class Vote:
+class JudgedMarker:
     """One marker, and what its author means by it."""
 
     marker: re.Match[str]
@@ -80,9 +80,9 @@ _NO_LEAD = _Lead()
 _OPENING = _Lead(opens_comment=True)
 
 
-def judge(marker: re.Match[str], setting: Setting) -> Vote:
+def judge(marker: re.Match[str], setting: Setting) -> JudgedMarker:
     """Asks whether the marker is cast, and then whether it is about the proposal and free of conditions."""
-    vote = Vote(marker, side_of(marker[marker.lastgroup or 0]))
+    vote = JudgedMarker(marker, side_of(marker[marker.lastgroup or 0]))
     after = marker.string[marker.end() : marker.end() + REACH]
     vote.role = _role(vote, after, setting)
     if vote.role == "cast":
@@ -96,7 +96,7 @@ def judge(marker: re.Match[str], setting: Setting) -> Vote:
     return vote
 
 
-def _role(vote: Vote, after: str, setting: Setting) -> Role:
+def _role(vote: JudgedMarker, after: str, setting: Setting) -> Role:
     marker = vote.marker
     kind = marker.lastgroup or ""
     if kind == "opinion":
@@ -173,7 +173,7 @@ def _withdraws(clause: str, lead: _Lead, rest: str) -> bool:
     )
 
 
-def _role_of_opinion(vote: Vote) -> Role:
+def _role_of_opinion(vote: JudgedMarker) -> Role:
     """Judges "I agree" or "I disagree", which counts if it opens the comment and nothing turns it."""
     prose, start, end = vote.marker.string, *vote.marker.span()
     if start > REACH or not wording.BLANK.fullmatch(prose, 0, start):
@@ -188,7 +188,7 @@ def _role_of_opinion(vote: Vote) -> Role:
     return "on_a_remark" if may_agree_with_a_critic else "cast"
 
 
-def _role_of_trailer(vote: Vote, lead: _Lead, after: str, setting: Setting) -> Role:
+def _role_of_trailer(vote: JudgedMarker, lead: _Lead, after: str, setting: Setting) -> Role:
     """Judges `Acked-by:` and its like, which count only in a reply from the person whom they name."""
     if setting.is_a_patch:
         return "carried"
@@ -202,7 +202,7 @@ def _role_of_trailer(vote: Vote, lead: _Lead, after: str, setting: Setting) -> R
     return "cast"
 
 
-def _role_of_answer(vote: Vote, lead: _Lead, sequel: re.Match[str]) -> Role:
+def _role_of_answer(vote: JudgedMarker, lead: _Lead, sequel: re.Match[str]) -> Role:
     """Judges a vote in words, such as "Vote: yes" or "I abstain"."""
     if lead.clause and not wording.INTRODUCES.fullmatch(lead.clause):
         return "talk"
@@ -212,7 +212,7 @@ def _role_of_answer(vote: Vote, lead: _Lead, sequel: re.Match[str]) -> Role:
     return "cast"
 
 
-def _role_at_line_start(vote: Vote, lead: _Lead, sequel: re.Match[str]) -> Role:
+def _role_at_line_start(vote: JudgedMarker, lead: _Lead, sequel: re.Match[str]) -> Role:
     """Judges a bold word, a thumb or a slash command."""
     kind, follows = vote.marker.lastgroup, sequel.lastgroup
     if kind == "bold":
@@ -232,7 +232,7 @@ def _role_at_line_start(vote: Vote, lead: _Lead, sequel: re.Match[str]) -> Role:
     return "withdrawal" if "-" in vote.marker[0] else "cast"
 
 
-def _role_in_sentence(vote: Vote, lead: _Lead, sequel: re.Match[str]) -> Role:
+def _role_in_sentence(vote: JudgedMarker, lead: _Lead, sequel: re.Match[str]) -> Role:
     """Judges a number, an ACK or LGTM, which may stand anywhere."""
     kind, word, follows, rest = vote.marker.lastgroup, vote.marker[0], sequel.lastgroup, sequel.string
     is_number = kind == "number"
@@ -273,7 +273,7 @@ def _role_in_sentence(vote: Vote, lead: _Lead, sequel: re.Match[str]) -> Role:
     return "cast" if cast else "doubtful"
 
 
-def _may_be_cast(vote: Vote, lead: _Lead, sequel: re.Match[str], unmistakable: bool) -> bool:
+def _may_be_cast(vote: JudgedMarker, lead: _Lead, sequel: re.Match[str], unmistakable: bool) -> bool:
     """Whether the words before a marker in mid-line leave it the author's own vote, here and now."""
     kind, word, clause = vote.marker.lastgroup, vote.marker[0], lead.clause
     if lead.line.endswith(("'", "“", "‘", "/")):
@@ -308,7 +308,7 @@ def _is_denied(clause: str) -> bool:
     return bool(wording.DENIAL.search(clause) or wording.CONDITION.search(clause))
 
 
-def _is_on_a_remark(vote: Vote, after: str, setting: Setting) -> bool:
+def _is_on_a_remark(vote: JudgedMarker, after: str, setting: Setting) -> bool:
     """Whether a cast marker answers a remark, going by its object, the words after it and any quote."""
     kind, start = vote.marker.lastgroup, vote.marker.start()
     if vote.aimed and (vote.bare or kind == "number") and wording.ON_A_REMARK.match(after):

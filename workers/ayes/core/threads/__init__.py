@@ -4,6 +4,7 @@ Follow one comment in this order:
 
     processor.py   takes each event of a partition, and hands back what has changed
     comments.py    turns the event into a fact: one ranked version of one comment
+    store.py       finds the thread, in memory or in the local rows
     thread.py      puts the winning fact in place, which may change its author's voice
     voices.py      says which of an author's comments is their voice
     score.py       adds the change of voice to the score, as vote/ adds it to the vote

@@ -31,7 +31,7 @@ _FINAL_VERSION: Final = 2**64 - 1
 
 
 class Fact:
-    """One version of one comment. A delete has no `comment`, and no content."""
+    """A comment's fact: one ranked version of it. A delete has no `comment`, and no content."""
 
     def __init__(self, thread_id: str, comment_id: str, rank: bytes, comment: Comment | None) -> None:
         self.thread_id, self.comment_id, self.rank, self.comment = thread_id, comment_id, rank, comment

@@ -22,6 +22,7 @@ from ayes.core.threads.layout import (
     voter_key,
 )
 from ayes_schemas import ThreadUpdated
+from ayes_schemas.vote_rules import PRESETS_THAT_NEED_VOTERS
 
 # The order is part of an update's hash, and so of its stored rank.
 FIELDS = (
@@ -55,8 +56,8 @@ def update_of(event: ThreadUpdated) -> Update:
         if fields.get(name):
             fields[name] = microseconds(fields[name])
     if event.rule:
-        is_apache = (event.rule.preset or "").startswith("apache")
-        fields["rule"] = [*event.rule.whole().model_dump().values(), *[True] * is_apache]
+        needs_voters = event.rule.preset in PRESETS_THAT_NEED_VOTERS
+        fields["rule"] = [*event.rule.whole().model_dump().values(), *[True] * needs_voters]
     updated = 0 if event.updated_at is None else microseconds(event.updated_at)
     return _ranked(event.thread_id, event.version or 0, updated, fields)
 

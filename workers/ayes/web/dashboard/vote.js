@@ -36,7 +36,7 @@ function rollCall(view) {
       ["Rule", view.rule_in_words],
       [vote.result ? "It needed" : "It needs", view.needs.join(" and ")],
       ["Deadline", vote.closes_at ? [moment(vote.closes_at), !vote.result && deadline(view)] : !vote.result && "none"],
-      ["Voters", vote.everyone_binds && "everyone, since there is no list"],
+      ["Voters", vote.everyone_binds && "no list, so everyone binds who is not marked advisory"],
       ["Draft", view.draft && said(view.draft)],
       ["Proposer", view.proposer && said(view.proposer)],
       ["Binding groups", view.binding_groups.length > 0 && names(view.binding_groups)],

@@ -51,16 +51,20 @@ def start_prometheus(tmp_path):
 async def test_a_loss_at_start_up_alerts_and_every_panel_has_data(cluster, start_prometheus):
     await cluster.send(*[COMMENT] * 4, partition=0)
     await cluster.send(COMMENT, b"{", topic="comments", partition=1)  # one of the two partitions is wrong
-    await (await cluster.admin()).delete_records({cluster.partitions("comments")[0]: RecordsToDelete(3)})
-    worker = await cluster.start_worker(read_token="r", publish_token="p")
-    await cluster.caught_up()
+    await cluster.send(*[b"{}"] * 4, topic="echoes", partition=0)
+    await (await cluster.admin()).delete_records({cluster.partitions("echoes")[0]: RecordsToDelete(3)})
+    worker = cluster.worker(read_token="r", publish_token="p").spawn()
+    await (await cluster.tail("scores")).until(lambda tail: tail.events)
+    await (await cluster.tail("dead-letters")).until(lambda tail: tail.records)
+    await until(lambda: worker.metric("ayes_dead_letters_total"))
 
     query = start_prometheus(worker)  # so late that it sees no counter rise
 
-    await until(lambda: query('count(ALERTS{alertstate="firing"}) >= 2'))
+    await until(lambda: query('count(ALERTS{alertstate="firing"}) >= 3'))
     firing = [row["metric"] for row in await query('ALERTS{alertstate="firing"}')]
-    assert {(alert["alertname"], alert.get("topic") or alert["reason"]) for alert in firing} == {
-        ("AyesRecordsLost", "comments"),
+    assert {(alert["alertname"], alert.get("topic") or alert.get("reason")) for alert in firing} == {
+        ("AyesRecordsLost", "echoes"),
+        ("AyesPartitionStopped", None),
         ("AyesDeadLetters", "not_json"),
     }
     await until(lambda: query("count_over_time(ayes_ready[1m]) >= 3"))  # a rate takes two samples

@@ -83,6 +83,25 @@ def test_a_store_that_was_away_erases_what_the_owner_had_not_yet_folded():
     assert (back.voices(), traces(back.rows, former.changelog + back.changelog)) == ({"bo": "support"}, [])
 
 
+def test_a_store_that_was_away_erases_a_resumed_version_at_no_new_revision():
+    former, heir = ThreadDriver(), ThreadDriver()
+    former.now_ms = 1_500_000
+    former.feed(terms(rule="lazy"), comment(2, "bo"), closing(), comment(1, ANN))
+    heir.recover(former.changelog)
+    heir.offset = former.offset
+    heir.feed(*heir.ticks(1_500_000))
+    heir.settle()
+    heir.feed(deletion(1))
+
+    back = ThreadDriver(rows=former.rows)
+    back.recover(heir.changelog)
+    back.offset = heir.offset
+    back.feed(FORGET_ANN)
+    back.settle()
+    assert (back.outputs, back.score()) == ([], heir.score())
+    assert traces(back.rows, former.changelog + heir.changelog + back.changelog) == []
+
+
 def test_a_late_writer_cannot_bring_her_back():
     owner, frozen, heir = ThreadDriver(), ThreadDriver(), ThreadDriver()
     events = [terms(rule="lazy"), comment(1, ANN), comment(2, "bo"), closing()]

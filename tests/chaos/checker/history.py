@@ -144,8 +144,14 @@ class Thread:
             self._change(of_terms=True)
         elif "comment_id" not in step:
             self._forget(theirs, now)
+        elif self._is_outranked_note(step["comment_id"]):
+            del self._comments.held[step["comment_id"]]
         elif (held := self._comments.get(name := step["comment_id"])) and hash_of(held.author_id) == theirs:
             self._offer(name, above(self._comments.rank_of(name)), None, 0)
+
+    def _is_outranked_note(self, note):
+        held = note.startswith(DEFERRED) and self._comments.held.get(note)
+        return held and not self._comments.would_take(note.partition(":")[2], held[0])
 
     def _forget(self, theirs, now):
         """Takes an author's name off the terms and the decision."""

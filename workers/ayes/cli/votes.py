@@ -93,7 +93,10 @@ def _rows(view: Event, *, countdown: bool) -> Iterator[tuple[str, Text | str | N
     vote = view["vote"]
     yield "Vote", vote_state(view, countdown=countdown)
     yield "Rule", rule_in_words(Rule(**view["rule"]))
-    yield "Voters", "no list, so everyone binds who is not marked advisory" if vote.get("everyone_binds") else None
+    yield (
+        "Voters",
+        "no list, so everyone binds who is not marked advisory" if vote.get("everyone_binds") else None,
+    )
     yield "Draft", view["draft"]
     yield "Groups", (groups := view.get("binding_groups")) and f"binding: {', '.join(groups)}"
     if not any(vote["binding"].values()):

@@ -148,6 +148,21 @@ def with_stand_ins(fields: dict[str, Any], is_erased: Callable[[str], bool]) -> 
     return fields | named
 
 
+def drop_spent_note(effects: Effects, thread: Thread, event: AuthorErased) -> bool:
+    """Removes a deferred version that is outranked, in place of step 4, and says so.
+
+    That must not raise the revision: a store that was away still has the notes that its successor resumed.
+    """
+    note = event.comment_id or ""
+    if not (note.startswith(layout.DEFERRED) and (row := thread.stored(note))):
+        return False
+    name = note.partition(":")[2]
+    if is_spent := thread.loses(Fact(thread.id, name, row[:RANK_BYTES], None), thread.stored(name)):
+        effects.delete_fact(*thread.remove(note, row))
+        effects.save(thread)
+    return is_spent
+
+
 def in_comment(thread: Thread, event: AuthorErased) -> Fact | None:
     """Gives the fact of step 4, if the comment is still that author's."""
     name = event.comment_id or ""

@@ -94,6 +94,8 @@ class ThreadProcessor:
                 pass
             case AuthorErased(comment_id=None):
                 return erasure.in_thread(effects, thread, event, offset, log_time_ms)
+            case AuthorErased() if erasure.drop_spent_note(effects, thread, event):
+                pass
             case AuthorErased() if fact := erasure.in_comment(thread, event):
                 return self._on_fact(thread, fact, offset, log_time_ms, may_be_late=False)
         return None

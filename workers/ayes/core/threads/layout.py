@@ -17,9 +17,10 @@ is a class below is stored as the JSON array of its `values()`, which are its co
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2s
+from operator import attrgetter
 from struct import Struct
 from typing import Any, Final
 
@@ -384,9 +385,10 @@ class Terms:
     timed_at_ms: int = 0  # when the deadline was last set, or its hold lifted
 
     def values(self) -> list[object]:
-        return [*vars(self).values()]
+        return list(_values_of_terms(self))
 
 
+_values_of_terms: Final = attrgetter(*[each.name for each in fields(Terms)])
 NO_TERMS: Final = Terms()
 
 

@@ -399,7 +399,8 @@ def test_a_large_patch_that_fits_is_kept_whole(read, capsys):
 @pytest.mark.parametrize("header", [{"Content_Type": "text/plain; a*=b; a*0=c"}, {"From": "(" * 5000}])
 def test_what_the_email_package_trips_over_costs_one_mail(read, capsys, header):
     outcome = threads(read(mail(1, **header), mail(2))), "line 1: " in capsys.readouterr().err
-    mended = [([[1], [2]], False)] if "Content_Type" in header else []  # Later Pythons can read it.
+    whole = threads(read(mail(1), mail(2)))
+    mended = [(whole, False)] if "Content_Type" in header else []  # Later Pythons can read it.
     assert outcome in [([[2]], True), *mended]
 
 

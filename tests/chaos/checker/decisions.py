@@ -48,10 +48,10 @@ def _recount(thread, history):
                     "recount", f"{thread.id} was decided before {record.place}, which was in time"
                 )
             comments.take(*comments.version_in(event))
+        if record.revision in thread.emptied:  # in its place, since a refused edit ranks by what is there
+            comments.take(*thread.emptied[record.revision])
     if decision["cause"] == "early" or thread.took_late_events:
         return
-    for version in thread.emptied:
-        comments.take(*version)
     counted, right = decision["vote"], Vote(thread.terms_then, comments.words(), False).summary()
     if any(counted[part] != right[part] for part in ("binding", "advisory", "stale", "unclear", "awaited")):
         yield Violation("recount", f"{thread.id} counted {counted}, and the events in time give {right}")

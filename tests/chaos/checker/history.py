@@ -23,7 +23,7 @@ class Thread:
         self.refused = []  # the records that closed it while it had no rule, or changed its terms too late
         self.state, self._since_ms = "open", 0
         # For a recount, as they were at the decision. The end is a time, and an offset for a tie.
-        self.terms_then, self.end, self.emptied = None, None, []
+        self.terms_then, self.end, self.emptied = None, None, {}
         self.took_late_events = False  # because it waited, or because its end was itself forwarded
         self._latest_ms = 0  # of the comments' events that it has taken
         self._outlook = {"status": "insufficient", "passing": None}
@@ -132,7 +132,8 @@ class Thread:
             if not self.decisions:
                 self._latest_ms = max(self._latest_ms, logged_ms)
                 self.took_late_events |= self.state == "waiting" and self._has_ended(logged_ms)
-                self.emptied += [(name, rank, None)] if rank[-1] and not comment else []
+                if rank[-1] and not comment:
+                    self.emptied[self._record.revision] = name, rank, None
             self._change()
 
     def _erase(self, step, now):

@@ -10,7 +10,7 @@ import time
 
 from ayes.core.text.comment import read_comment
 from ayes.core.text.sources.urls import cite_recent
-from ayes_schemas import limits
+from ayes_schemas import CommentPosted, limits
 from ayes_schemas.decoding import decode_comment
 
 MAX_GROWTH = 15  # for ten times the size
@@ -156,8 +156,9 @@ def cost():
     assert sum(bool(read_comment(vars(comment), True)[1]) for comment in comments) == COMMENTS // 4
 
     def validate():
+        validate_json = CommentPosted.__pydantic_validator__.validate_json
         for event in events:
-            decode_comment(event)
+            validate_json(event)
 
     def read():
         cite_recent.cache_clear()  # or each run would profit from the last

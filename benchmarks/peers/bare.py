@@ -7,7 +7,7 @@ import uvloop
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from ayes.kafka.connection import PRODUCER_OPTIONS
-from ayes_schemas.decoding import decode_comment
+from ayes_schemas.decoding import decode_comment_fields
 from benchmarks.peers.common import BROKER, GROUP, PREFIX, SESSION_SECONDS
 
 
@@ -15,7 +15,7 @@ async def floor(consumer):
     while True:
         for records in (await consumer.getmany(timeout_ms=1000)).values():
             for record in records:
-                decode_comment(record.value)
+                decode_comment_fields(record.value)
 
 
 async def relay(consumer):

@@ -66,9 +66,9 @@ def _within_budget(found: list[re.Match[str]]) -> tuple[list[re.Match[str]], set
     """Picks the markers to judge, and gives the sides that the others could take."""
     if len(found) <= MAX_JUDGED:
         return found, set()
-    prose = found[0].string
+    padded = " " * REACH + found[0].string
     # Markers among the very same words mean the same.
-    distinct = {prose[max(0, each.start() - REACH) : each.end() + REACH]: each for each in found}
+    distinct = {padded[each.start() : each.end() + 2 * REACH]: each for each in found}
     found = sorted(filter(_could_be_a_vote, distinct.values()), key=re.Match.start)
     half = MAX_JUDGED // 2
     skipped = {marker[0] for marker in found[half:-half]}

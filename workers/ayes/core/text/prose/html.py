@@ -100,26 +100,30 @@ class Page:
 
     def write_html(self, html: str) -> None:
         position = 0
-        while markup := _MARKUP.search(html, position):
-            self._write_text(html[position : markup.start()])
-            position = markup.end()
-            name = (markup["name"] or "").lower()
-            if markup["closing"]:
+        while position < len(html) and (markup := _MARKUP.search(html, position)):
+            start, end_of_markup = markup.span()
+            if start > position:
+                self._write_text(html[position:start])
+            position = end_of_markup
+            closing, name, attributes = markup.groups("")
+            name = name.lower()
+            if closing:
                 self.close(name)
-            elif name == "a" and (target := _href(markup["attributes"])) is not None:
+            elif name == "a" and (target := _href(attributes)) is not None:
                 self.open_link(target)
             else:
                 self.open(name)
                 if name in _END_OF_RAW_TEXT:
                     end = _END_OF_RAW_TEXT[name].search(html, position)
                     position = end.start() if end else len(html)
-        self._write_text(html[position:])
+        if position < len(html):
+            self._write_text(html[position:])
 
     def _write_text(self, text: str) -> None:
-        if text:
-            self.write(decode_entities(text.replace("\n", " ")))
-            if self._open.keys() in ({"code"}, {"tt"}) and _COMMIT.fullmatch(text):
-                self._parts.append(text)
+        if not self._open:
+            self._parts.append(decode_entities(text.replace("\n", " ")))
+        elif self._open.keys() in ({"code"}, {"tt"}) and _COMMIT.fullmatch(text):
+            self._parts.append(text)
 
 
 def from_code_span(code: str) -> str:

@@ -12,11 +12,12 @@ import gzip
 import struct
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from io import SEEK_CUR, BytesIO
 from typing import IO, Any
 
+import cramjam
 import lz4.frame
 from aiokafka.codec import snappy_decode
 from aiokafka.consumer import fetcher
@@ -37,6 +38,8 @@ EXPANDED_BYTES_PER_FETCH = 8 * limits.MIB  # of one partition. What lies past it
 
 _BATCH_START = struct.Struct(">qi")  # its first offset, and how many bytes follow
 _CODEC_AT, _CODEC_BITS, _COUNT_AT, _RECORDS_AT = 22, 0b111, 57, 61
+_USUAL_EXPANSION = 8
+_BOUNDED_CODECS = {1: cramjam.gzip, 3: cramjam.lz4, 4: cramjam.zstd}
 _OPENERS: dict[int, Callable[[BytesIO], Any]] = {
     1: gzip.open,
     2: lambda packed: BytesIO(snappy_decode(packed.read())),  # which cannot expand more than 22 times
@@ -120,7 +123,7 @@ class _Batch:
             return iter(_parse(raw))
         head = bytes(raw[:_RECORDS_AT])
         if (parts := _unfinished.pop((head, self._fetch.offset), None)) is None:
-            if len(plain := _expanding(raw).read(EXPANDED_BYTES_PER_FETCH)) < EXPANDED_BYTES_PER_FETCH:
+            if (plain := _expanded(raw)) is not None:
                 self._fetch.expanded += len(plain)
                 return iter(_parse(_uncompressed(head, plain)))
             parts = _parts_of(bytes(raw))
@@ -143,6 +146,17 @@ def _parse(plain: bytes | memoryview) -> list[Record]:
         batch = _DefaultRecordBatchPy(plain)
         batch._buffer = _LenientBytes(batch._buffer)
         return list(batch)
+
+
+def _expanded(raw: memoryview) -> bytes | None:
+    """Gives a batch's records uncompressed, or None if they are more than one fetch may expand."""
+    # Most batches fit this buffer, and for a small one a stream would take three times as long.
+    room = bytearray(min(_USUAL_EXPANSION * len(raw), EXPANDED_BYTES_PER_FETCH))
+    if codec := _BOUNDED_CODECS.get(raw[_CODEC_AT] & _CODEC_BITS):
+        with suppress(cramjam.DecompressionError):
+            return bytes(memoryview(room)[: codec.decompress_into(bytes(raw[_RECORDS_AT:]), room)])
+    plain = _expanding(raw).read(EXPANDED_BYTES_PER_FETCH)
+    return plain if len(plain) < EXPANDED_BYTES_PER_FETCH else None
 
 
 def _expanding(raw: bytes | memoryview) -> IO[bytes]:

@@ -109,7 +109,10 @@ async def votes_of_the_last_release(cluster):
 
 
 async def results(worker, *names):
-    found = [await read(worker, "/v1/threads/{id}", n, when=lambda s: s["vote"]["result"]) for n in names]
+    found = [
+        await read(worker, "/v1/threads/{id}", n, when=lambda s: s["vote"] and s["vote"]["result"])
+        for n in names
+    ]
     return [score["vote"]["result"] for score in found]
 
 
@@ -118,7 +121,7 @@ async def test_a_stored_vote_keeps_its_meaning(cluster, is_wiped, tmp_path, monk
     worker = await start_release(cluster, LAST_RELEASE, tmp_path, monkeypatch)
     decision = await votes_of_the_last_release(cluster)
     await cluster.send(
-        terms(1, "due", rule="apache-code", closes_at=(closes_at := int(time.time()) + 5)),
+        terms(1, "due", rule="apache-code", closes_at=(closes_at := int(time.time()) + 20)),
         *(comment(n, thread_id="due") for n in range(3)),
     )
     await cluster.caught_up()

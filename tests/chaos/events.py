@@ -11,6 +11,7 @@ from tests.chaos.terms import DRAFTS, SPOILED, Chair, time_at
 
 LIVE_THREADS = 18
 EVENTS_PER_GUEST = 250
+EVENTS_PER_QUICK_VOTE = 500
 STANCES = {"support": 10, "oppose": 5, "neutral": 2, "withdraw": 1, "block": 0.4, None: 10}
 LINKS = (
     "arXiv:2309.1149{}",
@@ -57,14 +58,18 @@ class Discussions:
 
     def __init__(self, seed):
         self._random = random.Random(f"{seed}/discussions")
-        self._serials = itertools.count()
+        self._serials, self._calls = itertools.count(), itertools.count()
         self.chair = Chair(self._random, self._serials)
         self._threads = []
         self._guests = 1  # They write in every thread, and all but the last have been erased.
         self._live = [self._new_thread() for _ in range(LIVE_THREADS)]
 
     def next(self):
-        draw = self._random
+        draw, (quick, step) = self._random, divmod(next(self._calls), EVENTS_PER_QUICK_VOTE)
+        if step < 2:  # Random terms so seldom pass early that a short run might have no such vote.
+            rule = {"type": "thread.updated", "version": 1, "rule": {"preset": "review", "early": True}}
+            support = {"comment_id": "c0", "author_id": "a0", "created_at": time_at(0), "stance": "support"}
+            return self._numbered((rule, support)[step] | {"thread_id": f"quick {quick}"})
         if draw.random() < 1 / EVENTS_PER_GUEST:
             self._guests += 1
             return self._numbered({"type": "author.deleted", "author_id": _guest(self._guests - 2)})

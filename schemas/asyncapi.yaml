@@ -189,6 +189,12 @@ channels:
               default: null
               description: Among equal versions, the latest wins. Default created_at.
               title: Updated At
+            ayes_reading:
+              anyOf:
+              - $ref: '#/components/schemas/TextReading'
+              - type: 'null'
+              default: null
+              description: Only in a record, where it stands in for the body and cites.
             type:
               const: comment.posted
               default: comment.posted
@@ -377,6 +383,12 @@ channels:
               default: null
               description: Among equal versions, the latest wins. Default created_at.
               title: Updated At
+            ayes_reading:
+              anyOf:
+              - $ref: '#/components/schemas/TextReading'
+              - type: 'null'
+              default: null
+              description: Only in a record, where it stands in for the body and cites.
             type:
               const: comment.edited
               default: comment.edited
@@ -593,6 +605,119 @@ channels:
             key:
               type: string
               description: thread_id. Any other key, or none, costs one forwarding.
+      comment.ruled:
+        name: comment.ruled
+        payload:
+          description: Says how one comment counts. It has `by` if a person rules, and `model` if a model has read
+            it.
+          properties:
+            type:
+              const: comment.ruled
+              default: comment.ruled
+              title: Type
+              type: string
+            thread_id:
+              description: The thread's id.
+              maxLength: 256
+              minLength: 1
+              title: Thread Id
+              type:
+              - string
+              - integer
+            comment_id:
+              description: The comment's id.
+              maxLength: 256
+              minLength: 1
+              title: Comment Id
+              type:
+              - string
+              - integer
+            stance:
+              description: Any stance, none for no vote, or "" to lift the ruling.
+              examples:
+              - support
+              - none
+              - ''
+              title: Stance
+              type:
+              - string
+              - integer
+            updated_at:
+              description: When it was made. The latest wins, and a later edit ends it.
+              title: Updated At
+              type:
+              - string
+              - number
+            by:
+              anyOf:
+              - maxLength: 256
+                minLength: 1
+                type:
+                - string
+                - integer
+              - type: 'null'
+              default: null
+              description: Who ruled.
+              title: By
+            reason:
+              anyOf:
+              - maxLength: 1024
+                type: string
+              - type: 'null'
+              default: null
+              description: Why, in at most 1 KiB.
+              title: Reason
+            model:
+              anyOf:
+              - maxLength: 256
+                minLength: 1
+                type:
+                - string
+                - integer
+              - type: 'null'
+              default: null
+              description: The model that read it. It cannot block or withdraw.
+              title: Model
+            confidence:
+              anyOf:
+              - maximum: 1
+                minimum: 0
+                type: number
+              - type: 'null'
+              default: null
+              description: How sure the model was, from 0 to 1.
+              title: Confidence
+            version:
+              anyOf:
+              - maximum: 9223372036854775807
+                minimum: 0
+                type: integer
+              - type: 'null'
+              default: null
+              description: If given, it holds for this version alone.
+              title: Version
+            written_at:
+              anyOf:
+              - type:
+                - string
+                - number
+              - type: 'null'
+              default: null
+              description: When the text that was read was written. Default updated_at.
+              title: Written At
+          required:
+          - type
+          - thread_id
+          - comment_id
+          - stance
+          - updated_at
+          title: comment.ruled
+          type: object
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: thread_id. Any other key, or none, costs one forwarding.
       thread.updated:
         name: thread.updated
         payload:
@@ -656,6 +781,18 @@ channels:
               default: null
               description: An http or https link for people, of at most 2 KiB.
               title: Url
+            proposal:
+              anyOf:
+              - maxLength: 2048
+                type: string
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              description: What is proposed, in at most 2 KiB. A model reads comments against it.
+              title: Proposal
             proposer:
               anyOf:
               - maxLength: 256
@@ -733,6 +870,20 @@ channels:
               default: null
               description: Up to 64 groups whose voices bind.
               title: Binding Groups
+            opens_at:
+              anyOf:
+              - type:
+                - string
+                - number
+              - description: Clears the field.
+                enum:
+                - ''
+                - []
+              - type: 'null'
+              default: null
+              description: Earlier voices do not count in the vote. After a decision, a later time starts the next
+                vote.
+              title: Opens At
             closes_at:
               anyOf:
               - type:
@@ -785,6 +936,33 @@ channels:
               default: null
               description: While true, the vote does not pass, and its deadline cancels it.
               title: Withdrawn
+            by:
+              anyOf:
+              - maxLength: 256
+                minLength: 1
+                type:
+                - string
+                - integer
+              - type: 'null'
+              default: null
+              description: Who made the change. It is kept in the record.
+              title: By
+            reason:
+              anyOf:
+              - maxLength: 1024
+                type: string
+              - type: 'null'
+              default: null
+              description: Why, in at most 1 KiB. It is kept in the record.
+              title: Reason
+            routine:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: A connector sends it by itself. It is taken even if the vote is decided, and does not
+                stand in for a refused update.
+              title: Routine
           required:
           - type
           - thread_id
@@ -867,6 +1045,45 @@ channels:
               default: null
               description: If true, the result is cancelled.
               title: Cancelled
+            number:
+              anyOf:
+              - maximum: 9223372036854775807
+                minimum: 0
+                type: integer
+              - type: 'null'
+              default: null
+              description: The vote that it closes. With it, a repeat cannot close the thread's next vote.
+              title: Number
+            by:
+              anyOf:
+              - maxLength: 256
+                minLength: 1
+                type:
+                - string
+                - integer
+              - type: 'null'
+              default: null
+              description: Who closed it.
+              title: By
+            reason:
+              anyOf:
+              - maxLength: 1024
+                type: string
+              - type: 'null'
+              default: null
+              description: Why, in at most 1 KiB.
+              title: Reason
+            cause:
+              anyOf:
+              - enum:
+                - deadline
+                - early
+                - closed
+                type: string
+              - type: 'null'
+              default: null
+              description: 'Only in a record: what ended the vote, which is decided at once.'
+              title: Cause
           required:
           - type
           - thread_id
@@ -1580,8 +1797,13 @@ channels:
               title: Participants
               type: integer
             inferred:
-              description: Voices read from text.
+              description: Voices read from markers in text.
               title: Inferred
+              type: integer
+            modelled:
+              default: 0
+              description: Voices read by a model.
+              title: Modelled
               type: integer
             sources:
               description: Rows in the thread's citation table.
@@ -1606,6 +1828,13 @@ channels:
               default: null
               description: The link from the thread's terms.
               title: Url
+            proposal:
+              anyOf:
+              - type: string
+              - type: 'null'
+              default: null
+              description: The proposal from the thread's terms.
+              title: Proposal
             last_comment_at:
               anyOf:
               - format: date-time
@@ -1818,7 +2047,7 @@ channels:
       thread.decided:
         name: thread.decided
         payload:
-          description: Gives the one decision of a thread's vote, with who stood where.
+          description: Gives the one decision of a vote, with who stood where.
           properties:
             type:
               const: thread.decided
@@ -1845,6 +2074,20 @@ channels:
               - closed
               title: Cause
               type: string
+            by:
+              anyOf:
+              - type: string
+              - type: 'null'
+              default: null
+              description: Who closed it, unless they are erased.
+              title: By
+            reason:
+              anyOf:
+              - type: string
+              - type: 'null'
+              default: null
+              description: Why they did.
+              title: Reason
             thread_id:
               description: The thread's id.
               title: Thread Id
@@ -1852,6 +2095,11 @@ channels:
             revision:
               description: The thread's revision.
               title: Revision
+              type: integer
+            number:
+              default: 1
+              description: Which of the thread's votes it is, from 1.
+              title: Number
               type: integer
             title:
               anyOf:
@@ -2360,6 +2608,7 @@ operations:
     - $ref: '#/channels/comments/messages/comment.edited'
     - $ref: '#/channels/comments/messages/comment.deleted'
     - $ref: '#/channels/comments/messages/comment.refused'
+    - $ref: '#/channels/comments/messages/comment.ruled'
     - $ref: '#/channels/comments/messages/thread.updated'
     - $ref: '#/channels/comments/messages/terms.refused'
     - $ref: '#/channels/comments/messages/thread.closed'
@@ -2432,6 +2681,65 @@ operations:
     - $ref: '#/channels/dead-letters/messages/dead-letter'
 components:
   schemas:
+    TextReading:
+      description: What Ayes read in a comment's text.
+      properties:
+        basis:
+          default: field
+          description: How the stance was given.
+          enum:
+          - field
+          - marker
+          - opinion
+          title: Basis
+          type: string
+        reason:
+          anyOf:
+          - enum:
+            - no_marker
+            - conditional
+            - mixed
+            - on_a_remark
+            - under_an_objection
+            - under_an_unclear_comment
+            - unverified
+            - outranked
+            - withdrawn
+            - late
+            - edited_late
+            - refused
+            - ruled_out
+            - earlier
+            type: string
+          - type: 'null'
+          default: null
+          description: Why a marker was set aside.
+          title: Reason
+        bare:
+          default: false
+          description: Whether it is only a +1 to its parent.
+          title: Bare
+          type: boolean
+        sources:
+          additionalProperties:
+            anyOf:
+            - maxLength: 2048
+              type: string
+            - type: 'null'
+          default: {}
+          description: Each source, with its link.
+          maxProperties: 500
+          propertyNames:
+            maxLength: 2048
+          title: Sources
+          type: object
+        sources_truncated:
+          default: false
+          description: Whether it cited more sources than count.
+          title: Sources Truncated
+          type: boolean
+      title: TextReading
+      type: object
     RuleParts:
       additionalProperties: false
       description: A rule as it is sent. What is left out comes from the preset, or else is the default.
@@ -2609,6 +2917,11 @@ components:
     Vote:
       description: A thread's vote under its rule. After the decision it stays as it was.
       properties:
+        number:
+          default: 1
+          description: Which of the thread's votes it is, from 1.
+          title: Number
+          type: integer
         passing:
           description: Whether it would pass if it ended now.
           title: Passing
@@ -2637,6 +2950,14 @@ components:
           - type: 'null'
           description: Null until it is decided.
           title: Result
+        opens_at:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          default: null
+          description: Earlier voices do not count.
+          title: Opens At
         closes_at:
           anyOf:
           - format: date-time
@@ -2713,6 +3034,46 @@ components:
     CastVoice:
       description: One author's voice in the vote.
       properties:
+        read_from:
+          anyOf:
+          - enum:
+            - field
+            - text
+            - model
+            - ruling
+            type: string
+          - type: 'null'
+          default: null
+          description: Null in a decision of release 0.1.
+          title: Read From
+        by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: Who ruled, unless they are erased.
+          title: By
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The ruling's reason.
+          title: Reason
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The model that read it.
+          title: Model
+        confidence:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: How sure the model was.
+          title: Confidence
         author_id:
           description: The author's id.
           title: Author Id
@@ -2734,18 +3095,71 @@ components:
           - stale
           - late
           - unclear
+          - earlier
           title: Standing
           type: string
         comment_id:
           description: The comment that gave it.
           title: Comment Id
           type: string
+        weight:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: Null in a decision of release 0.1.
+          title: Weight
       required:
       - author_id
       - stance
       - standing
       - comment_id
       title: CastVoice
+      type: object
+    Provenance:
+      description: Where a voice's stance comes from.
+      properties:
+        read_from:
+          anyOf:
+          - enum:
+            - field
+            - text
+            - model
+            - ruling
+            type: string
+          - type: 'null'
+          default: null
+          description: Null in a decision of release 0.1.
+          title: Read From
+        by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: Who ruled, unless they are erased.
+          title: By
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The ruling's reason.
+          title: Reason
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The model that read it.
+          title: Model
+        confidence:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: How sure the model was.
+          title: Confidence
+      title: Provenance
       type: object
     Rule:
       description: What a vote needs to pass, with nothing left out.
@@ -2823,8 +3237,16 @@ components:
           - late
           - edited_late
           - refused
+          - ruled_out
+          - earlier
           title: Reason
           type: string
+        ruling:
+          anyOf:
+          - $ref: '#/components/schemas/Provenance'
+          - type: 'null'
+          default: null
+          description: The ruling on it, if there is one.
       required:
       - author_id
       - comment_id

@@ -4,6 +4,7 @@ from ayes_schemas.comments import AuthorDeleted, CommentDeleted, CommentEdited, 
 from ayes_schemas.decoding import BadEvent, decode_event
 from ayes_schemas.echoes import ExecutorEchoed, GateCancelled, GateOpened
 from ayes_schemas.gates import GateAsked, GateDecided, GateRefused, terms_hash
+from ayes_schemas.rulings import CommentRuled
 from ayes_schemas.scores import SourceCited, ThreadScored
 from ayes_schemas.terms import ThreadClosed, ThreadUpdated
 from ayes_schemas.topics import Topic
@@ -15,6 +16,7 @@ __all__ = [
     "CommentDeleted",
     "CommentEdited",
     "CommentPosted",
+    "CommentRuled",
     "ExecutorEchoed",
     "GateAsked",
     "GateCancelled",

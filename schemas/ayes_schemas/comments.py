@@ -18,10 +18,24 @@ from ayes_schemas.fields import (
     text_within,
 )
 from ayes_schemas.refusals import CommentRefused, TermsRefused
-from ayes_schemas.terms import ThreadClosed, ThreadHeld, ThreadTicked, ThreadUpdated
+from ayes_schemas.rulings import CommentRuled
+from ayes_schemas.terms import Link, ThreadClosed, ThreadHeld, ThreadTicked, ThreadUpdated
+from ayes_schemas.votes import Reason
 
 BodyFormat = Literal["markdown", "text", "html"]
 Cite = Annotated[str, text_within(limits.SOURCE_BYTES)]
+
+
+class TextReading(Model):
+    """What Ayes read in a comment's text."""
+
+    basis: Literal["field", "marker", "opinion"] = Field("field", description="How the stance was given.")
+    reason: Reason | None = Field(None, description="Why a marker was set aside.")
+    bare: bool = Field(False, description="Whether it is only a +1 to its parent.")
+    sources: dict[Cite, Link | None] = Field(
+        {}, max_length=limits.SOURCES_PER_COMMENT, description="Each source, with its link."
+    )
+    sources_truncated: bool = Field(False, description="Whether it cited more sources than count.")
 
 
 class Comment(Model):
@@ -69,6 +83,9 @@ class Comment(Model):
     )
     updated_at: Time | None = Field(
         None, description="Among equal versions, the latest wins. Default created_at."
+    )
+    ayes_reading: TextReading | None = Field(
+        None, description="Only in a record, where it stands in for the body and cites."
     )
 
 
@@ -155,6 +172,7 @@ CommentEvent = (
     | CommentEdited
     | CommentDeleted
     | CommentRefused
+    | CommentRuled
     | ThreadUpdated
     | TermsRefused
     | ThreadClosed

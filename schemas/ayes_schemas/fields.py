@@ -175,6 +175,7 @@ def number_within(low: float, high: float, *, whole: bool = False) -> Spellings:
 
 
 Version = Annotated[int, number_within(0, limits.MAX_VERSION, whole=True)]
+Motive = Annotated[str, text_within(limits.REASON_BYTES)]
 
 Stance = Literal["support", "oppose", "neutral", "block", "withdraw"]
 
@@ -188,7 +189,7 @@ _STANCES: dict[str, Stance | None] = {
 }
 
 
-def _to_stance(value: Any) -> Stance | None:
+def to_stance(value: Any) -> Stance | None:
     if not isinstance(value, str | int) or (word := str(value).strip().lower()) not in _STANCES:
         raise ValueError
     return _STANCES[word]
@@ -198,7 +199,7 @@ OptionalStance = Annotated[
     Stance | None,
     Spellings(
         core_schema.literal_schema(["support", "oppose", "neutral", "block", "withdraw", None]),
-        _to_stance,
+        to_stance,
         "must be support, oppose, neutral, block or withdraw",
         {"type": ["string", "integer", "null"], "examples": [word for word in _STANCES if word]},
     ),

@@ -55,9 +55,11 @@ class Blocker(Model):
 class Vote(Model):
     """A thread's vote under its rule. After the decision it stays as it was."""
 
+    number: int = Field(1, description="Which of the thread's votes it is, from 1.")
     passing: bool = Field(description="Whether it would pass if it ended now.")
     unmet: list[Requirement] = Field(description="What keeps it from passing.")
     result: Result | None = Field(description="Null until it is decided.")
+    opens_at: datetime | None = Field(None, description="Earlier voices do not count.")
     closes_at: datetime | None = Field(description="The deadline.")
     binding: Voices = Field(description="The voices that decide the vote.")
     advisory: Voices = Field(description="The voices that are shown and decide nothing.")
@@ -89,13 +91,15 @@ class ThreadScored(Model):
     blockers: list[Blocker] = Field(description="The 10 earliest blocks.")
     comments: int = Field(description="Live comments, with or without a stance.")
     participants: int = Field(description="Authors with a live comment.")
-    inferred: int = Field(description="Voices read from text.")
+    inferred: int = Field(description="Voices read from markers in text.")
+    modelled: int = Field(0, description="Voices read by a model.")
     sources: int = Field(description="Rows in the thread's citation table.")
     sources_truncated: bool = Field(
         False, description="Whether a comment cites more than the 500 sources that count."
     )
     title: str | None = Field(None, description="The title from the thread's terms.")
     url: str | None = Field(None, description="The link from the thread's terms.")
+    proposal: str | None = Field(None, description="The proposal from the thread's terms.")
     last_comment_at: datetime | None = Field(None, description="The latest created_at of a live comment.")
     groups_total: int = Field(0, description="How many groups have a voice.")
     bridging: Bridging | None = Field(

@@ -7,8 +7,9 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 from pydantic_core import CoreSchema, core_schema
 
 from ayes_schemas import limits
-from ayes_schemas.fields import Configuration, Id, Model, Time, Version, text_within
+from ayes_schemas.fields import Configuration, Id, Model, Motive, Time, Version, text_within
 from ayes_schemas.vote_rules import PRESETS, Preset, RuleParts
+from ayes_schemas.votes import Ending
 
 
 class _Clearable:
@@ -69,6 +70,7 @@ def _web_link(url: str) -> str:
 Cleared = Literal[""]
 _CLEARABLE = _Clearable()
 Title = Annotated[str, text_within(limits.TITLE_BYTES)]
+Proposal = Annotated[str, text_within(limits.PROPOSAL_BYTES)]
 Link = Annotated[str, text_within(limits.SOURCE_BYTES), AfterValidator(_web_link)]
 Voters = Annotated[list[Id], Field(max_length=limits.VOTERS)]
 Groups = Annotated[list[Id], Field(max_length=limits.BINDING_GROUPS)]
@@ -92,6 +94,9 @@ class ThreadUpdated(Configuration):
     url: Annotated[Link | Cleared, _CLEARABLE] | None = Field(
         None, description="An http or https link for people, of at most 2 KiB."
     )
+    proposal: Annotated[Proposal | Cleared, _CLEARABLE] | None = Field(
+        None, description="What is proposed, in at most 2 KiB. A model reads comments against it."
+    )
     proposer: Annotated[Id | Cleared, _CLEARABLE] | None = Field(
         None, description="The id of the author who made the proposal."
     )
@@ -110,6 +115,11 @@ class ThreadUpdated(Configuration):
     binding_groups: Annotated[Groups | Cleared, _CLEARABLE] | None = Field(
         None, description="Up to 64 groups whose voices bind."
     )
+    opens_at: Annotated[Time | Cleared, _CLEARABLE] | None = Field(
+        None,
+        description="Earlier voices do not count in the vote. After a decision, a later time starts the next "
+        "vote.",
+    )
     closes_at: Annotated[Time | Cleared, _CLEARABLE] | None = Field(None, description="When the vote ends.")
     rule: Annotated[SentRule | Cleared, _CLEARABLE] | None = Field(
         None, description="A preset's name, or an object. A thread with no rule has no vote."
@@ -122,6 +132,13 @@ class ThreadUpdated(Configuration):
     )
     withdrawn: StrictBool | None = Field(
         None, description="While true, the vote does not pass, and its deadline cancels it."
+    )
+    by: Id | None = Field(None, description="Who made the change. It is kept in the record.")
+    reason: Motive | None = Field(None, description="Why, in at most 1 KiB. It is kept in the record.")
+    routine: StrictBool | None = Field(
+        None,
+        description="A connector sends it by itself. It is taken even if the vote is decided, and does not "
+        "stand in for a refused update.",
     )
 
     @model_validator(mode="after")
@@ -137,6 +154,14 @@ class ThreadClosed(Model):
     type: Literal["thread.closed"] = "thread.closed"
     thread_id: Id = Field(description="The thread's id.")
     cancelled: StrictBool | None = Field(None, description="If true, the result is cancelled.")
+    number: Version | None = Field(
+        None, description="The vote that it closes. With it, a repeat cannot close the thread's next vote."
+    )
+    by: Id | None = Field(None, description="Who closed it.")
+    reason: Motive | None = Field(None, description="Why, in at most 1 KiB.")
+    cause: Ending | None = Field(
+        None, description="Only in a record: what ended the vote, which is decided at once."
+    )
 
 
 class ThreadHeld(Model):

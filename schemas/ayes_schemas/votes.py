@@ -11,7 +11,7 @@ from ayes_schemas.scores import Result, Status, Vote
 from ayes_schemas.vote_rules import Rule
 
 Stance = Literal["support", "oppose", "block", "neutral"]
-Standing = Literal["binding", "advisory", "stale", "late", "unclear"]
+Standing = Literal["binding", "advisory", "stale", "late", "unclear", "earlier"]
 Reason = Literal[
     "no_marker",
     "conditional",
@@ -25,18 +25,31 @@ Reason = Literal[
     "late",
     "edited_late",
     "refused",
+    "ruled_out",
+    "earlier",
 ]
-ReadFrom = Literal["field", "text"]
+ReadFrom = Literal["field", "text", "model", "ruling"]
 Ending = Literal["deadline", "early", "closed"]
 
 
-class CastVoice(Model):
+class Provenance(Model):
+    """Where a voice's stance comes from."""
+
+    read_from: ReadFrom | None = Field(None, description="Null in a decision of release 0.1.")
+    by: str | None = Field(None, description="Who ruled, unless they are erased.")
+    reason: str | None = Field(None, description="The ruling's reason.")
+    model: str | None = Field(None, description="The model that read it.")
+    confidence: float | None = Field(None, description="How sure the model was.")
+
+
+class CastVoice(Provenance):
     """One author's voice in the vote."""
 
     author_id: str = Field(description="The author's id.")
     stance: Stance = Field(description="The side that they take.")
     standing: Standing = Field(description="How the voice counts.")
     comment_id: str = Field(description="The comment that gave it.")
+    weight: float | None = Field(None, description="Null in a decision of release 0.1.")
 
 
 class Uncounted(Model):
@@ -45,6 +58,7 @@ class Uncounted(Model):
     author_id: str = Field(description="The author's id.")
     comment_id: str = Field(description="Their latest comment.")
     reason: Reason = Field(description="Why it does not count.")
+    ruling: Provenance | None = Field(None, description="The ruling on it, if there is one.")
 
 
 class RollCall(Model):
@@ -52,6 +66,7 @@ class RollCall(Model):
 
     thread_id: str = Field(description="The thread's id.")
     revision: int = Field(description="The thread's revision.")
+    number: int = Field(1, description="Which of the thread's votes it is, from 1.")
     title: str | None = Field(description="The title from the thread's terms.")
     url: str | None = Field(description="The link from the thread's terms.")
     draft: str | None = Field(description="The version of the proposal that is voted on.")
@@ -81,10 +96,12 @@ class _Decision(Model):
     id: str = Field(description="A repeat has the same id and the same bytes.")
     result: Result = Field(description="The outcome, which never changes.")
     cause: Ending = Field(description="What ended the vote.")
+    by: str | None = Field(None, description="Who closed it, unless they are erased.")
+    reason: str | None = Field(None, description="Why they did.")
 
 
 class ThreadDecided(RollCall, _Decision):
-    """Gives the one decision of a thread's vote, with who stood where."""
+    """Gives the one decision of a vote, with who stood where."""
 
 
 class Stamp(Model):
@@ -98,6 +115,8 @@ class VoteView(RollCall):
     """The vote as it stands or, once it is decided, as it stood then. From proposer on it stays live."""
 
     cause: Ending | None = Field(description="What decided it. Null while it is open.")
+    by: str | None = None
+    reason: str | None = None
     rule_in_words: str = ""
     proposer: str | None
     binding_groups: list[str]

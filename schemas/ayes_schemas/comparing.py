@@ -53,6 +53,12 @@ def identity(value: Any, how: Compare) -> Hashable:
     return _frozen(value)
 
 
+def is_among(value: Any, choices: list[Scalar], how: Compare) -> bool:
+    """Tells whether a held value, or each item of a list, is one of the choices."""
+    allowed = {identity(str(choice).strip() if how == "ids" else choice, how) for choice in choices}
+    return all(identity(item, how) in allowed for item in (value if isinstance(value, list) else [value]))
+
+
 def folded(text: str) -> str:
     """Gives text in the form that `text` compares: in NFKC, case folded, with single spaces."""
     normal = text if text.isascii() else unicodedata.normalize("NFKC", "".join(_in_short_runs(text)))

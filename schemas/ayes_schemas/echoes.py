@@ -6,6 +6,7 @@ from pydantic import (
     AliasChoices,
     ConfigDict,
     Field,
+    StrictStr,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -13,11 +14,12 @@ from pydantic import (
 from pydantic_core import to_json
 
 from ayes_schemas import limits
-from ayes_schemas.comparing import HOLDS, Compare, Value, held, is_text
+from ayes_schemas.comparing import HOLDS, Compare, Value, held, is_among, is_text
 from ayes_schemas.fields import Configuration, Id, Model, OptionalId, number_within, text_within
 from ayes_schemas.tracing import TraceParent, TraceState
 
 Reading = dict[str, Value]
+Choices = Annotated[list[Any], Field(min_length=1, max_length=limits.ECHOED_ITEMS)]
 RoundNumber = Annotated[int, number_within(0, limits.MAX_VERSION, whole=True)]
 Timeout = Annotated[float, number_within(limits.MIN_TIMEOUT_SECONDS, limits.MAX_TIMEOUT_SECONDS)]
 
@@ -70,6 +72,21 @@ class GateOpened(GateInput, Configuration):
         max_length=limits.KEYS,
         description="The right value of some keys, in at most 64 KiB. Executors are not told.",
     )
+    questions: dict[Id, StrictStr] | None = Field(
+        None, max_length=limits.KEYS, description="What to ask for some keys. Requests carry it."
+    )
+    choices: dict[Id, Choices] | None = Field(
+        None,
+        max_length=limits.KEYS,
+        description="The 1 to 1,000 strings, numbers or booleans that some keys allow. Any other value, or "
+        "item of a list, fails the round. Requests carry them.",
+    )
+    schemas: dict[Id, dict[str, Any]] | None = Field(
+        None,
+        max_length=limits.KEYS,
+        description="A JSON Schema for some keys' values, which requests carry and the gate does not check. "
+        "With questions and choices, it may take up 64 KiB.",
+    )
     timeout_seconds: Timeout | None = Field(None, description="The time of each round, from 0.1 to 86,400.")
     max_clarify_iterations: Annotated[int, number_within(0, limits.CLARIFY_ITERATIONS, whole=True)] | None = (
         Field(None, description="How often to ask again after a failed round, from 0 to 16.")
@@ -117,10 +134,24 @@ class GateOpened(GateInput, Configuration):
             self.check_keys(self.keys)
         return self
 
+    @model_validator(mode="after")
+    def _could_be_asked(self) -> Self:
+        if len(to_json([self.questions, self.choices, self.schemas])) > limits.ECHO_BYTES:
+            raise ValueError(f"questions, choices and schemas: at most {limits.ECHO_BYTES:,} bytes in all")
+        if self.schemas and held(self.schemas, "json") is None:
+            raise ValueError(f"schemas: must be {HOLDS['json']}")
+        for key, choices in (self.choices or {}).items():
+            how, expected = (self.compare or {}).get(key, "exact"), (self.expected or {}).get(key)
+            if held(choices, "exact") is None or held(choices, how) is None:
+                raise ValueError(f"choices: {key[:64]}: each must be one value that a key of {how} can hold")
+            if expected is not None and not is_among(held(expected, how), choices, how):
+                raise ValueError(f"expected: {key[:64]} is not among its choices")
+        return self
+
     def check_keys(self, keys: list[str]) -> None:
-        """Raises ValueError if `expected` or `compare` names any other key than these."""
-        for term, named in (("expected", self.expected), ("compare", self.compare)):
-            if strays := set(named or ()).difference(keys):
+        """Raises ValueError if any term names another key than these."""
+        for term in ("expected", "compare", "questions", "choices", "schemas"):
+            if strays := set(getattr(self, term) or ()).difference(keys):
                 whose = "keys" if self.keys else "default keys"
                 raise ValueError(f"{term}: {min(strays)[:64]} is not one of the {whose}")
 
@@ -138,7 +169,8 @@ class ExecutorEchoed(GateInput):
         validation_alias=AliasChoices("executor_id", "branch_name"),
         description="Who replies. It may be sent as branch_name.",
     )
-    round: RoundNumber = Field(0, description="The round of the request. Default 0.")
+    round: Choices = Annotated[list[Any], Field(min_length=1, max_length=limits.ECHOED_ITEMS)]
+RoundNumber = Field(0, description="The round of the request. Default 0.")
     error: str | None = Field(
         None,
         description='Why there is no reading. Null, false and "" are no error. The first 1,000 characters '
@@ -183,6 +215,24 @@ class GateCancelled(GateInput):
     type: Literal["gate.cancelled"] = "gate.cancelled"
 
 
+class GateReviewed(GateInput):
+    """Records what a plan meant, for the report. It changes no verdict, and replaces an earlier review."""
+
+    type: Literal["gate.reviewed"] = "gate.reviewed"
+    right: dict[Id, Any] = Field(
+        min_length=1,
+        max_length=limits.KEYS,
+        description="The right value of some or all keys, in at most 64 KiB.",
+    )
+
+    @field_validator("right")
+    @classmethod
+    def _could_be_echoed(cls, right: dict[str, Any]) -> dict[str, Any]:
+        if len(to_json(right)) > limits.ECHO_BYTES:
+            raise ValueError(f"may be at most {limits.ECHO_BYTES:,} bytes, like an echo")
+        return right
+
+
 class ClockStarted(GateInput):
     """Internal: the round's request has been delivered. Its time runs from this record's timestamp."""
 
@@ -196,4 +246,4 @@ class ClockTicked(GateInput):
     type: Literal["clock.ticked"] = "clock.ticked"
 
 
-EchoEvent = GateOpened | ExecutorEchoed | GateCancelled | ClockStarted | ClockTicked
+EchoEvent = GateOpened | ExecutorEchoed | GateCancelled | GateReviewed | ClockStarted | ClockTicked

@@ -11,10 +11,10 @@ Outcome = Literal["agreed", "contested", "misread", "error", "silence"]
 
 
 class KeyReport(Model):
-    """How often a key did not have its expected value."""
+    """How often a key did not have its expected or reviewed value."""
 
     key: str | None = Field(description="Null for all those past the first 1,024 pairs of executor and key.")
-    misreads: int = Field(description="Rounds in which it did not have its expected value.")
+    misreads: int = Field(description="Rounds in which it did not have that value.")
 
 
 class ExecutorReport(Model):
@@ -25,7 +25,7 @@ class ExecutorReport(Model):
         description="Rounds in which it was asked. One that a cancel cut short does not count."
     )
     contested: int = Field(description="Rounds in which readings differed, and none is known to be right.")
-    misreads: int = Field(description="Rounds in which it missed an expected value.")
+    misreads: int = Field(description="Rounds in which it missed an expected or reviewed value.")
     errors: int = Field(
         description="Rounds in which it sent an error, or no usable reading of a key that has no expected "
         "value."
@@ -55,6 +55,13 @@ class GateReport(Model):
         description="Passes, as a share of passes and replans. Null if there are none."
     )
     passed_after_clarify: int = Field(description="Passes whose round 0 failed.")
+    reviewed_passes: int = Field(0, description="Passes that have a review.")
+    false_passes: int = Field(0, description="Those that agreed on something other than the right reading.")
+    reviewed_replans: int = Field(0, description="Replans that have a review.")
+    needless_replans: int = Field(
+        0,
+        description="Those in whose last round some executor gave the right reading, and none gave another.",
+    )
     seconds_to_verdict: TimeToVerdict | None = Field(description="How long gates took.")
     executors: list[ExecutorReport] = Field(description="The one with the most failed rounds first.")
     keys: list[KeyReport] = Field(description="Misreads by key, over all executors, the most misread first.")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from ayes_schemas.comparing import Compare
+from ayes_schemas.comparing import Compare, Scalar
 from ayes_schemas.echoes import Reading
 from ayes_schemas.fields import Model
 from ayes_schemas.gates import Findings, GateAsked, GateDecided
@@ -40,6 +40,8 @@ class TermsView(Model):
     expected: Reading | None = Field(description="Null until the verdict, so that no executor can copy it.")
     from_opening: bool = Field(description="False if an echo opened the gate with the defaults.")
     compare: dict[str, Compare] = Field({}, description="How keys are compared, where it is not exact.")
+    questions: dict[str, str] = Field({}, description="What is asked for each key that has a question.")
+    choices: dict[str, list[Scalar]] = Field({}, description="The values that each key with choices allows.")
 
 
 class EchoView(Model):
@@ -75,6 +77,9 @@ class GateView(GateSummary):
     rounds: list[RoundView]
     echoes_truncated: bool = Field(description="Whether more echoes were ignored than are kept.")
     verdict: GateDecided | None
+    right: Reading | None = Field(
+        None, description="What a review says that the plan meant. Null while sealed."
+    )
     purged: bool = Field(description="Whether the plan and echoes are gone, leaving the verdict.")
     sealed: bool = Field(
         False, description="Whether readings, diffs and errors are hidden until the verdict."

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import Field
 
-from ayes_schemas.comparing import Compare, Value
+from ayes_schemas.comparing import Compare, Scalar, Value, held
 from ayes_schemas.echoes import GateOpened
 from ayes_schemas.fields import Model
 
@@ -24,7 +25,7 @@ class KeyProblem(Model):
     """Why one key kept a round from passing. It has no value, so that none can be copied."""
 
     key: str = Field(description="The key to look at again.")
-    kind: Literal["differs", "contested", "absent", "wrong_type"] = Field(
+    kind: Literal["differs", "contested", "absent", "wrong_type", "not_a_choice"] = Field(
         description="With differs, it is not the expected value. With contested, nothing is expected and "
         "the executors differ. All of them are then told alike, so that nobody is pressed to "
         "join a majority."
@@ -43,6 +44,11 @@ class GateAsked(_Message):
     disagreeing_keys: list[str] = Field(description="The keys that were not agreed on in the round before.")
     missing: list[str] = Field(description="Who was silent in the round before.")
     compare: dict[str, Compare] = Field({}, description="How keys are compared, where it is not exact.")
+    questions: dict[str, str] = Field({}, exclude_if=not_, description="The opening's, if it has any.")
+    choices: dict[str, list[Scalar]] = Field({}, exclude_if=not_, description="The opening's, if it has any.")
+    schemas: dict[str, dict[str, Any]] = Field(
+        {}, exclude_if=not_, description="The opening's, if it has any."
+    )
     problems: dict[str, list[KeyProblem]] = Field({}, description="What each executor should look at again.")
     problems_truncated: bool = Field(False, description="Whether problems past 256 KiB were left out.")
     traceparent: str | None = Field(None, description="The opening's W3C traceparent.")
@@ -72,8 +78,8 @@ class Findings(Model):
     """What kept a round from passing."""
 
     disagreeing_keys: list[str] = Field(
-        description="The keys that missed their expected value or were contested. Silence, an error and a "
-        "wrong type are no disagreement."
+        description="The keys that missed their expected value or were contested. Silence, an error, a "
+        "wrong type and a value outside the choices are no disagreement."
     )
     missing: list[str] = Field(description="Who was silent.")
     diffs: list[Diff] = Field(
@@ -144,6 +150,9 @@ def terms_hash(opening: GateOpened) -> str:
         "keys": opening.keys and sorted(opening.keys),
         "compare": opening.compare or None,
         "expected": opening.expected or None,
+        "questions": opening.questions or None,
+        "choices": {key: held(each, "exact") for key, each in (opening.choices or {}).items()} or None,
+        "schemas": opening.schemas or None,
         "timeout_ms": opening.timeout_seconds and round(opening.timeout_seconds * 1000),
         "max_clarify_iterations": opening.max_clarify_iterations,
     }

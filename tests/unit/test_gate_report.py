@@ -53,6 +53,10 @@ REPORT = {
     "cancelled": 1,
     "pass_rate": 0.666667,
     "passed_after_clarify": 1,
+    "reviewed_passes": 0,
+    "false_passes": 0,
+    "reviewed_replans": 0,
+    "needless_replans": 0,
     "seconds_to_verdict": {"p50": 3, "p90": 10, "p99": 10, "max": 10},
     "executors": [
         {

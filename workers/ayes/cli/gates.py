@@ -115,6 +115,11 @@ def _gate_facts(view: Event) -> Iterator[tuple[str, str]]:
         ways = terms["compare"]
         yield "Executors", ", ".join(terms["executors"])
         yield "Keys", ", ".join(f"{key} ({ways[key]})" if key in ways else key for key in terms["keys"])
+        for key in terms["keys"]:
+            choices = terms["choices"].get(key)
+            asked = terms["questions"].get(key, ""), render.echoed_value(choices) if choices else ""
+            if any(asked):
+                yield "Asked", f"{key}: {' '.join(asked).strip()}"
         yield "Rounds", f"at most {terms['max_clarify_iterations'] + 1}, of {terms['timeout_seconds']:g} s"
     elif view["purged"]:
         yield "Purged", "the plan and the echoes are gone"
@@ -132,6 +137,8 @@ def _gate_facts(view: Event) -> Iterator[tuple[str, str]]:
             yield "Why", verdict["contested_hint"]
         for key, value in (verdict["agreed"] or {}).items():
             yield "Agreed", f"{key}: {render.echoed_value(value)}"
+    for key, value in (view["right"] or {}).items():
+        yield "Right", f"{key}: {render.echoed_value(value)}"
 
 
 def _until(deadline: str | None) -> str:
@@ -187,6 +194,9 @@ def _report_facts(report: Event) -> Iterator[tuple[str, str]]:
             "Verdict in",
             ", ".join(f"{name} {seconds:g} s" for name, seconds in report["seconds_to_verdict"].items()),
         )
+    if report["reviewed_passes"] or report["reviewed_replans"]:
+        yield "False", "{false_passes:,} of {reviewed_passes:,} reviewed passes".format_map(report)
+        yield "Needless", "{needless_replans:,} of {reviewed_replans:,} reviewed replans".format_map(report)
 
 
 def _worst_keys(keys: list[Event]) -> str:

@@ -55,10 +55,13 @@ async def echo_of(read: Read, request: GateAsked, executor_id: str, *, backs_off
         reason = f"{kind}: {error}".removesuffix(": ")[:ERROR_CHARACTERS]
         echo = {**envelope, "error": reason.encode(errors="replace").decode()}
         if backs_off and not has_returned:
-            echo["retry_after_seconds"] = min(
-                FIRST_BACKOFF_SECONDS * 2**request.round, LONGEST_BACKOFF_SECONDS
-            )
+            echo["retry_after_seconds"] = backoff_seconds(request)
         return encode(echo)
+
+
+def backoff_seconds(request: GateAsked) -> float:
+    """Gives how long the next round should wait, after an executor could not answer this request."""
+    return min(FIRST_BACKOFF_SECONDS * 2.0**request.round, LONGEST_BACKOFF_SECONDS)
 
 
 def _checked(fields: dict[str, Any], request: GateAsked) -> Outgoing:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Any
 
 from ayes.core.gate.inputs import Echo, GateTerms, Stamp
 from ayes.core.gate.judging import NO_OBJECTION, Judgement, Replies
@@ -67,6 +68,7 @@ class Gate:
     echoes: list[KeptEcho] = field(default_factory=list)
     echoes_truncated: bool = False
     verdict: Verdict | None = None
+    right: dict[str, Any] = field(default_factory=dict)  # from the latest review
     purged: bool = False
     next_round_at: int | None = None
     stats: GateStats | None = None  # Once the rounds are purged.

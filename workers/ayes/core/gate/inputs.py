@@ -10,8 +10,8 @@ from pydantic_core import from_json, to_json
 
 from ayes.core.rules import Rules
 from ayes_schemas import BadEvent, ExecutorEchoed, GateOpened, limits, terms_hash
-from ayes_schemas.comparing import Compare, held, is_text
-from ayes_schemas.echoes import Reading
+from ayes_schemas.comparing import HOLDS, Compare, Scalar, held, is_text
+from ayes_schemas.echoes import GateReviewed, Reading
 
 ERROR_CHARACTERS = 1000
 
@@ -37,6 +37,9 @@ class GateTerms:
     traceparent: str | None = None
     tracestate: str | None = None
     edition: int = EDITION
+    questions: dict[str, str] = field(default_factory=dict)
+    choices: dict[str, list[Scalar]] = field(default_factory=dict)
+    schemas: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def how(self, key: str) -> Compare:
         """Gives the way in which a key's values are compared."""
@@ -66,6 +69,13 @@ class Cancel:
 
 
 @dataclass(frozen=True, slots=True)
+class Review:
+    """What the plan meant: the right value of some keys."""
+
+    right: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
 class Start:
     """The request of a round has been delivered, so its time starts to run."""
 
@@ -89,7 +99,7 @@ class AwaitOpening:
     """An opening was invalid. Its planner did not want the default terms, so echoes wait for a valid one."""
 
 
-Input = GateTerms | Echo | Cancel | Start | Tick | Expire | AwaitOpening
+Input = GateTerms | Echo | Cancel | Review | Start | Tick | Expire | AwaitOpening
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +141,9 @@ def terms_of(opening: GateOpened, defaults: GateTerms) -> GateTerms:
         compare={key: ways[key] for key in keys if ways.get(key, "exact") != "exact"},
         traceparent=opening.traceparent,
         tracestate=opening.traceparent and opening.tracestate,
+        questions=opening.questions or {},
+        choices=opening.choices or {},
+        schemas=opening.schemas or {},
     )
 
 
@@ -143,6 +156,18 @@ def check_keys(opening: GateOpened, keys: list[str]) -> None:
         opening.check_keys(keys)
     except ValueError as error:
         raise BadEvent("invalid_field", str(error)) from None
+
+
+def review_of(event: GateReviewed, terms: GateTerms | None) -> Review:
+    """Turns an event into a Review. Raises BadEvent unless the gate's terms can hold its values."""
+    if terms is None:
+        raise BadEvent("conflict", "gate_id: the gate was never opened, or its echoes are purged")
+    for key, value in event.right.items():
+        if key not in terms.keys:
+            raise BadEvent("invalid_field", f"right: {key[:64]} is not one of the gate's keys")
+        if held(value, terms.how(key)) is None:
+            raise BadEvent("invalid_field", f"right: {key[:64]} must be {HOLDS[terms.how(key)]}")
+    return Review(event.right)
 
 
 def echo_of(

@@ -45,11 +45,17 @@ class _Reading(NamedTuple):
 def judge(terms: GateTerms, replies: Replies, *, legacy: bool = False) -> Judgement:
     """Judges a round. In a legacy gate, an error disagrees on every key, and fewer readings are empty."""
     wanted, is_first_edition = readings.expected(terms), terms.edition == FIRST_EDITION
-    empty_keys = readings.first_edition_empty_keys if is_first_edition else readings.empty_keys
+
+    def empty_keys(values: Answer) -> list[str]:
+        if legacy:
+            return readings.legacy_empty_keys(values)
+        if is_first_edition:
+            return readings.first_edition_empty_keys(values, wanted)
+        return readings.empty_keys(values, wanted, terms.choices)
 
     def read(echo: Echo) -> _Reading:
         values = readings.answer(echo, terms) or {}
-        return _Reading(values, (readings.legacy_empty_keys if legacy else empty_keys)(values, wanted))
+        return _Reading(values, empty_keys(values))
 
     by_executor = {
         name: [read(echo) for echo in replies[name]] for name in terms.executors if name in replies
@@ -165,7 +171,9 @@ def _problems(
         elif key in unread or any(key not in values for values in answers):
             problems.append(KeyProblem(key=key, kind="absent"))
         elif any(values[key] is None for values in answers):
-            problems.append(KeyProblem(key=key, kind="wrong_type"))
+            problems.append(
+                KeyProblem(key=key, kind="not_a_choice" if key in terms.choices else "wrong_type")
+            )
     return problems
 
 

@@ -19,7 +19,7 @@ from typing import Any
 
 from ayes.core.gate import messages
 from ayes.core.gate.history import Gate, KeptEcho, Phase, Round, Verdict
-from ayes.core.gate.inputs import AwaitOpening, Cancel, Echo, Expire, GateTerms, Input, Stamp, Start
+from ayes.core.gate.inputs import AwaitOpening, Cancel, Echo, Expire, GateTerms, Input, Review, Stamp, Start
 from ayes.core.gate.judging import judge
 from ayes.core.gate.readings import answer
 from ayes.core.gate.stats import GateStats
@@ -141,6 +141,10 @@ def _cancel(step: Step, _: Cancel) -> None:
     _decide(step, "cancelled", "the gate was cancelled")
 
 
+def _review(step: Step, review: Review) -> None:
+    step.gate.right, step.changed = review.right, True
+
+
 def _expire(step: Step, _: Expire) -> None:
     """Cancels a gate whose opening never came (rule 6).
 
@@ -164,10 +168,16 @@ TRANSITIONS: dict[Phase, dict[type[Input], Callable[[Step, Any], None]]] = {
         Expire: _expire,
         AwaitOpening: _await_opening,
     },
-    Phase.IMPLIED: {GateTerms: _open, Echo: _take_echo, Cancel: _cancel, AwaitOpening: _await_opening},
-    Phase.ASKED: {Start: _start_clock, Echo: _take_echo, Cancel: _cancel},
-    Phase.WAITING: {Echo: _take_echo, Cancel: _cancel},
-    Phase.DECIDED: {GateTerms: _repeat_verdict, Echo: _take_echo},
+    Phase.IMPLIED: {
+        GateTerms: _open,
+        Echo: _take_echo,
+        Cancel: _cancel,
+        Review: _review,
+        AwaitOpening: _await_opening,
+    },
+    Phase.ASKED: {Start: _start_clock, Echo: _take_echo, Cancel: _cancel, Review: _review},
+    Phase.WAITING: {Echo: _take_echo, Cancel: _cancel, Review: _review},
+    Phase.DECIDED: {GateTerms: _repeat_verdict, Echo: _take_echo, Review: _review},
     Phase.PURGED: {GateTerms: _repeat_verdict},
 }
 

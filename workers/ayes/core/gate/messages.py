@@ -11,6 +11,7 @@ from ayes_schemas.gates import GateAsked, GateDecided, GateRefused, Route
 
 HINT_PREFIX = "comprehension_persistent_mismatch: "
 
+_PROBLEM_PHRASES = {"wrong_type": "gave a wrong type for", "not_a_choice": "went outside the choices for"}
 _FAULT_PHRASES = {"error": "reported an error", "contradiction": "gave two readings", "empty": "read nothing"}
 _NOT_IN_LEGACY = {
     "compare",
@@ -38,6 +39,9 @@ def asked(gate: Gate, terms: GateTerms) -> str:
         disagreeing_keys=before.findings.disagreeing_keys,
         missing=before.findings.missing,
         compare=terms.compare,
+        questions=terms.questions,
+        choices=terms.choices,
+        schemas=terms.schemas,
         **cut_problems(_last_problems(gate, terms)),
         traceparent=terms.traceparent,
         tracestate=terms.tracestate,
@@ -112,15 +116,11 @@ def _hint(judgement: Judgement, contested: list[str], why: str | None, clarifies
         clauses.append(
             f"{', '.join(judgement.dissenters)} disagreed on {', '.join(findings.disagreeing_keys)}"
         )
-    mistyped = [
-        (name, problem.key)
-        for name, problems in judgement.problems.items()
-        for problem in problems
-        if problem.kind == "wrong_type"
-    ]
-    if mistyped:
-        names, keys = (", ".join(dict.fromkeys(column)) for column in zip(*mistyped, strict=True))
-        clauses.append(f"{names} gave a wrong type for {keys}")
+    problems = [(name, problem) for name, own in judgement.problems.items() for problem in own]
+    for kind, phrase in _PROBLEM_PHRASES.items():
+        if found := [(name, problem.key) for name, problem in problems if problem.kind == kind]:
+            names, keys = (", ".join(dict.fromkeys(column)) for column in zip(*found, strict=True))
+            clauses.append(f"{names} {phrase} {keys}")
     for kind, phrase in _FAULT_PHRASES.items():
         if executors := [fault.executor_id for fault in findings.faults if fault.kind == kind]:
             clauses.append(f"{', '.join(executors)} {phrase}")

@@ -21,6 +21,7 @@ from ayes.core.gate.inputs import (
     check_keys,
     default_terms,
     echo_of,
+    review_of,
     terms_of,
 )
 from ayes.core.gate.openings import GateEvent, InvalidOpening
@@ -33,7 +34,7 @@ from ayes.core.state.job import Job, Steps, Ticks
 from ayes.core.state.rows import KeyValue, Rows
 from ayes.core.state.timers import OVERDUE_AFTER_MS, TICKS_AT_ONCE
 from ayes_schemas import BadEvent, ExecutorEchoed, GateCancelled, GateOpened, Topic, limits, tracing
-from ayes_schemas.echoes import ClockStarted, ClockTicked
+from ayes_schemas.echoes import ClockStarted, ClockTicked, GateReviewed
 
 BYTES_PER_COMMIT = 4 * limits.MIB  # a tick of a few bytes can bring a request with the whole plan
 _FACT_BYTES = 2 * limits.KIB  # in memory, besides its value
@@ -156,6 +157,8 @@ class GateProcessor:
                 return Start(event.round)
             case ClockTicked():
                 return Tick()
+            case GateReviewed():
+                return review_of(event, gate.terms)
             case GateCancelled():
                 return Cancel()
 
@@ -170,7 +173,7 @@ class GateProcessor:
 
     def _count(self, step: machine.Step) -> None:
         counts, verdict = self._changes.counts, step.gate.verdict
-        parts = (part for each in step.ended_rounds for part in participation_in(step.gate, each))
+        parts = (part for each in step.ended_rounds for part in participation_in(step.gate, each, right={}))
         for executor, outcome, keys in parts:
             counts["rounds", executor, outcome] += 1
             counts.update(("misreads", executor, key) for key in keys)

@@ -1,14 +1,14 @@
 """Picks out the values of an echo that its gate compares, and finds those that say nothing."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import to_json
 
 from ayes.core.gate.inputs import FIRST_EDITION, Echo, GateTerms
-from ayes_schemas.comparing import Compare, Value, folded, held, identity, is_text
+from ayes_schemas.comparing import Compare, Value, folded, held, identity, is_among, is_text
 
 _LONGEST_NON_ANSWER = 120
 
@@ -47,7 +47,7 @@ class ComparedValue:
         return value
 
 
-# By key. None is a value of a type that its key cannot hold.
+# By key. None is a value of a type that its key cannot hold, or one outside its choices.
 Answer = dict[str, ComparedValue | None]
 
 
@@ -61,7 +61,11 @@ def compared_value(value: Any, key: str, terms: GateTerms | None) -> ComparedVal
 
 def given(echo: Echo, terms: GateTerms) -> Answer:
     """Gives an echo's value for each of the gate's keys that it has."""
-    return _answer(echo.values(), terms)
+    values = _answer(echo.values(), terms)
+    for key, choices in terms.choices.items():
+        if (said := values.get(key)) and not is_among(said.value, choices, said.how):
+            values[key] = None
+    return values
 
 
 def answer(echo: Echo, terms: GateTerms) -> Answer | None:
@@ -73,8 +77,12 @@ def expected(terms: GateTerms) -> Answer:
     return _answer(terms.expected, terms)
 
 
-def empty_keys(reading: Answer, wanted: Answer) -> list[str]:
-    """Gives the keys on which a reading says nothing. A value that is expected always says something.
+def reviewed(right: dict[str, Any], terms: GateTerms) -> Answer:
+    return {key: value for key, value in _answer(right, terms).items() if value}
+
+
+def empty_keys(reading: Answer, wanted: Answer, with_choices: Container[str]) -> list[str]:
+    """Gives the keys on which a reading says nothing. An expected value or a choice always says something.
 
     An executor that parsed nothing echoes "unknown", or blanks. Four of those are no agreement. One blank
     beside other content is a reading. But if several lists are all blank, the rest may be a hash of nothing.
@@ -85,7 +93,9 @@ def empty_keys(reading: Answer, wanted: Answer) -> list[str]:
     return [
         key
         for key, value in values.items()
-        if (_is_non_answer(value) or (is_empty and _is_blank(value))) and reading[key] != wanted.get(key)
+        if reading[key] != wanted.get(key)
+        and not (key in with_choices and value != [])
+        and (_is_non_answer(value) or (is_empty and _is_blank(value)))
     ]
 
 
@@ -99,7 +109,7 @@ def first_edition_empty_keys(reading: Answer, wanted: Answer) -> list[str]:
     return [key for key in blanks if reading[key] != wanted.get(key)]
 
 
-def legacy_empty_keys(reading: Answer, _wanted: Answer) -> list[str]:
+def legacy_empty_keys(reading: Answer) -> list[str]:
     """Gives the same for a legacy gate, where only an empty list is blank, even if it is expected."""
     lists = {key: each.value for key, each in reading.items() if each and isinstance(each.value, list)}
     return [] if any(lists.values()) else list(lists)

@@ -24,22 +24,27 @@ class GateStats(BaseModel):
 
     statuses: Counter[str] = Field(default_factory=Counter)
     clarified_passes: int = 0
+    # By route: the verdicts that have a review, and those that it shows to be false or needless.
+    reviews: Counter[str] = Field(default_factory=Counter)
+    wrong_verdicts: Counter[str] = Field(default_factory=Counter)
     # Milliseconds to a pass or a replan, to two significant digits.
     times: Counter[int] = Field(default_factory=Counter)
     executors: dict[str, ExecutorStats] = Field(default_factory=dict)
 
-    def add(self, other: "GateStats") -> None:
-        self.statuses.update(other.statuses)
-        self.clarified_passes += other.clarified_passes
-        self.times.update(other.times)
+    def add(self, other: "GateStats", sign: int = 1) -> None:
+        """Adds other statistics to these or, with a sign of -1, takes them out again."""
+        change = Counter.update if sign > 0 else Counter.subtract
+        for counter in ("statuses", "reviews", "wrong_verdicts", "times"):
+            change(getattr(self, counter), getattr(other, counter))
+        self.clarified_passes += sign * other.clarified_passes
         room = MOST_KEYS - sum(len(executor.keys) for executor in self.executors.values())
         for name, theirs in other.executors.items():
             fits = name in self.executors or len(self.executors) < MOST_EXECUTORS
             ours = self.of_executor(name if fits else OTHERS)
-            ours.rounds.update(theirs.rounds)
+            change(ours.rounds, theirs.rounds)
             for key, count in theirs.keys.items():
                 room -= (is_new := key not in ours.keys)
-                ours.keys[OTHERS if is_new and room < 0 else key] += count
+                ours.keys[OTHERS if is_new and room < 0 else key] += sign * count
 
     def of_executor(self, executor: str) -> ExecutorStats:
         if executor not in self.executors:
@@ -51,7 +56,11 @@ class GateStats(BaseModel):
 
     def report(self) -> GateReport:
         passed, replanned = self.statuses["pass"], self.statuses["replan"]
-        executors = [_executor_report(name, executor) for name, executor in self.executors.items()]
+        executors = [
+            _executor_report(name, executor)
+            for name, executor in self.executors.items()
+            if executor.rounds.total()
+        ]
         executors.sort(key=lambda row: (-row.misreads - row.errors - row.silences, row.executor_id or ""))
         keys: Counter[str] = Counter()
         for executor in self.executors.values():
@@ -63,13 +72,17 @@ class GateStats(BaseModel):
             cancelled=self.statuses["cancelled"],
             pass_rate=round(passed / (passed + replanned), 6) if passed or replanned else None,
             passed_after_clarify=self.clarified_passes,
+            reviewed_passes=self.reviews["pass"],
+            false_passes=self.wrong_verdicts["pass"],
+            reviewed_replans=self.reviews["replan"],
+            needless_replans=self.wrong_verdicts["replan"],
             seconds_to_verdict=self._time_to_verdict(),
             executors=executors,
             keys=_key_reports(keys),
         )
 
     def _time_to_verdict(self) -> TimeToVerdict | None:
-        times = sorted(self.times)
+        times = sorted(+self.times)
         ranks = list(zip(times, accumulate(self.times[time] for time in times), strict=True))
 
         def percentile(percent: int) -> float:
@@ -95,5 +108,5 @@ def _executor_report(name: str, executor: ExecutorStats) -> ExecutorReport:
 
 
 def _key_reports(keys: Counter[str]) -> list[KeyReport]:
-    worst_first = sorted(keys.items(), key=lambda item: (-item[1], item[0]))
+    worst_first = sorted((+keys).items(), key=lambda item: (-item[1], item[0]))
     return [KeyReport(key=key or None, misreads=count) for key, count in worst_first]

@@ -32,15 +32,18 @@ _STATS = b"t"
 _EPOCH = date(1970, 1, 1)
 _DAY_MS = 24 * 60 * 60 * 1000
 
+Share = tuple[bytes, GateStats]  # a day's key, and what one gate adds to that day
+
 
 @dataclass(slots=True)
 class Entry:
-    """A gate, its facts, and its status and timer as of the last drain."""
+    """A gate, its facts, and its status, timer and share of the statistics as of the last drain."""
 
     gate: Gate
     facts: dict[bytes, bytes]
     status: GateStatus | None = None
     timer_key: bytes | None = None
+    share: Share | None = None
     weight: int = 0
 
 
@@ -68,6 +71,7 @@ class GateStore:
         entry = Entry(facts.fold(gate_id, stored), stored)
         if stored:
             entry.status, entry.timer_key = entry.gate.status, self._timer_key(entry.gate)
+            entry.share = _share_of(entry.gate)
             self._remember(entry)
         return entry
 
@@ -114,13 +118,16 @@ class GateStore:
         return total
 
     def _add_to_stats(self) -> None:
-        """Adds each newly decided gate to its day's statistics, in the write that first lists it so."""
+        """Adds each decided gate to its day's statistics, in place of what it had added before a review."""
         days: dict[bytes, GateStats] = {}
         for entry in self._changed.values():
-            if entry.status in (None, "open") and (verdict := entry.gate.verdict):
-                if (key := _STATS + _day(verdict.decided_at)) not in days:
-                    days[key] = GateStats.model_validate_json(self._rows.get(key) or b"{}")
-                days[key].add(stats_of(entry.gate))
+            before, entry.share = entry.share, _share_of(entry.gate)
+            for share, sign in ((before, -1), (entry.share, 1)):
+                if share and before != entry.share:
+                    key, stats = share
+                    if key not in days:
+                        days[key] = GateStats.model_validate_json(self._rows.get(key) or b"{}")
+                    days[key].add(stats, sign)
         self._writes |= {key: day.model_dump_json().encode() for key, day in days.items()}
 
     def _timer_key(self, gate: Gate) -> bytes | None:
@@ -149,6 +156,10 @@ class GateStore:
         self._cache_weight += entry.weight
         while self._cache_weight > CACHE_BYTES and len(self._cache) > 1:
             self._cache_weight -= self._cache.popitem(last=False)[1].weight
+
+
+def _share_of(gate: Gate) -> Share | None:
+    return (_STATS + _day(gate.verdict.decided_at), stats_of(gate)) if gate.verdict else None
 
 
 def _day(time_ms: int) -> bytes:

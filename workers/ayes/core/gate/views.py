@@ -39,6 +39,7 @@ def view(gate: Gate) -> GateView:
         rounds=[] if gate.purged else [_round(gate, each) for each in gate.rounds],
         echoes_truncated=gate.echoes_truncated,
         verdict=GateDecided.model_validate_json(gate.verdict.message) if gate.verdict else None,
+        right=_shown(gate.right, gate.terms) if gate.right and gate.verdict else None,
         purged=gate.purged,
         sealed=gate.verdict is None,
     )
@@ -55,6 +56,8 @@ def _terms(terms: GateTerms, decided: bool) -> TermsView:
         expected=_shown(terms.expected, terms) if decided else None,
         from_opening=terms.hash is not None,
         compare=terms.compare,
+        questions=terms.questions,
+        choices=terms.choices,
     )
 
 

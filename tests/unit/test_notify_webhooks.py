@@ -128,7 +128,7 @@ async def test_a_broken_receiver_costs_a_bounded_wait_and_shows_no_secret(sender
         ({"A__URL": "http://localhost", "A__SECRET": "hunter22"}, "A__SECRET: must be whsec_"),
         ({"A__URL": "http://localhost", "A__SECRET": "hunter2é"}, "A__SECRET: must be whsec_"),
         ({"A__URL": "http://localhost", "A__SECRET": SECRET, "A__EVENTS": "x"}, "A__EVENTS: Input should be"),
-        ({"A__URL": "http://localhost", "A__SECRET": SECRET, "A__TOKEN": "hunter2"}, "A__TOKEN: Extra"),
+        ({"A__URL": "http://localhost", "A__SECRET": SECRET, "A__TOKEN": "hunter2"}, "A__TOKEN: unknown key"),
         ({"A__KIND": "github", "A__TOKEN": "hunter2\nx"}, "A__TOKEN: String should match"),
         ({"A__KIND": "github", "A__TOKEN": "hunter2", "A__REPOSITORIES": "acme"}, "A__REPOSITORIES"),
         ({"A__KIND": "hunter2"}, "A__KIND: must be webhook or github"),

@@ -12,7 +12,7 @@ from ayes.kafka.topics import TopicSettings
 
 
 class Settings(TopicSettings, Rules):
-    """Flags first, then AYES_* variables."""
+    """Flags first, then AYES_* variables, then ayes.toml."""
 
     data_dir: Path = Field(Path("ayes-data"), description="Where state is kept. One folder per worker.")
     processes: int = Field(1, ge=1, description="How many share the work and the port. Each uses one core.")

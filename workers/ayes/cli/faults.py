@@ -5,6 +5,7 @@ from cyclopts import CycloptsError
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from ayes.config import ConfigFile
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.patches.login import LoginFailed, LoginRefused
 from ayes.settings import Settings
@@ -42,4 +43,9 @@ def _bad_setting(problem: ErrorDetails) -> str:
     if not problem["loc"]:
         return reason
     name = str(problem["loc"][0])
-    return f"--{name.replace('_', '-')} (AYES_{name.upper()}): {reason}"
+    flag = f"--{name.replace('_', '-')}"
+    variable, file = f"AYES_{name.upper()}", ConfigFile()
+    place = (
+        file.place_of(variable) if file.values.get(name) == problem["input"] or problem["loc"][1:] else None
+    )
+    return f"{place or f'{flag} ({variable})'}: {reason}"

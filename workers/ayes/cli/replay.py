@@ -8,7 +8,6 @@ from typing import Annotated
 
 import orjson
 from cyclopts import Parameter
-from pydantic_settings import BaseSettings
 from rich.console import RenderableType
 from rich.table import Table
 
@@ -16,6 +15,7 @@ from ayes.cli import render, votes
 from ayes.cli.files import EventFiles, FileFlags, FilePaths, TermFlags
 from ayes.cli.gates import print_report
 from ayes.client.check import check
+from ayes.config import FileSettings
 from ayes.connectors.files.formats import FileOptions
 from ayes.connectors.files.log_time import log_time_ms
 from ayes.connectors.terms import DefaultTerms
@@ -30,8 +30,8 @@ TABLE_ROWS = 1000
 VOTES_SHOWN = 200
 
 
-class RuleSettings(BaseSettings, Rules):
-    """The rules of a replay, from its flags or else from AYES_* variables."""
+class RuleSettings(FileSettings, Rules):
+    """The rules of a replay, from its flags, AYES_* variables or ayes.toml."""
 
     model_config = Connection.model_config
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import SettingsConfigDict
 
+from ayes.config import FileSettings
 from ayes.errors import SetupError
 from ayes.kafka.oauth import ClientCredentials, Function, TokenSource, provider_of
 from ayes_schemas import Topic, limits
@@ -22,8 +23,8 @@ PRODUCER_OPTIONS: dict[str, Any] = {
 }
 
 
-class Connection(BaseSettings):
-    """The settings for reaching Kafka. Each comes from an argument, or else from its AYES_* variable."""
+class Connection(FileSettings):
+    """The settings for reaching Kafka. Each comes from an argument, its AYES_* variable or ayes.toml."""
 
     model_config = SettingsConfigDict(env_prefix="AYES_", env_ignore_empty=True, hide_input_in_errors=True)
 

@@ -1,10 +1,6 @@
-"""Reads the operator's targets.
-
-They hold secrets, so they come only from variables: AYES_NOTIFY__NAME__FIELD.
-"""
+"""Reads the operator's targets, from the variables AYES_NOTIFY__NAME__FIELD and the tables [notify.NAME]."""
 
 import base64
-import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -12,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, HttpUrl, ValidationError, field_validator
 
+from ayes.config import ConfigFile, unknown
 from ayes.connectors.github.api import GitHubTarget as GitHubTarget
 from ayes.connectors.notify.receiver import Listed, TargetSettings
 from ayes.errors import SetupError
@@ -49,26 +46,34 @@ Target = WebhookTarget | GitHubTarget
 _KINDS: dict[str, type[Target]] = {"webhook": WebhookTarget, "github": GitHubTarget}
 
 
-def read_targets(variables: Mapping[str, str] = os.environ) -> dict[str, Target]:
+def read_targets(variables: Mapping[str, str] | None = None) -> dict[str, Target]:
     """Returns the targets by their names in lower case.
 
-    Raises SetupError, which names a variable and never its value.
+    Raises SetupError, which names a setting and never its value.
     """
+    file = ConfigFile()
     fields: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for variable, value in sorted(variables.items()):
+    for variable, value in sorted((file.variables() if variables is None else variables).items()):
         if variable.upper().startswith(PREFIX) and value.strip():
             if not (named := _VARIABLE.fullmatch(variable.upper())):
-                raise SetupError(f"{variable}: must be named like {PREFIX}NAME__URL")
+                place = file.place_of(variable) or variable
+                raise SetupError(f"{place}: must be named like {PREFIX}NAME__URL, or be url in [notify.NAME]")
             fields[named[1]][named[2].lower()] = value.strip()
-    return {name.lower(): _target(f"{PREFIX}{name}__", given) for name, given in fields.items()}
+    return {name.lower(): _target(file, f"{PREFIX}{name}__", given) for name, given in fields.items()}
 
 
-def _target(prefix: str, fields: dict[str, str]) -> Target:
+def _target(file: ConfigFile, prefix: str, fields: dict[str, str]) -> Target:
+    def refusal(field: object, reason: str) -> SetupError:
+        variable = f"{prefix}{field}".upper()
+        return SetupError(f"{file.place_of(variable) or variable}: {reason}")
+
     if not (kind := _KINDS.get(fields.pop("kind", "webhook").lower())):
-        raise SetupError(f"{prefix}KIND: must be {' or '.join(_KINDS)}")
+        raise refusal("kind", f"must be {' or '.join(_KINDS)}")
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
-        problem = error.errors()[0]
-        reason = problem["msg"].removeprefix("Value error, ")
-        raise SetupError(f"{prefix}{str(problem['loc'][0]).upper()}: {reason}") from None
+        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        field, reason = next(iter(problem["loc"]), "token"), problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            reason = unknown(field, (each.alias or name for name, each in kind.model_fields.items()))
+        raise refusal(field, reason) from None

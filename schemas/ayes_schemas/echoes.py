@@ -169,8 +169,7 @@ class ExecutorEchoed(GateInput):
         validation_alias=AliasChoices("executor_id", "branch_name"),
         description="Who replies. It may be sent as branch_name.",
     )
-    round: Choices = Annotated[list[Any], Field(min_length=1, max_length=limits.ECHOED_ITEMS)]
-RoundNumber = Field(0, description="The round of the request. Default 0.")
+    round: RoundNumber = Field(0, description="The round of the request. Default 0.")
     error: str | None = Field(
         None,
         description='Why there is no reading. Null, false and "" are no error. The first 1,000 characters '

@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 import pytest
 from aiokafka.admin import RecordsToDelete
 
-from ayes.client import BlockingClient, Client, Connection, ThreadGone, Unavailable
-from ayes.client.testing import MemoryClient
+from ayes.client import BlockingClient, Client, Connection, SetupError, ThreadGone
 from ayes_schemas import Topic
-from tests.support.clients import comment, soon
+from tests.support.clients import comment, over_http_too, soon
 
 pytest_plugins = ["tests.support.worlds"]
 
@@ -31,6 +30,7 @@ async def expire_decisions(cluster):
     await admin.delete_records(dict.fromkeys(cluster.partitions("decisions"), RecordsToDelete(-1)))
 
 
+@over_http_too
 async def test_a_decision_is_the_same_before_and_after_it_is_made(world):
     thread, other = world.name("t"), world.name("other")
     early = world.spawn(world.another_client().decision(thread))
@@ -56,6 +56,7 @@ async def test_decisions_come_once_and_a_group_resumes(world):
         assert await soon(anext(events)) == deleted
 
 
+@over_http_too
 async def test_a_deleted_thread_has_no_decision(world):
     open_, decided = world.name("open"), world.name("decided")
     await world.client.publish([*vote(open_), *vote(decided), closing(decided)])
@@ -69,29 +70,20 @@ async def test_a_deleted_thread_has_no_decision(world):
         await soon(world.client.decision(decided))
 
 
-async def test_a_decision_that_memory_has_dropped_is_asked_for_again():
-    async with MemoryClient() as client:
-        await client.publish([*vote("t"), closing("t")])
-        decision = await client.decision("t")
-        client._memory.records[Topic.DECISIONS].clear()
-        assert await soon(client.decision("t")) == decision
-
-
-async def test_a_decision_that_kafka_has_dropped_is_asked_for_again(cluster):
-    worker = await cluster.start_worker()
+async def test_a_decision_comes_from_a_worker_and_through_kafka_only_if_none_can_be_read(cluster):
+    await cluster.start_worker(read_token="reader")
     connection = Connection(broker=cluster.address, prefix=cluster.prefix)
-    async with Client(connection) as client:
+
+    async def refreshes():
+        return sum(b"thread.refresh" in record.value for record in (await cluster.read("comments")).records)
+
+    async with Client(connection, read_token="reader") as client:
         await client.publish([*vote("t"), closing("t")])
         decision = await soon(client.decision("t"))
-        await cluster.caught_up()
         await expire_decisions(cluster)
-        with BlockingClient(connection) as blocking:
-            assert await soon(asyncio.to_thread(blocking.decision, "t")) == decision
-        await cluster.caught_up()
-        assert b"thread.refresh" in (await cluster.read("comments")).records[-1].value
-
-    worker.kill()
-    await expire_decisions(cluster)
-    async with Client(connection, timeout=2) as client:
-        with pytest.raises(Unavailable, match="no worker repeated"):
-            await soon(client.decision("t"))
+        assert (await soon(client.decision("t")), await refreshes()) == (decision, 0)
+    with BlockingClient(connection) as without_token:
+        assert await soon(asyncio.to_thread(without_token.decision, "t")) == decision
+        with pytest.raises(SetupError, match="AYES_READ_TOKEN"):
+            await soon(asyncio.to_thread(without_token.thread, "t"))
+    assert await refreshes() == 1

@@ -70,6 +70,43 @@ async def test_each_role_uses_its_own_token_and_outlasts_its_worker(cluster, mon
             await soon(serving)
 
 
+async def test_subscribers_get_what_they_missed_while_the_worker_was_away_and_nothing_twice(cluster):
+    worker = await cluster.start_worker()
+    terms = {"type": "thread.updated", "version": 1, "rule": "majority"}
+    await cluster.send(
+        *(terms | {"thread_id": name} for name in ("old", "t")),
+        {"type": "thread.closed", "thread_id": "old"},
+        comment("t", 1, cites=["rfc:1"]),
+    )
+    await read(worker, "/v1/threads/{id}/decisions", "old", when=lambda page: page["items"])
+    with BlockingClient(worker.url) as ayes:
+
+        def take(items):
+            return soon(asyncio.to_thread(next, items))
+
+        rows, decisions = (
+            ayes.citations("t"),
+            ayes.decisions(["old", "t", *map(str, range(200))], start="earliest"),
+        )
+        assert ((await take(rows)).authors, (await take(decisions)).thread_id) == (1, "old")
+        worker.kill()
+        await cluster.send(
+            {"type": "comment.deleted", "thread_id": "t", "comment_id": "c1"},
+            {"type": "thread.closed", "thread_id": "t"},
+        )
+        await worker.start()
+        await read(worker, "/v1/threads/{id}/decisions", "t", when=lambda page: page["items"])
+        while (row := await take(rows)).authors:
+            pass
+        while (event := await take(decisions)).type == "thread.changed":
+            pass
+        assert (row.source, event) == ("rfc:1", ayes.decision("t"))
+        with pytest.raises(SetupError, match="group needs Kafka"):
+            next(ayes.scores(group="g"))
+    with pytest.raises(AyesError, match="closed"):
+        next(rows)
+
+
 async def test_a_large_call_goes_in_parts_and_a_refusal_has_the_caller_s_index(
     served_worker, served, monkeypatch
 ):
@@ -97,9 +134,8 @@ async def test_the_command_and_the_blocking_client_take_a_worker_s_address(serve
         assert (await asyncio.to_thread(ayes.open_gate, "by url", timeout_seconds=0.1)).route == "replan"
 
 
-@pytest.mark.parametrize("command", ["status", "watch"])
-def test_a_command_that_needs_kafka_says_so(command):
-    done = run_ayes(command, "--broker", f"http://127.0.0.1:{free_port()}")
+def test_a_command_that_needs_kafka_says_so():
+    done = run_ayes("status", "--broker", f"http://127.0.0.1:{free_port()}")
     assert (done.returncode, len(done.stderr.splitlines()), "Kafka's host:port" in done.stderr) == (
         2,
         1,

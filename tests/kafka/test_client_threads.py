@@ -1,10 +1,11 @@
-"""Publishing and subscribing, on Kafka and in memory alike."""
+"""Publishing, subscribing and reading, on Kafka, over HTTP and in memory alike."""
 
 import pytest
 
 from ayes.client import AyesError, InvalidEvent
 from ayes_schemas import CommentPosted, ThreadDeleted, Topic
-from tests.support.clients import comment, score_with, soon
+from tests.support.clients import comment, over_http_too, score_with, soon
+from tests.support.cluster import until
 
 pytest_plugins = ["tests.support.worlds"]
 
@@ -23,6 +24,22 @@ async def test_models_and_dicts_are_published_alone_or_together(world):
     assert (score.comments, score.voices.support, score.status) == (1500, 1500, "consensus_for")
 
 
+@over_http_too
+async def test_a_thread_its_vote_its_voices_and_its_sources_are_read(world):
+    thread, ayes = world.name("../é t"), world.client
+    reads = ayes.thread, ayes.vote, ayes.voices, ayes.sources
+    assert [await read(thread) for read in reads] == [None, None, [], []]
+    await ayes.publish(comment(thread, n, cites=[f"rfc:{n + 1}", "rfc:1"]) for n in range(250))
+    score = await score_with(ayes, thread, 250)
+    assert (await ayes.thread(thread), await ayes.vote(thread)) == (score, None)
+    assert [voice.author_id for voice in await ayes.voices(thread)] == sorted(f"a{n}" for n in range(250))
+    first, *rest = await ayes.sources(thread)
+    assert (first.source, first.authors, len(rest)) == ("rfc:1", 250, 249)
+    await ayes.publish({"type": "thread.updated", "thread_id": thread, "version": 1, "rule": "majority"})
+    vote = await until(lambda: ayes.vote(thread))
+    assert (vote.vote.passing, vote.vote.binding.support) == (True, 250)
+
+
 async def test_one_bad_event_keeps_all_from_being_sent(world):
     thread = world.name("t")
     with pytest.raises(InvalidEvent, match="2 of 3 events are invalid") as raised:
@@ -33,6 +50,7 @@ async def test_one_bad_event_keeps_all_from_being_sent(world):
     assert (await publish_and_score(world, thread, 1)).comments == 1
 
 
+@over_http_too
 async def test_a_subscriber_gets_the_current_state_once_and_then_the_changes(world):
     thread, other = world.name("t"), world.name("other")
     for number in (1, 2, 3):
@@ -44,6 +62,7 @@ async def test_a_subscriber_gets_the_current_state_once_and_then_the_changes(wor
     assert (last.thread_id, last.status) == (thread, "deleted")
 
 
+@over_http_too
 async def test_a_subscriber_can_leave_out_the_current_state(world):
     old, new = world.name("old"), world.name("new")
     await publish_and_score(world, old, 1)
@@ -55,6 +74,7 @@ async def test_a_subscriber_can_leave_out_the_current_state(world):
     assert first.result().thread_id == new
 
 
+@over_http_too
 async def test_citations_are_followed_row_by_row(world):
     thread = world.name("t")
     await publish_and_score(world, thread, 1, body="See arXiv:2309.11495 and RFC 7282")
@@ -94,6 +114,7 @@ async def test_a_group_resumes_where_it_stopped_and_still_knows_what_is_stale(wo
     assert (await soon(anext(scores))).comments == 3
 
 
+@over_http_too
 async def test_closing_the_client_ends_whatever_waits_on_it(world):
     thread, gate = world.name("t"), world.name("g")
     await publish_and_score(world, thread, 1)

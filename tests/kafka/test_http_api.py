@@ -86,6 +86,7 @@ async def test_two_workers_give_the_same_answer_on_every_route(cluster):
     citing = await both(items, "/v1/citations", source="https://www.rfc-editor.org/rfc/rfc2.txt", limit=4)
     assert [(row["thread_id"], row["authors"]) for row in citing] == [(n, 2) for n in in_order if n in IDS]
     assert await both(items, "/v1/threads/{id}/blockers", many[-1]) == published[many[-1]]["blockers"]
+    assert await both(items, "/v1/threads/{id}/decisions", many[0]) == []
     [unread] = await both(items, "/v1/threads/{id}/uncounted", many[0])
     assert (unread["author_id"], unread["reason"]) == ("a0", "no_marker")
     assert (await both(read, "/v1/reports/gates"))["passed"] == 1

@@ -4,19 +4,21 @@ import asyncio
 import os
 import threading
 import weakref
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import CancelledError, Future
 from functools import partial
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Literal, Self, TypeVar, Unpack
 
-from ayes.client.client import DEFAULT_TIMEOUT, Client, GateTerms
+from ayes.client.client import DEFAULT_TIMEOUT, Client, GateTerms, Ids
 from ayes.client.encoding import Event, encode_all
 from ayes.client.errors import InvalidEvent
 from ayes.client.http import Tokens
 from ayes.client.transport import send_notices
 from ayes.errors import AyesError
 from ayes.kafka.connection import Connection
-from ayes_schemas import GateDecided, ThreadDecided
+from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadChanged, ThreadDecided, ThreadScored
+from ayes_schemas.voices import Voice
+from ayes_schemas.votes import VoteView
 
 T = TypeVar("T")
 
@@ -59,9 +61,10 @@ class BlockingClient:
         connection: Connection | str | None = None,
         *,
         timeout: float = DEFAULT_TIMEOUT,
+        url: str | None = None,
         **tokens: Unpack[Tokens],
     ) -> None:
-        self._make_client = partial(Client, connection, timeout=timeout, **tokens)
+        self._make_client = partial(Client, connection, timeout=timeout, url=url, **tokens)
         self._make_client()  # so that bad settings fail now, and not in the first request
         self._forget()
         _instances.add(self)
@@ -100,9 +103,69 @@ class BlockingClient:
         """See Client.open_gate."""
         return self._run(lambda client: client.open_gate(gate_id, **terms))
 
-    def decision(self, thread_id: str) -> ThreadDecided:
+    def thread(self, thread_id: str) -> ThreadScored | None:
+        """See Client.thread."""
+        return self._run(lambda client: client.thread(thread_id))
+
+    def vote(self, thread_id: str) -> VoteView | None:
+        """See Client.vote."""
+        return self._run(lambda client: client.vote(thread_id))
+
+    def voices(self, thread_id: str) -> list[Voice]:
+        """See Client.voices."""
+        return self._run(lambda client: client.voices(thread_id))
+
+    def sources(self, thread_id: str) -> list[SourceCited]:
+        """See Client.sources."""
+        return self._run(lambda client: client.sources(thread_id))
+
+    def scores(
+        self, threads: Ids = None, *, start: Literal["current", "now"] = "current", group: str | None = None
+    ) -> Generator[ThreadScored]:
+        """See Client.scores."""
+        return self._follow(lambda client: client.scores(threads, start=start, group=group))
+
+    def citations(
+        self, threads: Ids = None, *, start: Literal["current", "now"] = "current", group: str | None = None
+    ) -> Generator[SourceCited]:
+        """See Client.citations."""
+        return self._follow(lambda client: client.citations(threads, start=start, group=group))
+
+    def gates(
+        self, gates: Ids = None, *, start: Literal["earliest", "now"] = "now", group: str | None = None
+    ) -> Generator[GateAsked | GateDecided]:
+        """See Client.gates."""
+        return self._follow(lambda client: client.gates(gates, start=start, group=group))
+
+    def decisions(
+        self, threads: Ids = None, *, start: Literal["earliest", "now"] = "now", group: str | None = None
+    ) -> Generator[ThreadChanged | ThreadDecided]:
+        """See Client.decisions."""
+        return self._follow(lambda client: client.decisions(threads, start=start, group=group))
+
+    def decision(self, thread_id: str, *, number: int | None = None) -> ThreadDecided:
         """See Client.decision."""
-        return self._run(lambda client: client.decision(thread_id))
+        return self._run(lambda client: client.decision(thread_id, number=number))
+
+    def _follow(self, subscribe: Callable[[Client], AsyncGenerator[T]]) -> Generator[T]:
+        """Takes a subscription's items from the background thread, one at a time.
+
+        When the caller drops the generator, the background's event loop closes the subscription.
+        """
+        owner: list[tuple[Client, AsyncGenerator[T]]] = []
+
+        async def take(client: Client) -> T | None:
+            if not owner:
+                owner.append((client, subscribe(client)))
+            if owner[0][0] is not client:
+                raise AyesError("the client is closed")
+            return await anext(owner[0][1], None)
+
+        try:
+            while (item := self._run(take)) is not None:
+                yield item
+        finally:
+            owner.clear()
 
     def _run(self, call: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
         """Runs a call on the background thread, which it starts if need be, and waits for the result."""

@@ -1,17 +1,20 @@
 """The asynchronous client, with which a program publishes, subscribes, opens gates and answers them."""
 
+import os
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
 from ayes.client import tracing
+from ayes.client.decisions import decision_among
 from ayes.client.encoding import Event, encode_opening
 from ayes.client.http import HttpTransport, Tokens, headers_for, worker_url
 from ayes.client.kafka.log import KafkaLog
 from ayes.client.kafka.transport import KafkaTransport
+from ayes.client.kafka.workers import FoundWorker
 from ayes.client.readings import Read
-from ayes.client.transport import Subscription, Transport, publish
+from ayes.client.transport import Part, Subscription, Transport, publish
 from ayes.kafka.connection import Connection
 from ayes_schemas import (
     GateAsked,
@@ -25,6 +28,8 @@ from ayes_schemas import (
 from ayes_schemas.comparing import Compare
 from ayes_schemas.decoding import explain
 from ayes_schemas.fields import Id
+from ayes_schemas.voices import Voice
+from ayes_schemas.votes import VoteView
 
 Ids = str | Iterable[str] | None
 DEFAULT_TIMEOUT = 30.0
@@ -51,7 +56,8 @@ class Client:
     """Talks to Ayes through Kafka or a worker. It connects on first use, and belongs to that event loop.
 
     `connection` is Kafka's `host:port`, a worker's `http://` or `https://` address, or a Connection.
-    The tokens are for a worker. What is left out comes from AYES_* variables.
+    The tokens are for a worker. On Kafka, `url` is the worker that answers reads, and by default is found
+    through the workers' group. What is left out comes from AYES_* variables.
     `timeout` is how many seconds Kafka or the workers may be late before a call raises Unavailable.
     """
 
@@ -60,6 +66,7 @@ class Client:
         connection: Connection | str | None = None,
         *,
         timeout: float = DEFAULT_TIMEOUT,
+        url: str | None = None,
         read_token: str | None = None,
         publish_token: str | None = None,
         executor_token: str | None = None,
@@ -69,7 +76,7 @@ class Client:
         if not isinstance(connection, Connection):
             connection = Connection() if connection is None else Connection(broker=connection)
         tokens = Tokens(read_token=read_token, publish_token=publish_token, executor_token=executor_token)
-        self._transport = transport_to(connection, timeout, **tokens)
+        self._transport = transport_to(connection, timeout, url, **tokens)
 
     async def __aenter__(self) -> Self:
         return self
@@ -87,6 +94,27 @@ class Client:
         If any is invalid, it raises InvalidEvent and sends none. Its vote is told that someone spoke.
         """
         await publish(self._transport, events)
+
+    async def thread(self, thread_id: str) -> ThreadScored | None:
+        """Returns the thread's score as it is now, or None if no event has named the thread."""
+        score = await self._read("score", thread_id)
+        return ThreadScored.model_validate(score) if score else None
+
+    async def vote(self, thread_id: str) -> VoteView | None:
+        """Returns the thread's present vote, with its rule and who stands where, or None if it has none."""
+        vote = await self._read("vote", thread_id)
+        return VoteView.model_validate(vote) if vote else None
+
+    async def voices(self, thread_id: str) -> list[Voice]:
+        """Returns all of the thread's voices, in the order of the authors' ids."""
+        return [Voice.model_validate(row) for row in await self._read("voices", thread_id) or ()]
+
+    async def sources(self, thread_id: str) -> list[SourceCited]:
+        """Returns the thread's whole citation table, with the sources that have most authors first."""
+        return [SourceCited.model_validate(row) for row in await self._read("citations", thread_id) or ()]
+
+    async def _read(self, part: Part, thread_id: str) -> Any:
+        return await self._transport.read(part, checked_id("thread_id", thread_id))
 
     def scores(
         self, threads: Ids = None, *, start: Literal["current", "now"] = "current", group: str | None = None
@@ -117,12 +145,14 @@ class Client:
         """Yields each change of a thread's status or of whether its vote passes, and each decision."""
         return self._transport.follow(_subscription(Topic.DECISIONS, threads, start, "earliest", group))
 
-    async def decision(self, thread_id: str) -> ThreadDecided:
-        """Returns the thread's decision, whenever it was or will be made. Every process gets the same one.
+    async def decision(self, thread_id: str, *, number: int | None = None) -> ThreadDecided:
+        """Returns the decision of the thread's present vote, or of its vote with this number.
 
         It waits for as long as the vote is open or yet to open. Raises ThreadGone if the thread is deleted.
         """
-        return await self._transport.decision(checked_id("thread_id", thread_id))
+        if number is not None and not (isinstance(number, int) and number >= 1):
+            raise ValueError("number must be a whole number, from 1")
+        return await decision_among(self._transport.thread_events(checked_id("thread_id", thread_id)), number)
 
     async def open_gate(self, gate_id: str, **terms: Unpack[GateTerms]) -> GateDecided:
         """Opens a gate and returns its verdict. The same call, from any process, returns the same verdict.
@@ -149,14 +179,22 @@ class Client:
         await self._transport.serve(checked_id("executor_id", executor_id), read, concurrency)
 
 
-def transport_to(connection: Connection, timeout: float, **tokens: Unpack[Tokens]) -> Transport:
+def transport_to(
+    connection: Connection, timeout: float, url: str | None = None, **tokens: Unpack[Tokens]
+) -> Transport:
     """Chooses the transport by the connection's address."""
     if connection.is_http:
-        url = worker_url(connection.broker, "the worker's address")
-        return HttpTransport(url, timeout, headers_for(tokens), connection.ssl_context())
-    if given := [name for name, token in tokens.items() if token is not None]:
+        if url:
+            raise ValueError("url is for a client on Kafka: this one already has a worker's address")
+        address = worker_url(connection.broker, "the worker's address")
+        return HttpTransport(address, timeout, headers_for(tokens), connection.ssl_context())
+    if given := [name for name, token in tokens.items() if token is not None and name != "read_token"]:
         raise ValueError(f"{given[0]} is for an http:// or https:// address: Kafka has its own login")
-    return KafkaTransport(KafkaLog(connection, timeout))
+    url = url or os.environ.get("AYES_URL")
+    worker = FoundWorker(
+        connection, timeout, worker_url(url, "url (AYES_URL)") if url else None, headers_for(tokens)
+    )
+    return KafkaTransport(KafkaLog(connection, timeout), worker)
 
 
 def _subscription(topic: Topic, ids: Ids, start: str, from_the_past: str, group: str | None) -> Subscription:

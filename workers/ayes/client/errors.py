@@ -14,6 +14,10 @@ class TermsConflict(AyesError):
     """The gate id is already in use with other terms. A new plan needs a new id."""
 
 
+class NotFound(AyesError):
+    """The worker has no such thread, vote or gate."""
+
+
 class ThreadGone(AyesError):
     """The thread is deleted, so it has no decision and never will."""
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from ayes.client.client import Client
-from ayes.client.kafka.memory import MemoryLog
+from ayes.client.kafka.memory import MemoryLog, MemoryReads
 from ayes.client.kafka.transport import KafkaTransport
 from ayes.core.rules import Rules
 
@@ -24,7 +24,7 @@ class MemoryClient(Client):
         if not isinstance(now, datetime) or now.utcoffset() is None or now < _EPOCH:
             raise ValueError("now must be a datetime with a time zone, from 1970 on")
         self._memory = MemoryLog(rules or Rules(), (now - _EPOCH) // _MILLISECOND)
-        self._transport = KafkaTransport(self._memory)
+        self._transport = KafkaTransport(self._memory, MemoryReads(self._memory))
 
     @property
     def now(self) -> datetime:

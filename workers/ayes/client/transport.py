@@ -7,14 +7,17 @@ for Kafka, and ayes.client.http the one for a worker's HTTP API.
 import asyncio
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
+from ayes.client.decisions import ThreadEvents
 from ayes.client.encoding import Event, encode_all
 from ayes.client.errors import InvalidEvent
 from ayes.client.readings import Read
 from ayes.errors import AyesError
 from ayes.kafka.records import Outgoing
-from ayes_schemas import GateDecided, ThreadDecided, Topic
+from ayes_schemas import GateDecided, Topic
+
+Part = Literal["score", "vote", "voices", "citations", "decisions"]
 
 NOTICE_SECONDS = 3  # how long a refused call waits for its notices to be published
 
@@ -28,7 +31,17 @@ class Subscription(NamedTuple):
     group: str | None  # Subscribers of one group share the work, and resume where the group stopped.
 
 
-class Transport(Protocol):
+class Reads(Protocol):
+    """Reads the present state of a thread."""
+
+    async def read(self, part: Part, thread_id: str) -> Any:
+        """Returns the JSON of one part of a thread, or None if there is no such thread or vote."""
+
+    async def close(self) -> None:
+        """Disconnects. Calls that are still waiting raise AyesError."""
+
+
+class Transport(Reads, Protocol):
     """Carries a client's calls. Each raises Unavailable if an outage lasts longer than the timeout."""
 
     async def append(self, records: Sequence[Outgoing]) -> None:
@@ -43,11 +56,8 @@ class Transport(Protocol):
     def follow(self, subscription: Subscription) -> AsyncGenerator[Any]:
         """Yields a topic's events as models, without repeats."""
 
-    async def decision(self, thread_id: str) -> ThreadDecided:
-        """Waits for a thread's decision, which may have been made long ago."""
-
-    async def close(self) -> None:
-        """Disconnects. Calls that are still waiting raise AyesError."""
+    def thread_events(self, thread_id: str) -> ThreadEvents:
+        """Yields a thread's score and decisions as they are now, and then each change and decision."""
 
 
 class Lifetime:

@@ -9,12 +9,13 @@ from ayes.core.gate.lists import GateSort
 from ayes.core.threads.citations import Side
 from ayes.core.threads.reads.history import POINTS
 from ayes.core.threads.reads.listing import Sort, VoteState
-from ayes_schemas import SourceCited, ThreadScored, limits
+from ayes_schemas import SourceCited, ThreadDecided, ThreadScored, limits
 from ayes_schemas.decoding import Cause
 from ayes_schemas.fields import Id
 from ayes_schemas.gate_views import GateStatus, GateSummary
 from ayes_schemas.scores import Blocker, GroupScore, Status
-from ayes_schemas.votes import ReadFrom, Stance, Standing, Uncounted
+from ayes_schemas.voices import Voice
+from ayes_schemas.votes import Stance, Standing, Uncounted
 
 MOST_ITEMS = 200
 MOST_FOLLOWED = 100
@@ -174,18 +175,10 @@ class CitationPage(Page):
     items: list[SourceCited]
 
 
-class Voice(BaseModel):
-    """Where one author stands, and the comment that says so."""
+class DecisionPage(Page):
+    """A thread's decisions, earliest first."""
 
-    author_id: str
-    stance: Stance
-    comment_id: str
-    weight: float
-    group: str | None
-    inferred: bool = Field(description="Whether the stance was read from the text.")
-    read_from: ReadFrom = Field(description="Where the stance was read.")
-    draft: str | None = Field(None, description="The version of the proposal that the comment speaks of.")
-    standing: Standing | None = Field(None, description="In the thread's vote. Null with no rule.")
+    items: list[ThreadDecided]
 
 
 class UncountedPage(Page):

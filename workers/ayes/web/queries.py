@@ -146,14 +146,14 @@ class VoteQuery(Query[Json]):
         return processor.queries.vote(self.subject, MOST_AUTHORS)
 
 
-class DecisionQuery(Query[Json]):
-    """Asks for a thread's ThreadDecided. The answer is None until the vote has ended."""
+class DecisionsQuery(RowsQuery[int, Json]):
+    """Asks for the ThreadDecided of each of a thread's votes that has ended, earliest first."""
 
-    kind: Literal["decision"] = "decision"
-    subject: str
+    kind: Literal["decisions"] = "decisions"
 
-    def answer(self, processor: ThreadProcessor) -> Json | None:
-        return processor.queries.decision(self.subject)
+    def _rows(self, processor: ThreadProcessor) -> Page[int, Json]:
+        decisions = enumerate(filter(None, [processor.queries.decision(self.subject)]), 1)
+        return self._page(entry for entry in decisions if entry[0] > (self.after or 0))
 
 
 class HistoryQuery(Query[HistoryAnswer]):
@@ -378,7 +378,7 @@ class GateStatsQuery(Query[Json]):
 AnyQuery = Annotated[
     ScoreQuery
     | VoteQuery
-    | DecisionQuery
+    | DecisionsQuery
     | HistoryQuery
     | CitationsQuery
     | GroupsQuery

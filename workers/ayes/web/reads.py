@@ -52,6 +52,9 @@ class Reads:
     async def blockers(self, request: web.Request) -> web.Response:
         return await self._rows(queries.BlockersQuery, parameters_of(request, models.RowsParameters))
 
+    async def decisions(self, request: web.Request) -> web.Response:
+        return await self._rows(queries.DecisionsQuery, parameters_of(request, models.RowsParameters))
+
     async def history(self, request: web.Request) -> web.Response:
         return reply(await self._find(queries.HistoryQuery(subject=_id_in(request))))
 

@@ -156,6 +156,13 @@ PUBLIC = {
         VoteView,
         models.SubjectParameters,
     ),
+    "decisions": Operation(
+        "/v1/threads/{id}/decisions",
+        lambda on: on.reads.decisions,
+        "The decision of each of a thread's votes.",
+        models.DecisionPage,
+        models.RowsParameters,
+    ),
     "citing": Operation(
         "/v1/citations",
         lambda on: on.reads.citing,

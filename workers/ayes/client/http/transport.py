@@ -1,24 +1,27 @@
 """Calls a worker's HTTP API, and turns its failures into the client's errors."""
 
+import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from io import BytesIO
 from itertools import groupby
 from ssl import SSLContext
-from typing import Any, Literal, NoReturn, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar
 
 import aiohttp
-import orjson
+from pydantic_core import from_json
 from yarl import URL
 
-from ayes.client.errors import InvalidEvent, TermsConflict, Unavailable
+from ayes.client.decisions import ThreadEvents
+from ayes.client.errors import InvalidEvent, NotFound, TermsConflict, Unavailable
 from ayes.client.http.executor import HttpExecutor
+from ayes.client.http.subscriber import follow, thread_events
 from ayes.client.readings import Read
-from ayes.client.retry import Deadline
-from ayes.client.transport import Lifetime, Subscription
+from ayes.client.retry import Deadline, retry_forever
+from ayes.client.transport import Lifetime, Part, Subscription
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.records import Outgoing
 from ayes_schemas import ExecutorEchoed, GateDecided, Topic, limits
@@ -32,12 +35,12 @@ Consumer = Callable[[AsyncIterator[Json]], Awaitable[T]]
 DEFAULT_URL = "http://127.0.0.1:6066"
 PAGE_SIZE = 200
 PING_SECONDS = 5  # the longest that a worker's stream is silent
+RECONNECT_SECONDS = 0.5
 # Well within a worker's limit, and within the 1 MiB that proxies tend to allow.
 REQUEST_BYTES = 512 * limits.KIB
 
 _PING = {"type": "ping"}  # stands for any line of a stream that holds no event
-_NEEDS_KAFKA = "following results needs Kafka's host:port. Over HTTP, read /v1/stream"
-_ERRORS: dict[int, type[AyesError]] = {404: AyesError, 409: TermsConflict, 503: Unavailable}
+_ERRORS: dict[int, type[AyesError]] = {404: NotFound, 409: TermsConflict, 503: Unavailable}
 _PROXY_OUTAGES = (408, 429, 502, 503, 504)
 
 
@@ -57,9 +60,15 @@ class HttpTransport(Lifetime):
     ) -> None:
         self.timeout = timeout
         self._url, self._headers, self._tls = url, headers, tls
-        self._where = f"the worker at {url.origin()}"
         self._session: aiohttp.ClientSession | None = None
         self._deadlines: set[Deadline] = set()  # of the calls that are waiting
+
+    @property
+    def _where(self) -> str:
+        return f"the worker at {self._url.origin()}"
+
+    async def _address(self) -> URL:
+        return self._url
 
     async def append(self, records: Sequence[Outgoing]) -> None:
         sent = 0
@@ -90,11 +99,21 @@ class HttpTransport(Lifetime):
         follow = partial(self.follow_requests, executor_id)
         await HttpExecutor(executor_id, read, concurrency, follow, self.append).run()
 
-    def follow(self, subscription: Subscription) -> NoReturn:
-        raise SetupError(_NEEDS_KAFKA)
+    def follow(self, subscription: Subscription) -> AsyncGenerator[Any]:
+        if subscription.group:
+            raise SetupError("group needs Kafka's host:port, since Kafka keeps a group's position")
+        return follow(self._listen, subscription)
 
-    async def decision(self, thread_id: str) -> NoReturn:
-        raise SetupError(_NEEDS_KAFKA)
+    def thread_events(self, thread_id: str) -> ThreadEvents:
+        return thread_events(self._listen, thread_id)
+
+    async def read(self, part: Part, thread_id: str) -> Any:
+        path = "v1/threads/-" if part == "score" else f"v1/threads/-/{part}"
+        with suppress(NotFound):
+            if part in ("score", "vote"):
+                return await self.get(path, id=thread_id)
+            return (await self.get_list(path, id=thread_id))["items"]
+        return None
 
     async def close(self) -> None:
         self.closed = True
@@ -149,7 +168,7 @@ class HttpTransport(Lifetime):
 
         async def attempt(_: Deadline) -> Json:
             async with self._request(right, path, body, query, "application/json") as response:
-                return dict(orjson.loads(await response.read()))
+                return dict(from_json(await response.read()))
 
         return await self._retry(attempt)
 
@@ -164,7 +183,7 @@ class HttpTransport(Lifetime):
                     self.check_open()
                     deadline.renew(PING_SECONDS)
                     is_event = line.startswith(b"data: ") and line.endswith(b"\n")
-                    yield orjson.loads(line.removeprefix(b"data: ")) if is_event else _PING
+                    yield from_json(line.removeprefix(b"data: ")) if is_event else _PING
             raise Unavailable(f"{self._where} hung up")
 
         async def attempt(deadline: Deadline) -> T:
@@ -173,8 +192,34 @@ class HttpTransport(Lifetime):
 
         return await self._retry(attempt)
 
-    async def _retry(self, attempt: Callable[[Deadline], Awaitable[T]]) -> T:
-        self._deadlines.add(deadline := Deadline(self.timeout, self._where))
+    async def _listen(self, query: Json) -> AsyncGenerator[Json]:
+        """Yields the events of /v1/stream. Once it has connected, it connects again through any outage."""
+        has_connected = False
+        while True:
+            try:
+                async with AsyncExitStack() as stack:
+                    connect = partial(self._open_stream, stack, query)
+                    lines = await (retry_forever(connect) if has_connected else connect())
+                    has_connected = True
+                    while line := await self._next_line(lines):
+                        if line.startswith(b"data: ") and line.endswith(b"\n"):
+                            yield from_json(line.removeprefix(b"data: "))
+            except Unavailable:
+                if not has_connected:
+                    raise
+            await asyncio.sleep(RECONNECT_SECONDS)
+            yield {"type": "stream.lost"}
+
+    async def _open_stream(self, stack: AsyncExitStack, query: Json) -> aiohttp.StreamReader:
+        request = partial(self._request, "read", "v1/stream", None, query, "text/event-stream")
+        return (await self._retry(lambda _: stack.enter_async_context(request()))).content
+
+    async def _next_line(self, lines: aiohttp.StreamReader) -> bytes:
+        self.check_open()
+        return await self._retry(lambda _: lines.readline(), PING_SECONDS)
+
+    async def _retry(self, attempt: Callable[[Deadline], Awaitable[T]], extra_seconds: float = 0) -> T:
+        self._deadlines.add(deadline := Deadline(self.timeout + extra_seconds, self._where))
         try:
             return await deadline.retry(partial(attempt, deadline))
         except Unavailable:
@@ -187,13 +232,14 @@ class HttpTransport(Lifetime):
     async def _request(
         self, right: Right, path: str, body: bytes | None, query: Json, media_type: str
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        url = (await self._address() / path).with_query(query)
         self.check_open()
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls or True),  # Each waiting planner has one.
             timeout=aiohttp.ClientTimeout(),
             read_bufsize=limits.RECORD_BYTES,  # which bounds a line
         )
-        method, url = "GET" if body is None else "POST", (self._url / path).with_query(query)
+        method = "GET" if body is None else "POST"
         headers = self._headers[right] | ({} if body is None else {"Content-Type": "application/json"})
         try:
             async with self._session.request(
@@ -201,7 +247,7 @@ class HttpTransport(Lifetime):
             ) as response:
                 if response.status >= HTTPStatus.MULTIPLE_CHOICES or response.content_type != media_type:
                     is_problem = response.content_type == "application/problem+json"
-                    problem = orjson.loads(await response.read()) if is_problem else None
+                    problem = from_json(await response.read()) if is_problem else None
                     raise self._bad_answer(response.status, problem, right)
                 yield response
         except aiohttp.ClientError as error:  # Its repr would show the token.

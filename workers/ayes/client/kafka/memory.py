@@ -7,10 +7,12 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import orjson
 
 from ayes.client.kafka.interface import Assigned, Batch, Reader, Selection
+from ayes.client.transport import Part
 from ayes.core.rules import Rules
 from ayes.core.simulation import Outputs, Simulation
 from ayes.errors import AyesError
@@ -42,13 +44,13 @@ class MemoryLog:
         # The first member of a group has the partition.
         self.members: defaultdict[str, list[_MemoryReader]] = defaultdict(list)
         self.activity = 0
-        self._simulation = Simulation(rules, now_ms)
+        self.simulation = Simulation(rules, now_ms)
         self._changed = asyncio.Event()
         self._closed = False
 
     @property
     def now_ms(self) -> int:
-        return self._simulation.now_ms
+        return self.simulation.now_ms
 
     async def append(self, records: Sequence[Outgoing]) -> None:
         self.check_open()
@@ -56,7 +58,7 @@ class MemoryLog:
             self._store(topic, key, value)
             if topic in (Topic.COMMENTS, Topic.ECHOES):
                 self._work(topic, key, value)
-        self._publish(self._simulation.advance_to(self.now_ms))
+        self._publish(self.simulation.advance_to(self.now_ms))
         await asyncio.sleep(0)
 
     async def append_one(self, record: Outgoing) -> Position:
@@ -80,16 +82,16 @@ class MemoryLog:
         It stops at every deadline on the way, so that executors can answer the next round.
         """
         await self._wait_until_idle()
-        target = self._simulation.now_ms + milliseconds
-        while (due := self._simulation.next_deadline()) is not None:
+        target = self.simulation.now_ms + milliseconds
+        while (due := self.simulation.next_deadline()) is not None:
             # A round times out in the millisecond after its deadline. The caller is not charged for it.
-            extra = int(due == self._simulation.gates.next_due(purges=False))
+            extra = int(due == self.simulation.gates.next_due(purges=False))
             if due > target + extra:
                 break
-            self._publish(self._simulation.advance_to(due))
+            self._publish(self.simulation.advance_to(due))
             target += extra
             await self._wait_until_idle()
-        self._publish(self._simulation.advance_to(target))
+        self._publish(self.simulation.advance_to(target))
         await self._wait_until_idle()
 
     async def _wait_until_idle(self) -> None:
@@ -104,11 +106,11 @@ class MemoryLog:
         """Processes one input record as a worker would."""
         decode = decode_comment if topic is Topic.COMMENTS else decode_echo
         try:
-            self._publish(self._simulation.feed(decode(value)))
+            self._publish(self.simulation.feed(decode(value)))
         except BadEvent as refusal:
             headers = [("cause", refusal.cause.encode()), ("reason", str(refusal).encode())]
             self._store(Topic.DEAD_LETTERS, key, value, headers)
-            self._publish(self._simulation.feed_refused(value, refusal))
+            self._publish(self.simulation.feed_refused(value, refusal))
 
     def _publish(self, outputs: Outputs) -> None:
         for topic, value in outputs:
@@ -116,7 +118,7 @@ class MemoryLog:
 
     def _store(self, topic: Topic, key: str, value: bytes, headers: Sequence[tuple[str, bytes]] = ()) -> None:
         stored = self.records[topic]
-        stored.append(_StoredRecord(len(stored), self._simulation.now_ms, key.encode(), value, headers))
+        stored.append(_StoredRecord(len(stored), self.simulation.now_ms, key.encode(), value, headers))
         self.notify()
 
     def check_open(self) -> None:
@@ -130,6 +132,24 @@ class MemoryLog:
 
     async def wait_for_change(self) -> None:
         await self._changed.wait()
+
+
+class MemoryReads:
+    """Implements Reads on the core that a MemoryLog runs."""
+
+    def __init__(self, log: MemoryLog) -> None:
+        self._log = log
+
+    async def read(self, part: Part, thread_id: str) -> Any:
+        self._log.check_open()
+        threads = self._log.simulation.threads
+        if part == "decisions":
+            return list(filter(None, [threads.decision(thread_id)]))
+        found = getattr(threads, part)(thread_id)
+        return list(found) if part == "voices" else found
+
+    async def close(self) -> None:
+        pass
 
 
 class _MemoryReader:

@@ -1,14 +1,16 @@
 """Follows the output topics for a subscriber, and leaves out stale rows and repeated events."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from ayes.client.kafka.interface import Assigned, Log, Selection, read_to_end
+from ayes.client.kafka.interface import Assigned, Log, Selection
 from ayes.client.outputs import DECISION_EVENT, RecentIds, parse
+from ayes.kafka.records import Record
 from ayes_schemas import (
     GateAsked,
     GateDecided,
@@ -79,32 +81,30 @@ async def follow_events(
     if selection.wants_nothing:
         return
     seen = RecentIds()
-    is_history = selection.topic is Topic.DECISIONS and selection.start == "earliest"
-    erased = await _erased_decisions(log, selection) if is_history else {}
+    history: defaultdict[int, list[Record]] = defaultdict(list)
     async with aclosing(await log.read(selection, await_topic=True)) as reader:
         while True:
             polled = await reader.poll()
             if isinstance(polled, Assigned):
+                history.clear()
                 continue
-            for record in polled.records:
+            records, erased = polled.records, {}
+            if selection.topic is Topic.DECISIONS:
+                # A later copy of a decision may have had a name taken off, so the past is read first.
+                history[polled.partition] += records
+                if not polled.caught_up:
+                    continue
+                erased = _erased_copies(records := history.pop(polled.partition))
+            for record in records:
                 event = parse(kind, record)
                 is_new = event and not isinstance(event, GateRefused) and event.id not in seen
                 if event and is_new and (selection.keys is None or key_of(event) in selection.keys):
                     seen.add(event.id)
-                    yield kind.validate_json(erased[event.id]) if event.id in erased else event
+                    yield erased.get(event.id, event)
                 reader.mark(polled.partition, record.offset + 1)
 
 
-async def _erased_decisions(log: Log, selection: Selection) -> dict[str, bytes]:
-    """Returns, by id, the last copy of each decision that an erasure has taken a name off.
-
-    The first copy on the topic still has the name, and so must not be shown.
-    """
-    copies: dict[str, bytes] = {}
-    everything = Selection(selection.topic, "earliest", keys=selection.keys)
-    async with aclosing(read_to_end(log, everything, await_topic=True)) as records:
-        async for record in records:
-            event = parse(DECISION_EVENT, record) if b'"erased"' in (record.value or b"") else None
-            if isinstance(event, ThreadDecided) and event.erased:
-                copies[event.id] = record.value or b""
-    return copies
+def _erased_copies(records: Iterable[Record]) -> dict[str, Any]:
+    """Returns, by id, the last copy of each decision that an erasure has taken a name off."""
+    events = (parse(DECISION_EVENT, record) for record in records if b'"erased"' in (record.value or b""))
+    return {event.id: event for event in events if isinstance(event, ThreadDecided) and event.erased}

@@ -4,23 +4,24 @@ from collections.abc import AsyncGenerator, Sequence
 from operator import attrgetter
 from typing import Any
 
-from ayes.client.kafka.decision import await_decision
+from ayes.client.decisions import ThreadEvents
+from ayes.client.kafka.decision import thread_events
 from ayes.client.kafka.executor import Executor
 from ayes.client.kafka.interface import Log, Selection
 from ayes.client.kafka.planner import Planner
 from ayes.client.kafka.subscriber import follow_events, follow_rows
 from ayes.client.outputs import CITATION, DECISION_EVENT, GATE_EVENT, SCORE
 from ayes.client.readings import Read
-from ayes.client.transport import Subscription
+from ayes.client.transport import Part, Reads, Subscription
 from ayes.kafka.records import Outgoing
-from ayes_schemas import GateDecided, ThreadDecided, Topic
+from ayes_schemas import GateDecided, Topic
 
 
 class KafkaTransport:
     """Reaches Ayes through its topics, on a broker or in memory."""
 
-    def __init__(self, log: Log) -> None:
-        self.log, self._planner = log, Planner(log)
+    def __init__(self, log: Log, workers: Reads) -> None:
+        self.log, self._planner, self._workers = log, Planner(log), workers
 
     async def append(self, records: Sequence[Outgoing]) -> None:
         await self.log.append(records)
@@ -47,9 +48,13 @@ class KafkaTransport:
             case _:
                 return follow_events(self.log, selection, DECISION_EVENT, attrgetter("thread_id"))
 
-    async def decision(self, thread_id: str) -> ThreadDecided:
-        return await await_decision(self.log, thread_id)
+    async def read(self, part: Part, thread_id: str) -> Any:
+        return await self._workers.read(part, thread_id)
+
+    def thread_events(self, thread_id: str) -> ThreadEvents:
+        return thread_events(self.log, self._workers, thread_id)
 
     async def close(self) -> None:
         await self._planner.close()
+        await self._workers.close()
         await self.log.close()

@@ -31,11 +31,11 @@ async def current_state(owners: Owners, partitions: int, parameters: StreamParam
 
 
 def _details(score: Json, parameters: StreamParameters) -> Iterator[Query[Any]]:
-    """Yields the queries for what a thread's score shows it to have: citations, and a decision."""
+    """Yields the queries for what a thread's score shows it to have: citations, and decisions."""
     if "citations" in parameters.topic and score["sources"]:
         yield queries.CitationsQuery(subject=score["thread_id"], limit=MOST_ROWS)
-    if "decisions" in parameters.topic and (score.get("vote") or {}).get("result"):
-        yield queries.DecisionQuery(subject=score["thread_id"])
+    if "decisions" in parameters.topic and score.get("vote"):
+        yield queries.DecisionsQuery(subject=score["thread_id"])
 
 
 def _first_queries(partitions: int, parameters: StreamParameters) -> list[tuple[Query[Any], int | None]]:

@@ -47,8 +47,9 @@ def update_of(event: Any) -> Update | None:
             "thread_id": str(name),
             "revision": int(revision),
         }:
-            # Each kind has a key of its own, so that no change takes a decision's place.
-            return Update(("decisions", name, kind), revision, name, None, frame_of(event))
+            # Each decision has a key of its own, so that nothing takes its place.
+            row = kind if kind == "thread.changed" else str(event.get("id"))
+            return Update(("decisions", name, row), revision, name, None, frame_of(event))
         case {"type": "gate.asked", "gate_id": str(name), "round": int(revision)}:
             pass
         case {"type": "gate.decided", "gate_id": str(name)}:

@@ -16,6 +16,7 @@ Event = Mapping[str, Any]
 _JOINERS = "\u200c\u200d"  # Invisible, but Persian, Indic scripts and emoji are spelt with them.
 _PIPE_WIDTH = 10_000
 _VALUE_WIDTH = 120
+_PROBLEMS = {"wrong_type": "has a wrong type", "not_a_choice": "is not among its choices"}
 _FAULTS = {
     "error": "error: {}",
     "contradiction": "gave two different echoes",
@@ -224,10 +225,10 @@ def gate_reasons(event: Event) -> list[str]:
         for fault in event.get("faults", ())
     ]
     reasons += [
-        f"{executor}: {problem['key']} has a wrong type"
+        f"{executor}: {problem['key']} {_PROBLEMS[problem['kind']]}"
         for executor, problems in event.get("problems", {}).items()
         for problem in problems
-        if problem["kind"] == "wrong_type"
+        if problem["kind"] in _PROBLEMS
     ]
     explained = {diff["key"] for diff in event.get("diffs", ())}
     if keys := [key for key in event["disagreeing_keys"] if key not in explained]:

@@ -4,6 +4,7 @@ from ayes.client.blocking import BlockingClient
 from ayes.client.client import Client
 from ayes.client.criteria import criteria_hash
 from ayes.client.errors import InvalidEvent, TermsConflict, ThreadGone, Unavailable
+from ayes.client.typed import Verdict
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
 from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadChanged, ThreadDecided, ThreadScored
@@ -24,5 +25,6 @@ __all__ = [
     "ThreadGone",
     "ThreadScored",
     "Unavailable",
+    "Verdict",
     "criteria_hash",
 ]

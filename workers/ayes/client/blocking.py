@@ -7,13 +7,14 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import CancelledError, Future
 from functools import partial
-from typing import Any, Literal, Self, TypeVar, Unpack
+from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
 from ayes.client.client import DEFAULT_TIMEOUT, Client, GateTerms, Ids
 from ayes.client.encoding import Event, encode_all
 from ayes.client.errors import InvalidEvent
 from ayes.client.http import Tokens
 from ayes.client.transport import send_notices
+from ayes.client.typed import M, Verdict
 from ayes.errors import AyesError
 from ayes.kafka.connection import Connection
 from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadChanged, ThreadDecided, ThreadScored
@@ -99,9 +100,17 @@ class BlockingClient:
         if records:
             self._run(lambda client: client._transport.append(records))
 
-    def open_gate(self, gate_id: str, **terms: Unpack[GateTerms]) -> GateDecided:
+    @overload
+    def open_gate(self, gate_id: str, reading: None = None, **terms: Unpack[GateTerms]) -> GateDecided: ...
+
+    @overload
+    def open_gate(self, gate_id: str, reading: type[M], **terms: Unpack[GateTerms]) -> Verdict[M]: ...
+
+    def open_gate(
+        self, gate_id: str, reading: type[M] | None = None, **terms: Unpack[GateTerms]
+    ) -> GateDecided:
         """See Client.open_gate."""
-        return self._run(lambda client: client.open_gate(gate_id, **terms))
+        return self._run(lambda client: client.open_gate(gate_id, reading, **terms))
 
     def thread(self, thread_id: str) -> ThreadScored | None:
         """See Client.thread."""

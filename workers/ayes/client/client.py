@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack, overload
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,6 +15,7 @@ from ayes.client.kafka.transport import KafkaTransport
 from ayes.client.kafka.workers import FoundWorker
 from ayes.client.readings import Read
 from ayes.client.transport import Part, Subscription, Transport, publish
+from ayes.client.typed import M, Verdict, terms_for, with_reading
 from ayes.kafka.connection import Connection
 from ayes_schemas import (
     GateAsked,
@@ -25,7 +26,7 @@ from ayes_schemas import (
     ThreadScored,
     Topic,
 )
-from ayes_schemas.comparing import Compare
+from ayes_schemas.comparing import Compare, Scalar
 from ayes_schemas.decoding import explain
 from ayes_schemas.fields import Id
 from ayes_schemas.voices import Voice
@@ -45,6 +46,9 @@ class GateTerms(TypedDict, total=False):
     keys: Sequence[str] | None
     compare: Mapping[str, Compare] | None
     expected: Mapping[str, Any] | None
+    questions: Mapping[str, str] | None
+    choices: Mapping[str, Sequence[Scalar]] | None
+    schemas: Mapping[str, Mapping[str, Any]] | None
     timeout_seconds: float | None
     max_clarify_iterations: int | None
     thread_id: str | None
@@ -154,18 +158,30 @@ class Client:
             raise ValueError("number must be a whole number, from 1")
         return await decision_among(self._transport.thread_events(checked_id("thread_id", thread_id)), number)
 
-    async def open_gate(self, gate_id: str, **terms: Unpack[GateTerms]) -> GateDecided:
+    @overload
+    async def open_gate(
+        self, gate_id: str, reading: None = None, **terms: Unpack[GateTerms]
+    ) -> GateDecided: ...
+
+    @overload
+    async def open_gate(self, gate_id: str, reading: type[M], **terms: Unpack[GateTerms]) -> Verdict[M]: ...
+
+    async def open_gate(
+        self, gate_id: str, reading: type[M] | None = None, **terms: Unpack[GateTerms]
+    ) -> GateDecided:
         """Opens a gate and returns its verdict. The same call, from any process, returns the same verdict.
 
+        A pydantic model as `reading` gives the keys. The verdict's `reading` is then an instance of it.
         Raises TermsConflict if the id is in use with other terms, and Unavailable in an outage.
         """
         if unknown := sorted(terms.keys() - GateTerms.__optional_keys__):
             raise TypeError(f"open_gate() got an unexpected keyword argument {unknown[0]!r}")
         with tracing.opening(gate_id) as trace:
-            fields = terms if terms.get("traceparent") else {**terms, **trace}
+            fields = terms_for(reading, terms) if reading else terms
+            fields = fields if terms.get("traceparent") else {**fields, **trace}
             verdict = await self._transport.open_gate(encode_opening(gate_id, fields))
             tracing.note_verdict(verdict)
-        return verdict
+        return with_reading(verdict, reading) if reading else verdict
 
     async def serve(self, executor_id: str, read: Read, *, concurrency: int = 16) -> None:
         """Answers every request to this executor with `await read(request)`, until it is cancelled.

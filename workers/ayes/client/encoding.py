@@ -18,6 +18,7 @@ from ayes_schemas import (
     ExecutorEchoed,
     GateCancelled,
     GateOpened,
+    GateReviewed,
     ThreadClosed,
     ThreadDeleted,
     ThreadUpdated,
@@ -26,7 +27,8 @@ from ayes_schemas import (
 )
 
 _ThreadEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadUpdated | ThreadClosed | ThreadDeleted
-Event = _ThreadEvent | AuthorDeleted | GateOpened | ExecutorEchoed | GateCancelled | Mapping[str, Any]
+_GateEvent = GateOpened | ExecutorEchoed | GateCancelled | GateReviewed
+Event = _ThreadEvent | AuthorDeleted | _GateEvent | Mapping[str, Any]
 
 _FAULTS_SHOWN = 5
 

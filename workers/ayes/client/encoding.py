@@ -18,13 +18,13 @@ from ayes_schemas import (
     ExecutorEchoed,
     GateCancelled,
     GateOpened,
-    GateReviewed,
     ThreadClosed,
     ThreadDeleted,
     ThreadUpdated,
     Topic,
     limits,
 )
+from ayes_schemas.echoes import GateReviewed
 
 _ThreadEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadUpdated | ThreadClosed | ThreadDeleted
 _GateEvent = GateOpened | ExecutorEchoed | GateCancelled | GateReviewed

@@ -90,5 +90,5 @@ schemas: install
 
 # Follows pyproject.toml and keeps the versions that still fit. For the newest: make pins UPGRADE=1
 pins:
-	$(BIN)/uv pip compile pyproject.toml --all-extras --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --no-extra models --python-version 3.11 \
 		--quiet --no-header --no-annotate $(if $(UPGRADE),--upgrade) --output-file $(PINS)

@@ -2,7 +2,7 @@
 
 from ayes_schemas.comments import AuthorDeleted, CommentDeleted, CommentEdited, CommentPosted, ThreadDeleted
 from ayes_schemas.decoding import BadEvent, decode_event
-from ayes_schemas.echoes import ExecutorEchoed, GateCancelled, GateOpened
+from ayes_schemas.echoes import ExecutorEchoed, GateCancelled, GateOpened, GateReviewed
 from ayes_schemas.gates import GateAsked, GateDecided, GateRefused, terms_hash
 from ayes_schemas.rulings import CommentRuled
 from ayes_schemas.scores import SourceCited, ThreadScored
@@ -23,6 +23,7 @@ __all__ = [
     "GateDecided",
     "GateOpened",
     "GateRefused",
+    "GateReviewed",
     "SourceCited",
     "ThreadChanged",
     "ThreadClosed",

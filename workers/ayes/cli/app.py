@@ -9,7 +9,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import NoReturn
 
-from cyclopts import App, Parameter
+from cyclopts import App, ArgumentCollection, Parameter
 
 from ayes.cli.help import GroupedHelp
 from ayes.errors import SetupError
@@ -43,10 +43,18 @@ MODULES = {name: f"ayes.cli.{_SHARED_MODULES.get(name, name)}" for name in COMMA
 POSIX_COMMANDS = ("demo", "up", "worker", "repair")
 EXIT_BROKEN_PIPE = 141  # as if by SIGPIPE, which Windows does not have
 
+
+def _from_file(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
+    from ayes.cli.config import apply_file  # This import would slow --help down.
+
+    apply_file(app, arguments)
+
+
 app = App(
     name="ayes",
     help="Tells a platform, live, whether its participants agree.",
-    help_epilogue="A setting comes from its flag, or else its variable: AYES_DATA_DIR for --data-dir.",
+    help_epilogue="A setting is a flag, a variable or a key in ayes.toml: --port, AYES_PORT or port.",
+    config=_from_file,
     help_formatter=GroupedHelp(),
     version=lambda: f"{version('ayes')} ({'compiled' if find_spec('ayes.compiled__mypyc') else 'source'})",
     default_parameter=Parameter(negative_iterable=(), negative_none=()),

@@ -1,6 +1,7 @@
 """The topics, and what each carries."""
 
 from enum import Enum
+from typing import NamedTuple
 
 DEFAULT_PREFIX = "ayes."
 
@@ -24,3 +25,11 @@ class Topic(Enum):
     def compacted(self) -> bool:
         """Tells whether Kafka keeps only the last record of each key."""
         return self in (Topic.SCORES, Topic.CITATIONS)
+
+
+class Outgoing(NamedTuple):
+    """An encoded event to publish. Its key decides its partition."""
+
+    topic: Topic
+    key: str
+    value: bytes

@@ -26,6 +26,8 @@ class GateSummary(Model):
     opened_at: datetime = Field(description="When the gate's first record was logged.")
     decided_at: datetime | None
     next_round_at: datetime | None = Field(None, description="While a request waits, as an echo asked it to.")
+    executors: list[str] = Field([], description="Who is asked.")
+    misread_keys: list[str] = Field([], description="The keys that anyone misread. Empty until the verdict.")
 
 
 class TermsView(Model):

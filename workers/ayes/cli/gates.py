@@ -34,12 +34,10 @@ _OTHERS = "(others)"
 
 def gates(
     *,
-    sort: Annotated[
-        GateSort | None, Parameter(help="The order. Default: newest, or with --search the id.")
-    ] = None,
+    sort: Annotated[GateSort | None, Parameter(help="The order. Default: newest.")] = None,
     status: Annotated[GateStatus | None, Parameter(help="Only gates with this status.")] = None,
     thread: Annotated[str | None, Parameter(help="Only this thread's gates.")] = None,
-    search: Annotated[str | None, Parameter(help="Only gates whose id starts with this.")] = None,
+    search: Annotated[str | None, Parameter(help="Only gates with these words in their id.")] = None,
     limit: Limit = 20,
     report: Annotated[bool, Parameter(help="Print how all gates have gone, and who misread what.")] = False,
     since: Annotated[date | None, Parameter(help="Report from this day on, such as 2026-03-01.")] = None,
@@ -55,7 +53,7 @@ def gates(
         day = since and since.isoformat()
         answer = read_from(url, read_token, lambda worker: worker.get("v1/reports/gates", since=day))
     else:
-        order = sort or (None if search else "newest")
+        order = sort or "newest"
         query = {"sort": order, "status": status, "thread_id": thread, "search": search}
         answer = read_from(url, read_token, lambda worker: worker.get_list("v1/gates", limit, **query))
     (render.print_json if json else print_report if report else _print_list)(answer)

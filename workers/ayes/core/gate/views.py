@@ -7,6 +7,7 @@ from pydantic_core import to_json
 
 from ayes.core.gate.history import Gate, KeptEcho, Round
 from ayes.core.gate.inputs import GateTerms
+from ayes.core.gate.outcomes import stats_of
 from ayes.core.gate.readings import compared_value
 from ayes_schemas import GateDecided
 from ayes_schemas.echoes import Reading
@@ -19,6 +20,7 @@ _LAST_MS = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // timedelta(milliseconds
 
 def summary(gate: Gate) -> GateSummary:
     roster = gate.terms.executors if gate.terms and not gate.verdict and not gate.round.is_complete else []
+    by_executor = stats_of(gate).executors if gate.verdict else {}
     return GateSummary(
         gate_id=gate.id,
         thread_id=gate.thread_id,
@@ -29,6 +31,8 @@ def summary(gate: Gate) -> GateSummary:
         opened_at=_time(gate.opened_at),
         decided_at=_time(gate.verdict.decided_at) if gate.verdict else None,
         next_round_at=_time_if_any(gate.next_round_at),
+        executors=gate.terms.executors if gate.terms else list(by_executor),
+        misread_keys=sorted({key for each in by_executor.values() for key in +each.keys if key}),
     )
 
 

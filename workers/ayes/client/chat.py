@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Any, Self
 
 import aiohttp
-import orjson
+from pydantic_core import from_json
 from yarl import URL
 
 from ayes.client.http.transport import bearer
@@ -58,7 +58,7 @@ class ChatModel:
             **self._options,
         )
         try:
-            choice = orjson.loads(body)["choices"][0]
+            choice = from_json(body)["choices"][0]
             refusal, content = choice["message"].get("refusal"), choice["message"].get("content")
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelUnavailable("the model's endpoint answered with no chat completion") from None
@@ -66,8 +66,8 @@ class ChatModel:
             raise NoAnswer(f"the model refused: {self._quoted(refusal)}")
         if choice.get("finish_reason") in ("length", "content_filter"):
             raise NoAnswer(f"the model's answer was cut short: {choice['finish_reason']}")
-        with suppress(ValueError):
-            if isinstance(answer := orjson.loads(content), dict):
+        with suppress(ValueError, TypeError):
+            if isinstance(answer := from_json(content), dict):
                 return answer
         raise NoAnswer("the model's answer is not a JSON object")
 
@@ -105,7 +105,7 @@ def _completions_url(base: str) -> URL:
 
 def _message_in(body: bytes) -> object:
     with suppress(ValueError, LookupError, TypeError):
-        return orjson.loads(body)["error"]["message"]
+        return from_json(body)["error"]["message"]
     return body.decode(errors="replace")
 
 

@@ -15,7 +15,7 @@ from ayes.client.encoding import encode_all, encode_opening
 from ayes.client.http import HttpTransport, Json
 from ayes.client.outputs import RecentIds
 from ayes.client.transport import publish
-from ayes_schemas.comparing import Compare
+from ayes_schemas.comparing import Compare, Scalar
 from ayes_schemas.fields import Stance
 
 ROWS = 200
@@ -47,6 +47,10 @@ class Tools:
         keys: Annotated[list[str] | None, Field(description="The fields that each must echo.")] = None,
         compare: Annotated[dict[str, Compare] | None, Field(description="By key. Default: exact.")] = None,
         expected: Annotated[Json | None, Field(description="Right values. Executors are not told.")] = None,
+        questions: Annotated[dict[str, str] | None, Field(description="What to ask, by key.")] = None,
+        choices: Annotated[
+            dict[str, list[Scalar]] | None, Field(description="Allowed values, by key.")
+        ] = None,
         timeout_seconds: Annotated[float | None, Field(description="The time of each round.")] = None,
         max_clarify_iterations: int | None = None,
         thread_id: str = "",
@@ -62,6 +66,8 @@ class Tools:
             keys=keys,
             compare=compare,
             expected=expected,
+            questions=questions,
+            choices=choices,
             timeout_seconds=timeout_seconds,
             max_clarify_iterations=max_clarify_iterations,
             thread_id=thread_id or None,
@@ -78,6 +84,7 @@ class Tools:
     async def take_request(self, wait_seconds: Wait = WAIT_SECONDS) -> Json:
         """Get a plan that you are asked to read, or null if none comes. Answer with echo in seconds_left.
 
+        Where it has questions or choices for a key, answer that question with one of those choices.
         From round 1 on, problems names the keys to read again. "contested" does not mean that you were
         wrong: every executor is told it. Change your reading only if the plan says otherwise.
         """

@@ -41,6 +41,7 @@ class TermsRefused(Model):
     type: Literal["terms.refused"] = "terms.refused"
     thread_id: Id = Field(description="The thread's id.")
     fields: list[Id] = Field([], max_length=64, description="The terms that it seems to have set.")
+    number: Version | None = Field(None, description="The vote that it was meant for. Default the open one.")
 
 
 def notice_of(raw: bytes | None) -> CommentRefused | TermsRefused | None:
@@ -56,13 +57,15 @@ def notice_of(raw: bytes | None) -> CommentRefused | TermsRefused | None:
         kind, fields = str(data.pop("type", kind)), data
     if not fields.keys().isdisjoint(("gate_id", "plan_id")) and "comment_id" not in fields:
         return None
+    if kind.endswith("comment.ruled"):
+        return None  # The comment that it names was read, and stands.
     is_edit = kind.endswith(("comment.edited", "comment.deleted"))
     if is_edit or kind.endswith("comment.posted") or not fields.keys().isdisjoint(("stance", "body")):
         unnamed = f"refused-{blake2s(raw or b'', digest_size=8).hexdigest()}"
         # A stance that cannot be read may have been meant as a block.
         stand_ins = {"comment_id": unnamed, "stance": "block"}
         return _readable_part(CommentRefused, {"comment_id": unnamed, **fields, "edited": is_edit}, stand_ins)
-    stamp = ("thread_id", "version", "updated_at")
+    stamp = ("thread_id", "version", "updated_at", "by", "reason", "routine")
     terms = sorted({ThreadUpdated.nearest_field(name) or "" for name in [*fields][:64]} - {"", *stamp})
     if terms or kind.endswith(("thread.updated", "thread.closed")):
         return _readable_part(TermsRefused, {"thread_id": fields.get("thread_id"), "fields": terms}, {})

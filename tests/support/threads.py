@@ -6,6 +6,7 @@ from fractions import Fraction
 from statistics import geometric_mean
 
 AGAINST = ("oppose", "block")
+FROM_A_FIELD = {"read_from": "field", "by": None, "reason": None, "model": None, "confidence": None}
 STANCES = ["support", "support", "oppose", "neutral", "block", "withdraw", None]
 
 
@@ -79,6 +80,8 @@ def recompute(events, erased=()):
             "comments": len(live),
             "participants": len({c["author_id"] for c in live}),
             "inferred": 0,
+            "modelled": 0,
+            "proposal": None,
             "sources": len(urls),
             "sources_truncated": False,
             "title": None,

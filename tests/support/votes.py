@@ -33,6 +33,15 @@ def closing(thread_id="t", **fields):
     return {"type": "thread.closed", "thread_id": thread_id, **fields}
 
 
+def ruling(comment_id, stance, updated_at=2000, **fields):
+    about = {"type": "comment.ruled", "thread_id": "t", "comment_id": str(comment_id), "stance": stance}
+    return about | {"updated_at": updated_at, "by": "mira", "reason": "By mail"} | fields
+
+
+def reading(comment_id, stance, updated_at=2000, **fields):
+    return ruling(comment_id, stance, updated_at, by=None, reason=None, model="m", confidence=0.9) | fields
+
+
 def random_rule(rng, early):
     parts = {
         "preset": rng.choice([*PRESETS]),
@@ -226,7 +235,9 @@ def recount(events):
     vote = {
         "passing": all(met.values()),
         "unmet": [name for name in met if not met[name]],
+        "number": 1,
         "result": None,
+        "opens_at": None,
         "closes_at": iso(merged["closes_at"]) if "closes_at" in merged else None,
         **{kind: {stance: counts[stance, kind] for stance in STANCES} for kind in ("binding", "advisory")},
         "stale": counts["support", "stale"],

@@ -8,6 +8,7 @@ from ayes.cli.app import main
 from tests.support.commands import AYES, environment
 from tests.support.files import POLIS, POLIS_CONSENSUS, POLIS_VOICES
 from tests.support.pages import squeezed
+from tests.support.threads import FROM_A_FIELD
 
 OPENING = {"type": "gate.opened", "gate_id": "g", "executors": ["a", "b"], "keys": ["k"], "log_time": 100}
 
@@ -221,7 +222,7 @@ def test_json_has_each_result_once_and_more_only_when_asked(save, replay):
         "weight": 1,
         "group": None,
         "inferred": False,
-        "read_from": "field",
+        **FROM_A_FIELD,
         "draft": None,
         "standing": "binding",
     }

@@ -175,7 +175,7 @@ def test_an_ordered_set_matches_a_sorted_list_and_leaves_no_node_behind(seed):
             assert list(ordered.ascending(space, members, bound)) == sorted(entries)[len(below) :]
             bounds = (entry for _, node in rows.scan(b"T" + tree.NODE) for entry in orjson.loads(node)[0])
             assert {*map(tuple, bounds)} <= {*map(tuple, entries)}
-            assert ordered.highest(members) == max(entries, default=None)
+            assert members[-1:] == sorted(entries)[-1:]
     for entry in sorted(entries, reverse=seed < 3):
         ordered.remove(space, members, entry)
     space.flush(changed := {})

@@ -6,7 +6,7 @@ from ayes.core.state.catalog import by_id
 from ayes.core.state.encoding import UnknownFormat
 from ayes_schemas.decoding import decode_comment
 from tests.support.thread_driver import ThreadDriver
-from tests.support.threads import comment, deletion
+from tests.support.threads import FROM_A_FIELD, comment, deletion
 
 
 def score_of(*events, rules=None):
@@ -61,7 +61,7 @@ def test_deleting_an_authors_latest_stance_brings_back_the_one_before():
             "weight": 1,
             "group": "x",
             "inferred": False,
-            "read_from": "field",
+            **FROM_A_FIELD,
             "draft": None,
             "standing": None,
         }

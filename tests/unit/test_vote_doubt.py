@@ -154,7 +154,12 @@ def test_each_latest_comment_that_does_not_count_has_its_reason():
     }
     view = driver.queries.vote("t")
     assert view["awaited"] == ["chatty", "quiet"]
-    assert view["uncounted"][0] == {"author_id": "chatty", "comment_id": "chatty", "reason": "no_marker"}
+    assert view["uncounted"][0] == {
+        "author_id": "chatty",
+        "comment_id": "chatty",
+        "reason": "no_marker",
+        "ruling": None,
+    }
 
 
 def test_a_comment_with_too_many_sources_keeps_its_stance_and_the_score_says_so():

@@ -4,7 +4,7 @@ import pytest
 from ayes.core.threads.vote.timers import GRACE_MS
 from ayes_schemas import BadEvent, decode_event, limits
 from tests.support.thread_driver import ThreadDriver
-from tests.support.threads import comment, deletion
+from tests.support.threads import FROM_A_FIELD, comment, deletion
 from tests.support.votes import closing, terms
 
 DUE_MS = 2_000_000 + GRACE_MS
@@ -101,10 +101,8 @@ def test_an_update_sets_only_the_fields_that_it_has():
     assert (driver.score()["title"], driver.score()["url"]) == (None, "http://a.b")
     assert driver.queries.vote("t")["draft"] == "rc2"
     driver.feed(terms(3, rule=[], url=""))
-    assert (driver.score()["vote"], sum(bool(value) for value in dict(driver.changelog).values())) == (
-        None,
-        3,
-    )
+    updates = [key for key, value in dict(driver.changelog).items() if value and key.startswith(b"\0\1tT")]
+    assert (driver.score()["vote"], len(updates)) == (None, 3)
 
 
 def test_a_deadline_decides_once_and_all_before_its_record_counts():
@@ -112,7 +110,7 @@ def test_a_deadline_decides_once_and_all_before_its_record_counts():
     assert driver.ticks(DUE_MS - 1) == []
     [tick] = driver.ticks(DUE_MS)
     driver.feed(comment("a", created_at=2000), comment("b", stance="oppose", created_at=2001), tick, tick)
-    driver.feed(comment("c", stance="block"), deletion("a"), terms(2, closes_at=3000, title="New"), closing())
+    driver.feed(comment("c", stance="block"), deletion("a"), terms(2, title="New"), closing())
 
     [decision], score = decisions(driver), driver.score()
     assert (decision["result"], decision["cause"], decision["awaited"]) == (
@@ -189,7 +187,8 @@ def test_a_decision_names_the_binding_opponents_first_and_says_that_it_is_cut():
         terms(rule={}, voters=voters), *cast(oppose=5 * many), comment("z", stance="block"), closing()
     )
     [decision] = decisions(driver)
-    assert decision["voices"][0] == {
+    assert decision["voices"][0] == FROM_A_FIELD | {
+        "weight": 1,
         "author_id": "z",
         "stance": "block",
         "standing": "binding",

@@ -28,6 +28,8 @@ REASONS: dict[Reason, str] = {
     "late": "after the deadline",
     "edited_late": "edited after the deadline",
     "refused": "their comment was refused",
+    "ruled_out": "ruled to be no vote",
+    "earlier": "before this vote opened",
 }
 _CAUSES = {"early": " early", "closed": " when it was closed"}
 _STYLES = {"passed": "bold green", "failed": "bold red"}
@@ -74,7 +76,7 @@ def uncounted_table(entries: Iterable[Event]) -> Table:
     """Returns a table with a row for each author whose latest comment is not counted."""
     table = new_table("Not counted", "Author", "Latest comment", "Why")
     for entry in entries:
-        add_row(table, entry["author_id"], entry["comment_id"], REASONS[entry["reason"]])
+        add_row(table, entry["author_id"], entry["comment_id"], _why_uncounted(entry))
     return table
 
 
@@ -91,7 +93,12 @@ def status_comment_rows(view: Event) -> Iterator[tuple[str, str]]:
 def _rows(view: Event, *, countdown: bool) -> Iterator[tuple[str, Text | str | None]]:
     """Yields the label and the value of each row of a roll call. A row with no value is not shown."""
     vote = view["vote"]
-    yield "Vote", vote_state(view, countdown=countdown)
+    yield (
+        "Vote" if vote.get("number", 1) == 1 else f"Vote {vote['number']}",
+        vote_state(view, countdown=countdown),
+    )
+    yield "Closed", _who_and_why(view)
+    yield "Opened", vote.get("opens_at") and _moment(vote["opens_at"])
     yield "Rule", rule_in_words(Rule(**view["rule"]))
     yield (
         "Voters",
@@ -108,7 +115,12 @@ def _rows(view: Event, *, countdown: bool) -> Iterator[tuple[str, Text | str | N
                 yield label, _names(total, side, _authors(view, standing, stance))
                 label = ""
     yield "Stale", _names(vote["stale"], "for another draft", _authors(view, "stale", "support"))
-    reasons = {entry["author_id"]: REASONS[entry["reason"]] for entry in view.get("uncounted", ())}
+    for voice in [voice for voice in view["voices"] if voice.get("read_from") == "ruling"][:NAMES_SHOWN]:
+        yield (
+            "Ruled",
+            f"{voice['author_id']} is {_SIDES[voice['stance']]}, {_who_and_why(voice)}".rstrip(", "),
+        )
+    reasons = {entry["author_id"]: _why_uncounted(entry) for entry in view.get("uncounted", ())}
     unclear = [
         f"{name} ({reasons.pop(name)})" if name in reasons else name for name in view.get("unclear", ())
     ]
@@ -125,7 +137,24 @@ def _rows(view: Event, *, countdown: bool) -> Iterator[tuple[str, Text | str | N
 
 def _authors(view: Event, standing: str, stance: str) -> list[str]:
     wanted = standing, stance
-    return [voice["author_id"] for voice in view["voices"] if (voice["standing"], voice["stance"]) == wanted]
+    return [_marked(voice) for voice in view["voices"] if (voice["standing"], voice["stance"]) == wanted]
+
+
+def _marked(voice: Event) -> str:
+    weight = voice.get("weight")
+    marks = [
+        f"weight {weight:g}" if weight not in (None, 1) else "",
+        {"ruling": "ruled", "model": "read by a model"}.get(voice.get("read_from", "")),
+    ]
+    return str(voice["author_id"]) + (f" ({', '.join(filter(None, marks))})" if any(marks) else "")
+
+
+def _who_and_why(act: Event) -> str:
+    return ": ".join(filter(None, [act.get("by") and f"by {act['by']}", act.get("reason")]))
+
+
+def _why_uncounted(entry: Event) -> str:
+    return ", ".join(filter(None, [REASONS[entry["reason"]], _who_and_why(entry.get("ruling") or {})]))
 
 
 def _names(total: int | None, what: str, names: list[str]) -> str | None:
@@ -141,8 +170,7 @@ def _names(total: int | None, what: str, names: list[str]) -> str | None:
 def _ending(event: Event, now: datetime) -> str:
     if event["vote"]["result"] == "cancelled":
         return ""
-    if event.get("cause") == "deadline":
-        closes_at = event["vote"]["closes_at"]
+    if event.get("cause") == "deadline" and (closes_at := event["vote"]["closes_at"]):
         is_forecast = datetime.fromisoformat(closes_at) > now  # as replay's clock runs ahead
         return f" at its deadline, {_moment(closes_at)}" + (
             ", if nothing changes until then" if is_forecast else ""

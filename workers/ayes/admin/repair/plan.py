@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from aiokafka import ConsumerRecord
+
 from ayes.admin.repair.copies import MARKS, Copy, Facts, Stores
 from ayes.admin.repair.deployment import Deployment
 from ayes.admin.repair.published import Published, read_published
@@ -102,9 +104,9 @@ class _Planner:
             if part.needs_base:
                 facts = self._with_other_histories(part, owner, facts)
             plan.facts[part.number] |= (facts := self.settle(part, owner, facts))
-            is_missing = published.has_every_result and owner not in published.results
-            if is_missing and (result := self.export.result_in(owner, facts)):
-                plan.results[part.number].append((owner.encode(), result))
+            for number, result in self.results_in(owner, facts).items():
+                if published.has_every_result and number not in published.results.get(owner, ()):
+                    plan.results[part.number].append((owner.encode(), result))
         for part in plan.parts:
             # Stores would keep the rows of what has moved, and cannot follow a changelog that was cut.
             part.repairs += bool(
@@ -115,8 +117,12 @@ class _Planner:
         """Does whatever must come after the bases are known, and before any owner is settled."""
         raise NotImplementedError
 
-    def facts_of_result(self, part: PartitionPlan, owner: str) -> Facts:
-        """Gives the facts that keep an owner's published decision or verdict final."""
+    def results_in(self, owner: str, facts: Facts) -> dict[int, bytes]:
+        """Gives the decisions that these facts hold by their numbers, or the verdict as number 1."""
+        raise NotImplementedError
+
+    def facts_of_result(self, part: PartitionPlan, owner: str, record: ConsumerRecord) -> Facts:
+        """Gives the facts that keep a published decision or verdict final."""
         raise NotImplementedError
 
     def settle(self, part: PartitionPlan, owner: str, facts: Facts) -> Facts:
@@ -160,8 +166,9 @@ class _Planner:
                 part.base = max(reached) + 2
 
     def _with_other_histories(self, part: PartitionPlan, owner: str, facts: Facts) -> Facts:
-        if owner in self.published.results and not self.export.result_in(owner, facts):
-            facts = facts | self.facts_of_result(part, owner)
+        for number, record in self.published.results.get(owner, {}).items():
+            if number not in self.results_in(owner, facts):
+                facts = facts | self.facts_of_result(part, owner, record)
         for other in self.foreign.get(owner, ()):
             facts = self.export.merged(owner, facts, other)
         return facts
@@ -174,8 +181,10 @@ class _GatePlanner(_Planner):
             if not part.source and not has_verdicts and self.found.extent(self.plan.name, part.number).end:
                 part.loss = part.loss or "verdicts may be gone too, so their gates would be judged again"
 
-    def facts_of_result(self, part: PartitionPlan, owner: str) -> Facts:
-        record = self.published.results[owner]
+    def results_in(self, owner: str, facts: Facts) -> dict[int, bytes]:
+        return {1: verdict} if (verdict := gates.result_in(owner, facts)) else {}
+
+    def facts_of_result(self, part: PartitionPlan, owner: str, record: ConsumerRecord) -> Facts:
         last = part.base + self.found.extent(self.plan.name, part.number).end - 1
         return dict([gates.fact_of_result(record.value, record.timestamp, last)])
 
@@ -205,9 +214,12 @@ class _ThreadPlanner(_Planner):
             for author_hash in self._erased:
                 self.plan.facts[part.number].update(erased.facts_of(author_hash, 0))
 
-    def facts_of_result(self, part: PartitionPlan, owner: str) -> Facts:
+    def results_in(self, owner: str, facts: Facts) -> dict[int, bytes]:
+        return threads.results_in(owner, facts)
+
+    def facts_of_result(self, part: PartitionPlan, owner: str, record: ConsumerRecord) -> Facts:
         is_deleted = owner in self.published.deletions
-        return {} if is_deleted else dict([threads.fact_of_result(self.published.results[owner].value)])
+        return {} if is_deleted else dict([threads.fact_of_result(record.value)])
 
     def settle(self, part: PartitionPlan, owner: str, facts: Facts) -> Facts:
         if part.needs_base:
@@ -219,7 +231,8 @@ class _ThreadPlanner(_Planner):
         return facts
 
     def _hold(self, thread_id: str) -> None:
-        if thread_id not in self.plan.held and thread_id not in self.published.decided:
+        is_decided = self.published.decided.get(thread_id) == self.published.votes.get(thread_id, -1)
+        if thread_id not in self.plan.held and not is_decided:
             self.plan.held.add(thread_id)
             record = thread_id.encode(), ThreadHeld(thread_id=thread_id).model_dump_json().encode()
             self.plan.appends[partition_of(thread_id, len(self.plan.parts))].append(record)
@@ -229,7 +242,7 @@ class _ThreadPlanner(_Planner):
         published = self.published
         if thread_id in published.deletions:
             facts = dict([threads.deletion(thread_id, published.deletions[thread_id])]) | facts
-        elif thread_id in published.decided and not threads.result_in(thread_id, facts):
+        elif published.decided.get(thread_id, 0) > len(threads.results_in(thread_id, facts)):
             part.loss = part.loss or "a decision is gone too, so its vote may be decided again"
         is_behind = published.revisions.get(thread_id, -1) > threads.revision_of(facts)
         if is_behind and part.is_input_lost:

@@ -23,9 +23,11 @@ class Published:
 
     partitions: set[int] = field(default_factory=set)  # that have any output
     revisions: dict[str, int] = field(default_factory=dict)  # the highest
-    results: dict[str, ConsumerRecord] = field(default_factory=dict)  # the first decision or verdict
+    # The first copy of each decision, by the vote's number. A verdict has the number 1.
+    results: dict[str, dict[int, ConsumerRecord]] = field(default_factory=dict)
     has_every_result: bool = True  # Retention has taken none.
-    decided: set[str] = field(default_factory=set)  # according to a score
+    decided: dict[str, int] = field(default_factory=dict)  # how many votes, according to the scores
+    votes: dict[str, int] = field(default_factory=dict)  # how many have been opened, likewise
     deletions: dict[str, int] = field(default_factory=dict)
     sources: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # The keys of rows that are not on their thread's partition, by topic and partition.
@@ -59,13 +61,15 @@ async def read_published(found: Deployment, topic: Topic) -> Published:
 def _note(published: Published, record: ConsumerRecord, event: Any) -> None:
     match event:
         case {"type": "gate.decided", "gate_id": str(gate_id)}:
-            published.results.setdefault(gate_id, record)
+            published.results.setdefault(gate_id, {1: record})
         case {"type": "thread.decided", "thread_id": str(thread_id)}:
-            published.results.setdefault(thread_id, record)
+            published.results.setdefault(thread_id, {}).setdefault(event.get("number", 1), record)
         case {"type": "thread.scored", "thread_id": str(thread_id), "status": "deleted"}:
             published.deletions[thread_id] = max(event["revision"], published.deletions.get(thread_id, 0))
-        case {"type": "thread.scored", "thread_id": str(thread_id), "vote": {"result": str()}}:
-            published.decided.add(thread_id)
+        case {"type": "thread.scored", "thread_id": str(thread_id), "vote": {"result": result}}:
+            number = event["vote"].get("number", 1)
+            published.votes[thread_id] = max(number, published.votes.get(thread_id, 0))
+            published.decided[thread_id] = max(number - (not result), published.decided.get(thread_id, 0))
 
 
 async def _events(found: Deployment, topic: Topic) -> AsyncIterator[tuple[ConsumerRecord, Any]]:

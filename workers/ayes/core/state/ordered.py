@@ -73,11 +73,6 @@ def at_hand(ordered: Ordered) -> list[Entry]:
     return ordered[_has_tree(ordered) :]
 
 
-def highest(ordered: Ordered) -> Entry:
-    """Gives the highest entry, or None if the set is empty."""
-    return ordered[-1] if ordered else None
-
-
 def _has_tree(ordered: Ordered) -> bool:
     return bool(ordered) and type(ordered[0]) is int
 

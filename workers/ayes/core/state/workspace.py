@@ -65,13 +65,14 @@ class Workspace:
     def has_loaded(self, whole_key: bytes) -> bool:
         return whole_key in self._loaded
 
-    def link(self, subject: bytes, exists: bool) -> None:
-        """Writes or deletes an index row that leads from `subject`, such as a source, to this thread."""
-        self._written[subject + self.prefix] = b"1" if exists else None
+    def link(self, subject: bytes, exists: bool, row: bytes = b"") -> None:
+        """Writes or deletes an index row that leads from `subject` to this thread, or to one of its rows."""
+        self._written[subject + self.prefix + row] = b"1" if exists else None
 
     def has_new_link(self, subject: bytes) -> bool:
         """Tells whether such an index row has been written since the last flush."""
-        return bool(self._written.get(subject + self.prefix))
+        start = subject + self.prefix
+        return any(value and key.startswith(start) for key, value in self._written.items())
 
     def scan(self, tag: bytes, start: bytes = b"") -> Iterator[KeyValue]:
         """Gives the stored rows of one kind, keyed by what follows the tag. It misses unflushed changes."""

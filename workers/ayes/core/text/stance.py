@@ -42,11 +42,6 @@ class Reading(NamedTuple):
     is_too_much: bool = False  # markers that could not be judged might change the stance
 
 
-def marker_in_prose(prose: str, *, is_reply: bool) -> Marker | None:
-    """Reads the stance of prose whose author and body are not at hand, so no trailer counts."""
-    return read_prose(prose, Setting(is_reply)).marker
-
-
 def read_prose(prose: str, setting: Setting) -> Reading:
     """Finds the markers, judges each, and weighs them."""
     if STRUCK in prose:

@@ -11,5 +11,6 @@ Follow one comment in this order:
     citations.py   adds the comment's sources to the citation table
     effects.py     collects the outputs, facts and rows until the runtime commits them
 
-layout.py has every key and row that is stored, and reads/ answers questions from those rows.
+layout.py has every key and row that is stored, reads/ answers questions from those rows, and record/ turns
+them back into events.
 """

@@ -1,5 +1,6 @@
 """Turns a comment's event into a fact, whose rank says which of the comment's versions wins."""
 
+from collections.abc import Callable
 from typing import Any, Final
 
 import orjson
@@ -27,7 +28,8 @@ from ayes_schemas.refusals import CommentRefused
 from ayes_schemas.votes import Reason
 
 _pack_rank: Final = COMMENT_RANK.pack
-_FINAL_VERSION: Final = 2**64 - 1
+FINAL_VERSION: Final = 2**64 - 1
+BASES: Final = ("field", "marker", "opinion")  # as a record names them
 
 
 class Fact:
@@ -37,6 +39,9 @@ class Fact:
         self.thread_id, self.comment_id, self.rank, self.comment = thread_id, comment_id, rank, comment
         self.content = to_json(comment.values()) if comment else b""
         self.dated_us = 0  # the later of the two times that its sender gave
+
+    def row(self) -> bytes:
+        return self.rank + self.content
 
 
 def fact_of_comment(fields: dict[str, Any], stance_from_text: bool) -> Fact:
@@ -65,6 +70,10 @@ def fact_of_comment(fields: dict[str, Any], stance_from_text: bool) -> Fact:
             seconds = stored_id(parent) if parent and marker.bare and stance == "support" else None
     if is_cut := len(sources) > limits.SOURCES_PER_COMMENT:
         sources = dict(list(sources.items())[: limits.SOURCES_PER_COMMENT])
+    if recorded := fields.get("ayes_reading"):
+        basis, reason = BASES.index(recorded.basis) if stance != "block" else FIELD, recorded.reason
+        seconds = stored_id(parent) if parent and recorded.bare and basis and stance == "support" else None
+        sources, is_cut = recorded.sources, recorded.sources_truncated
     edited = updated if stance and updated > created else None
     comment = Comment(
         author, created, stance, weight, group, basis, sources,
@@ -76,7 +85,7 @@ def fact_of_comment(fields: dict[str, Any], stance_from_text: bool) -> Fact:
 
 
 def fact_of_delete(event: CommentDeleted) -> Fact:
-    version = _FINAL_VERSION if event.version is None else event.version
+    version = FINAL_VERSION if event.version is None else event.version
     return Fact(event.thread_id, stored_id(event.comment_id), _pack_rank(version, True, 0, 0, b""), None)
 
 
@@ -127,9 +136,30 @@ def dated_no_later_than(now_us: int, fact: Fact, stored: bytes) -> Fact:
     return Fact(fact.thread_id, fact.comment_id, _pack_rank(version, False, changed, kind, digest), comment)
 
 
-def erased_version(thread_id: str, comment_id: str, rank: bytes) -> Fact:
-    """Gives the empty fact that takes the place of an erased author's version of a comment."""
-    return Fact(thread_id, comment_id, layout.next_rank(rank), None)
+def without_erased(fact: Fact, shown: Callable[[str], str]) -> Fact:
+    """Gives the fact that takes the place of one that names an erased author, or the fact if it names none.
+
+    `shown` gives an erased author's stand-in. Their comment is emptied, but a count still needs their
+    rulings, and the versions that a vote was decided on.
+    """
+    comment, name = fact.comment, fact.comment_id
+    if comment is None:
+        return fact
+    stays = not comment.author_id or layout.kind_of(name) == layout.ARCHIVED
+    if all(shown(each) == each for each in (comment.names() if stays else [comment.author_id])):
+        return fact
+    return Fact(fact.thread_id, name, layout.next_rank(fact.rank), renamed(comment, shown) if stays else None)
+
+
+def renamed(comment: Comment, shown: Callable[[str], str]) -> Comment:
+    """Gives a copy with stand-ins for erased authors. Of their comment, it keeps what a vote needs."""
+    copy = Comment(*orjson.loads(to_json(comment.values())))
+    if copy.ruling and copy.ruling.by:
+        copy.ruling = copy.ruling._replace(by=shown(copy.ruling.by))
+    if copy.author_id and (stand_in := shown(copy.author_id)) != copy.author_id:
+        copy.author_id, copy.sources, copy.sources_cut = stand_in, {}, False
+        copy.ruling = copy.ruling._replace(reason=None) if copy.ruling else None
+    return copy
 
 
 def stored_fact(thread_id: str, name: bytes, content: bytes) -> Fact:

@@ -1,5 +1,7 @@
 """Collects what one partition's events have brought about, until the runtime commits it."""
 
+from collections.abc import Callable
+
 from ayes.core.rules import Rules
 from ayes.core.state.changes import Changes
 from ayes.core.state.encoding import to_json
@@ -34,6 +36,10 @@ class Effects:
     def delete_fact(self, key: bytes) -> None:
         """Deletes a fact. The one that beats it must have been logged first."""
         self.changes.facts.append((key, None))
+
+    def drop_note(self, thread: Thread, note: str, row: bytes) -> None:
+        self.delete_fact(*thread.remove(note, row))
+        self.save(thread)
 
     def save(self, thread: Thread) -> None:
         """Has the thread's rows stored by the next commit."""
@@ -70,6 +76,30 @@ class Effects:
         """Starts an author's erasure in a thread again, if their name has entered it since."""
         if self.erased.since(author_id, self.changes) is not None:
             self.append_erasure(layout.hash_of(author_id), thread_id=thread.id)
+
+    def shown_at(self, offset: int) -> Callable[[str], str]:
+        """Gives a function that replaces the name of an author who was erased before this offset."""
+
+        def shown(name: str) -> str:
+            since = self.erased.since(name, self.changes)
+            return layout.stand_in_for(name) if since and offset > since.offset else name
+
+        return shown
+
+    def relink(self, thread: Thread, old: set[str], new: set[str], row: bytes = b"") -> None:
+        """Lets an erasure find the thread by the names that a row now holds, or by default its terms."""
+        tag = layout.NAMED_IN_ROW if row else layout.NAMED_IN_TERMS
+        for name in sorted(old ^ new):
+            thread.space.link(tag + layout.hash_of(name), name in new, row)
+            self.extra_rows += 2
+            if name in new:
+                self.erase_if_erased(thread, name)
+
+    def put_named(self, thread: Thread, key: bytes, row: bytes | None, old: set[str], new: set[str]) -> None:
+        """Writes a row that names people, or deletes it."""
+        thread.space.put(key, row)
+        self.relink(thread, old, new, key)
+        self.save(thread)
 
     def build_outputs(self) -> Steps:
         changes = self.changes

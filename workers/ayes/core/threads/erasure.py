@@ -2,20 +2,18 @@
 
 1. author.deleted, wherever it lands, has one sent to every partition.
 2. A partition empties the author's comments from there on, and appends one for each thread that names them.
-3. A thread takes their name off its terms and its decision, and appends one for each of their comments.
-4. A comment is emptied.
+3. A thread takes their name off its terms, its record and its decisions, and appends one for each of their
+   comments and rulings.
+4. A comment is emptied. A ruling, or a version that a vote was decided on, gets a stand-in for the name.
 
 So each change has an offset of its own, as a delete has, and a crash can only repeat a step.
 """
 
 import heapq
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import suppress
 from itertools import groupby, islice
-from typing import Any
-
-import orjson
 
 from ayes.core.state.encoding import length_prefixed
 from ayes.core.state.job import Steps
@@ -25,13 +23,14 @@ from ayes.core.threads.effects import Effects, record_of
 from ayes.core.threads.layout import (
     COMMENT,
     COMMENTED,
-    DECISION_ROW,
-    NAMED_IN_DECISION,
+    NAMED_IN_ROW,
     NAMED_IN_TERMS,
     RANK_BYTES,
     Author,
     hash_of,
+    stand_in_for,
 )
+from ayes.core.threads.record import archive
 from ayes.core.threads.store import linked_threads
 from ayes.core.threads.thread import Thread
 from ayes.core.threads.vote import decision, terms, timers, transitions
@@ -42,7 +41,7 @@ from ayes_schemas.decoding import decode_comment
 
 THREADS_AT_ONCE = 1000
 
-_LINKS = COMMENTED, NAMED_IN_TERMS, NAMED_IN_DECISION
+_LINKS = COMMENTED, NAMED_IN_TERMS, NAMED_IN_ROW
 
 
 def in_partitions(
@@ -71,15 +70,17 @@ def find_threads(effects: Effects, author_hash: bytes, after: str | None = None)
         effects.append_erasure(author_hash, after=found[-1])
 
 
-def postpone(effects: Effects, thread: Thread, event: AuthorErased, offset: int, now_ms: int) -> bool:
-    """Puts step 3 or 4 off, and says so, if the thread's vote has ended and is about to be decided."""
-    before, vote = thread.terms, thread.vote
-    if not vote or not timers.is_late(before, now_ms) or vote.state() == "waiting":
-        return False
+def must_wait(thread: Thread, now_ms: int) -> bool:
+    """Says whether the thread's vote has ended and is about to be decided."""
+    return bool(thread.vote and timers.is_late(thread.terms, now_ms) and thread.vote.state() != "waiting")
+
+
+def postpone(effects: Effects, thread: Thread, event: AuthorErased, offset: int, now_ms: int) -> None:
+    """Puts step 3 or 4 off until the decision."""
+    before = thread.terms
     erasing = sorted({*(before.erasing or ()), event.author_hash})
     transitions.set_own_terms(effects, thread, offset, erasing=erasing)
     transitions.settle(effects, thread, before, offset, now_ms)
-    return True
 
 
 def in_thread(effects: Effects, thread: Thread, event: AuthorErased, offset: int, now_ms: int) -> Steps:
@@ -87,8 +88,9 @@ def in_thread(effects: Effects, thread: Thread, event: AuthorErased, offset: int
     before, is_repeat, vote = thread.terms, offset == thread.head.revision, thread.vote
     author_hash, author_id, any_case, sort_keys = bytes.fromhex(event.author_hash), "", False, []
     for name, row in thread.space.each(COMMENT):
-        if (comment := layout.comment_in(row)) and hash_of(comment.author_id) == author_hash:
-            author_id, any_case = comment.author_id, any_case or comment.ignore_case
+        if (comment := layout.comment_in(row)) and author_hash in map(hash_of, comment.names()):
+            if hash_of(comment.author_id) == author_hash:
+                author_id, any_case = comment.author_id, any_case or comment.ignore_case
             sort_keys.append(layout.sort_key_of(comment.created_us, name.decode()))
         yield
 
@@ -108,8 +110,11 @@ def in_thread(effects: Effects, thread: Thread, event: AuthorErased, offset: int
     for update in updates:
         transitions.log_update(effects, thread, update.rank, thread.terms)
     transitions.tidy_updates(effects, thread, before)
-    if thread.head.decided:
-        decided = orjson.loads(thread.space.get(DECISION_ROW) or b"")
+    stand_in = layout.ERASED_NAME + event.author_hash  # the same as in their comments, whatever the spelling
+    for key, entry in archive.entries(thread):
+        if (copy := archive.renamed(entry, lambda name: stand_in if is_theirs(name) else name)) is not entry:
+            archive.store(effects, thread, key, copy)
+    for decided in filter(None, map(thread.decision, range(1, thread.head.decisions + 1))):
         hashes = {hash_of(name) for name in decision.names_in(decided) if is_theirs(name)}
         if hashes:
             transitions.store_decision(effects, thread, decision.without(decided, hashes), offset)
@@ -129,68 +134,46 @@ def _updates_naming(thread: Thread, is_erased: Callable[[str], bool]) -> list[Up
     updates = []
     for rank in sorted(filter(None, ranks)):
         fields = terms.values_of(thread.space, thread.terms, thread.terms.owners[rank])
-        if (nameless := with_stand_ins(fields, is_erased)) != fields:
+        if (nameless := terms.renamed(fields, lambda n: stand_in_for(n) if is_erased(n) else n)) != fields:
             updates.append(Update(thread.id, layout.next_rank(bytes.fromhex(rank)).hex(), nameless))
     return updates
 
 
-def with_stand_ins(fields: dict[str, Any], is_erased: Callable[[str], bool]) -> dict[str, Any]:
-    """Replaces erased authors' names in an update's fields, and keeps the number of voters as it is."""
-
-    def shown(name: str) -> str:
-        return terms.stand_in_for(name) if is_erased(name) else name
-
-    named: dict[str, Any] = {}
-    if fields.get("voters"):
-        named["voters"] = sorted(set(map(shown, fields["voters"])))
-    if fields.get("proposer"):
-        named["proposer"] = shown(fields["proposer"])
-    return fields | named
-
-
-def drop_spent_note(effects: Effects, thread: Thread, event: AuthorErased) -> bool:
-    """Removes a deferred version that is outranked, in place of step 4, and says so.
-
-    That must not raise the revision: a store that was away still has the notes that its successor resumed.
-    """
-    note = event.comment_id or ""
-    if not (note.startswith(layout.DEFERRED) and (row := thread.stored(note))):
-        return False
-    name = note.partition(":")[2]
-    if is_spent := thread.loses(Fact(thread.id, name, row[:RANK_BYTES], None), thread.stored(name)):
-        effects.delete_fact(*thread.remove(note, row))
-        effects.save(thread)
-    return is_spent
-
-
-def in_comment(thread: Thread, event: AuthorErased) -> Fact | None:
-    """Gives the fact of step 4, if the comment is still that author's."""
+def in_comment(effects: Effects, thread: Thread, event: AuthorErased) -> Fact | None:
+    """Gives the fact of step 4, if the comment still names the author."""
     name = event.comment_id or ""
-    comment = layout.comment_in(stored := thread.stored(name))
-    is_theirs = comment and hash_of(comment.author_id).hex() == event.author_hash
-    return comments.erased_version(thread.id, name, stored[:RANK_BYTES]) if is_theirs else None
+    row = thread.stored(name)
+    fact = Fact(thread.id, name, row[:RANK_BYTES], layout.comment_in(row))
+    if row and layout.kind_of(name) == layout.DEFERRED:
+        # A store that was away still has the notes that its successor resumed. Those must raise no revision.
+        subject, _ = layout.split_deferred(name)
+        if thread.loses(Fact(thread.id, subject, fact.rank, None), thread.stored(subject)):
+            effects.drop_note(thread, name, row)
+            return None
+    nameless = comments.without_erased(fact, shown_without({bytes.fromhex(event.author_hash)}))
+    return None if nameless is fact else nameless
+
+
+def shown_without(author_hashes: Set[bytes]) -> Callable[[str], str]:
+    """Gives a function that replaces these authors' names with their stand-ins."""
+    return lambda name: stand_in_for(name) if hash_of(name) in author_hashes else name
 
 
 def unless_erased(effects: Effects, thread: Thread, fact: Fact, offset: int, logged_ms: int) -> Fact:
-    """Gives the fact, or an empty one if its author was erased earlier in the log."""
-    author_id = fact.comment.author_id if fact.comment else None
-    if author_id is None or (since := effects.erased.since(author_id, effects.changes)) is None:
-        return fact
-    if offset > since.offset and not (thread.vote and 0 < logged_ms < since.time_ms):
-        return comments.erased_version(thread.id, fact.comment_id, fact.rank)
-    # It was logged ahead of the erasure, here or on another partition, and so it counts first.
-    effects.append_erasure(hash_of(author_id), thread_id=thread.id)
+    """Gives the fact, or what takes its place if it names an author who was erased earlier in the log."""
+    for name in fact.comment.names() if fact.comment else ():
+        if since := effects.erased.since(name, effects.changes):
+            if offset > since.offset and not (thread.vote and 0 < logged_ms < since.time_ms):
+                fact = comments.without_erased(fact, shown_without({hash_of(name)}))
+            else:  # It was logged ahead of the erasure, here or on another partition, and so it counts first.
+                effects.append_erasure(hash_of(name), thread_id=thread.id)
     return fact
 
 
 def without_erased_names(effects: Effects, update: Update, offset: int) -> Update:
-    def is_erased(name: str) -> bool:
-        since = effects.erased.since(name, effects.changes)
-        return since is not None and offset > since.offset
-
-    return (
-        update._replace(fields=with_stand_ins(update.fields, is_erased)) if effects.erased.has_any else update
-    )
+    if not effects.erased.has_any:
+        return update
+    return update._replace(fields=terms.renamed(update.fields, effects.shown_at(offset)))
 
 
 def hash_in(value: bytes | None) -> bytes | None:

@@ -11,16 +11,16 @@ from ayes.core.threads import comments, erased, erasure, layout
 from ayes.core.threads.layout import (
     COMMENT,
     DECISION,
-    DECISION_ROW,
     DELETION,
+    ENTRY,
     ERASURE,
     HEAD,
     RANK_BYTES,
     TERMS,
     fact_value,
-    hash_of,
     split_fact_value,
 )
+from ayes.core.threads.record import archive
 from ayes.core.threads.thread import Thread
 from ayes.core.threads.vote import decision, terms, timers
 from ayes_schemas import BadEvent, ThreadUpdated
@@ -42,12 +42,18 @@ def facts_in(rows: Rows) -> Iterator[KeyValue]:
 
 def _facts_of(thread: Thread) -> Iterator[KeyValue]:
     for name, row in thread.space.scan(COMMENT):
-        key = layout.comment_fact_key(thread.key, name.decode(), row[:RANK_BYTES])
+        fact = comments.Fact(thread.id, name.decode(), row[:RANK_BYTES], comment := layout.comment_in(row))
+        if comment and comment.ruling and layout.kind_of(fact.comment_id) in ("", layout.REFUSED):
+            comment.ruling = None  # Only its row has a copy.
+            row = comments.Fact(thread.id, fact.comment_id, fact.rank, comment).row()
+        key = layout.comment_fact_key(thread.key, fact.comment_id, fact.rank)
         yield key, fact_value(thread.head.revision, row[RANK_BYTES:])
     for rank in thread.terms.owners:
         content = terms.fact_content(thread.space, thread.terms, rank)
         yield layout.terms_fact_key(thread.key, rank), fact_value(thread.terms.offset, content)
-    if message := thread.space.get(DECISION_ROW):
+    for row_key, entry in archive.entries(thread):
+        yield layout.entry_fact_key(thread.key, row_key, entry), fact_value(0, to_json(entry))
+    for _, message in thread.space.scan(layout.DECISION_ROW):
         key, value = fact_of_result(message)
         yield key, fact_value(thread.head.revision, message) if orjson.loads(message).get("erased") else value
 
@@ -66,19 +72,25 @@ def revision_of(stored: Facts) -> int:
     return max(offsets, default=-1)
 
 
-def result_in(thread_id: str, stored: Facts) -> bytes | None:
-    """Gives the thread's decision. Of two copies, it is the one that names fewer authors."""
-    copies = [split_fact_value(stored[key])[1] for key in _of_kind(DECISION, thread_id, stored)]
-    if not copies or _of_kind(DELETION, thread_id, stored):
-        return None
-    return max(copies, key=lambda message: decision.precedence(orjson.loads(message)))
+def results_in(thread_id: str, stored: Facts) -> dict[int, bytes]:
+    """Gives the thread's decisions by number. Of two copies, it is the one that names fewer authors."""
+    keys = [] if _of_kind(DELETION, thread_id, stored) else _of_kind(DECISION, thread_id, stored)
+    copies = [split_fact_value(stored[key])[1] for key in keys]
+    copies.sort(key=lambda message: (_number_of(message), decision.precedence(orjson.loads(message))))
+    return {_number_of(message): message for message in copies}
+
+
+def _number_of(message: bytes) -> int:
+    return int(orjson.loads(message).get("number", 1))
 
 
 def has_open_vote(thread_id: str, stored: Facts) -> bool:
-    updates = (
-        orjson.loads(split_fact_value(stored[key])[1])[1] for key in _of_kind(TERMS, thread_id, stored)
-    )
-    return any(fields.get("rule") for fields in updates) and not _of_kind(DECISION, thread_id, stored)
+    keys = sorted(_of_kind(TERMS, thread_id, stored))
+    updates = [orjson.loads(split_fact_value(stored[key])[1])[1] for key in keys]
+    opens_at = [None, *(fields["opens_at"] for fields in updates if "opens_at" in fields)][-1]
+    decisions = map(orjson.loads, results_in(thread_id, stored).values())
+    has_rule = any(fields.get("rule") for fields in updates)
+    return has_rule and all(decision.opens_after(opens_at, decided) for decided in decisions)
 
 
 def given_a_rule(value: bytes | None) -> str | None:
@@ -110,15 +122,22 @@ def raised(thread_id: str, stored: Facts, revision: int) -> KeyValue:
 
 def without(thread_id: str, stored: Facts, author_hashes: Set[bytes]) -> dict[bytes, bytes]:
     """Gives the facts as the erasure of these authors leaves them."""
-    left, key = dict(stored), length_prefixed(thread_id)
+    left, key, shown = dict(stored), length_prefixed(thread_id), erasure.shown_without(author_hashes)
     for name, fact in _comments(thread_id, stored):
-        if fact.comment and hash_of(fact.comment.author_id) in author_hashes:
-            value = fact_value(split_fact_value(left.pop(name))[0])
-            left.setdefault(layout.comment_fact_key(key, fact.comment_id, layout.next_rank(fact.rank)), value)
+        if (heir := comments.without_erased(fact, shown)) is not fact:
+            value = fact_value(split_fact_value(left.pop(name))[0], heir.content)
+            left.setdefault(layout.comment_fact_key(key, fact.comment_id, heir.rank), value)
+    for name in _of_kind(ENTRY, thread_id, stored):
+        offset, content = split_fact_value(stored[name])
+        if (copy := archive.renamed(entry := orjson.loads(content), shown)) is not entry:
+            del left[name]
+            left[layout.entry_fact_key(key, layout.entry_key_in(name, key), copy)] = fact_value(
+                offset, to_json(copy)
+            )
     for name in _of_kind(TERMS, thread_id, stored):
         offset, content = split_fact_value(stored[name])
         timed_at_ms, fields = orjson.loads(content)
-        if (nameless := erasure.with_stand_ins(fields, lambda id_: hash_of(id_) in author_hashes)) != fields:
+        if (nameless := terms.renamed(fields, shown)) != fields:
             left[name] = fact_value(offset, to_json((timed_at_ms, nameless)))
     for name in _of_kind(DECISION, thread_id, stored):
         decided = orjson.loads(split_fact_value(stored[name])[1])
@@ -129,8 +148,9 @@ def without(thread_id: str, stored: Facts, author_hashes: Set[bytes]) -> dict[by
 
 
 def merged(thread_id: str, stored: Facts, other: Facts) -> dict[bytes, bytes]:
-    """Adds the facts of another history, less its decision if this one has its own."""
-    rivals = _of_kind(DECISION, thread_id, other) if result_in(thread_id, stored) else []
+    """Adds the facts of another history, less its decisions of the votes that this one has decided."""
+    decided, decisions = results_in(thread_id, stored), _of_kind(DECISION, thread_id, other)
+    rivals = {key for key in decisions if _number_of(split_fact_value(other[key])[1]) in decided}
     return {key: value for key, value in other.items() if key not in rivals} | dict(stored)
 
 

@@ -5,8 +5,9 @@ id. A value starts with the format's version and the log offset of the event.
 
     Rest of the key             Rest of the value
     "!"                         nothing: the thread's deletion, which overrides all else
-    "D", which copy it is       the decision, less the names of erased authors
+    "D", which copy it is       a decision, less the names of erased authors
     "T", rank                   the fields that one update of the terms still holds
+    "U", which entry and copy   an Entry of the record
     "c", comment id, rank       a Comment, or nothing for one that is deleted or erased
     "E"                         the time of an erasure: the id is not a thread's, but the author's hash
 
@@ -16,13 +17,14 @@ Two different events never share a key, so a worker that writes late can only re
 is a class below is stored as the JSON array of its `values()`, which are its constructor's arguments.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2s
 from operator import attrgetter
 from struct import Struct
-from typing import Any, Final
+from typing import Any, Final, NamedTuple, TypedDict
 
 import orjson
 
@@ -36,6 +38,7 @@ DELETION: Final = b"!"
 DECISION: Final = b"D"
 ERASURE: Final = b"E"
 TERMS: Final = b"T"
+ENTRY: Final = b"U"
 COMMENT: Final = b"c"
 
 # Facts of the whole partition. Each is its own row, and is in force before any thread is restored.
@@ -56,7 +59,9 @@ SOURCE: Final = b"s"  # then a source: a Citation
 CITER: Final = b"u"  # then an author's id and a source: MENTIONS
 TERMS_ROW: Final = b"t"  # the Terms
 VOTER: Final = b"v"  # then a voter's id in lower case: its spellings in the list of voters
-DECISION_ROW: Final = b"d"  # the decision, as JSON
+DECISION_ROW: Final = b"d"  # then a vote's number: its decision, as JSON
+CHANGE: Final = ENTRY + b"c"  # then a number: the Entry of one change of the terms
+DECIDED_TERMS: Final = ENTRY + b"d"  # then a vote's number: the Entry of the terms that it was decided under
 # A sorted set that outgrows its row has more rows, under "n" and "#", which state/tree.py lays out.
 # A thread's indexes, which are built when they are first read.
 SPAN: Final = b"h"  # then a sort key: a Span of the history
@@ -67,7 +72,7 @@ RANKINGS: Final = {None: b"r", "support": b"+", "oppose": b"-"}  # then two coun
 # Links, by which a thread is found from something that it holds. Each ends with the thread's DETAIL key.
 COMMENTED: Final = b"A"  # then an author's hash, as for the next two
 NAMED_IN_TERMS: Final = b"V"
-NAMED_IN_DECISION: Final = b"D"
+NAMED_IN_ROW: Final = b"D"  # and after the thread's key, that of a decision, an entry or a note
 CITED: Final = b"S"  # then a source
 
 # How many of an author's comments cite a source: all, the supporting and the opposing.
@@ -85,14 +90,23 @@ EDIT: Final = 4
 _KINDS_OF_FORMAT_1: Final = {0: POST + 1, 1: EDIT + 1}
 _STORED_KINDS: Final = {ranked: stored for stored, ranked in _KINDS_OF_FORMAT_1.items()}
 
-# Two kinds of note are stored as comments, under ids made from the comment's own. Neither is in the score.
+# Notes are stored as comments, under ids made from the comment's own. None counts as a comment.
 REFUSED: Final = "\0refused"  # after the id: a version that could not be read
 DEFERRED: Final = "\0deferred"  # before its time and the id: a version that waits for the decision
+RULED: Final = "\0ruled"  # after the id: a chair's latest ruling
+READ: Final = "\0read"  # after the id: a model's latest reading
+ARCHIVED: Final = "\0vote"  # after the id, and before a vote's number: the version that was decided on
+ABSENT: Final = COMMENT_RANK.pack(0, True, 0, 0, b"absent")  # is archived if there was no version yet
+_note_in: Final = re.compile(r"(\0refused)?\0vote\d{4}\Z|\0(refused|ruled|read)\Z").search
 
-# How a stance was given, from the firmest on. Format 1 has false and true for the first two.
+ERASED_NAME: Final = "\0erased"  # and then an author's hash: stands in for them where a count needs someone
+
+# How a stance was given. Format 1 has false and true for the first two.
 FIELD: Final = 0
 MARKER: Final = 1
 OPINION: Final = 2
+MODEL: Final = 3
+RULING: Final = 4
 
 END: Final = "g"  # above every sort key
 _TIME_DIGITS: Final = 18
@@ -101,6 +115,20 @@ _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH: Final = datetime(1970, 1, 1)
 _MICROSECOND: Final = timedelta(microseconds=1)
 _HASHER: Final = blake2s(digest_size=16)  # A copy is quicker to make than a new one.
+
+
+class Ruling(NamedTuple):
+    """How a chair or a model has said that a comment counts."""
+
+    stance: str  # or "none", or "" if it is lifted
+    by: str | None
+    reason: str | None
+    model: str | None
+    confidence: float | None
+    made_us: int
+    written_us: int  # It lapses if the comment is edited later than this,
+    version: int | None  # or has another version than this.
+    latest_version: int  # the comment's, when the ruling was logged
 
 
 class Comment:
@@ -123,23 +151,50 @@ class Comment:
         unverified: bool = False,
         reason: Reason | None = None,  # why a marker in it was set aside, or that it was refused
         sources_cut: bool = False,
+        ruling: Sequence[Any] | None = None,
     ) -> None:
         self.author_id, self.created_us, self.sources = author_id, created_us, sources
         self.stance, self.weight, self.group, self.basis = stance, weight, group, basis
         self.draft, self.advisory, self.seconds, self.edited_us = draft, advisory, seconds, edited_us
         self.ignore_case, self.unverified = ignore_case, unverified
         self.reason, self.sources_cut = reason, sources_cut
+        self.ruling = None if ruling is None else Ruling(*ruling)
 
     def values(self) -> list[object]:
         row: list[object] = [
             self.author_id, self.created_us, self.stance, self.weight, self.group, self.basis, self.sources
         ]  # fmt: skip
         is_noted = self.ignore_case or self.unverified or self.reason is not None or self.sources_cut
+        is_noted = is_noted or self.ruling is not None
         if is_noted or self.draft or self.advisory or self.seconds or self.edited_us is not None:
             row += self.draft, self.advisory, self.seconds, self.edited_us
         if is_noted:
             row += self.ignore_case, self.unverified, self.reason, self.sources_cut
+        if self.ruling is not None:
+            row.append(self.ruling)
         return row
+
+    def as_ruled(self) -> "Comment":
+        """Gives the comment as it counts under its ruling, if it has one."""
+        ruling = self.ruling
+        if ruling is None:
+            return self
+        ruled = Comment(
+            self.author_id, self.created_us, ruling.stance, self.weight, self.group, RULING, self.sources,
+            self.draft, self.advisory, None, None, self.ignore_case, False, None, self.sources_cut, ruling,
+        )  # fmt: skip
+        ruled.unverified = self.unverified and not ruled.objects
+        if ruling.stance == "none":
+            ruled.stance, ruled.reason = None, "ruled_out"
+        elif ruling.model:
+            ruled.basis = MODEL
+        elif ruling.stance == "block" or (ruled.objects and self.objects and not (self.basis or self.reason)):
+            ruled.basis = FIELD  # so that text cannot lift it
+        return ruled
+
+    def names(self) -> list[str]:
+        """Gives its author, and whoever has ruled on it. A ruling's own note has no author."""
+        return [name for name in (self.author_id, self.ruling.by if self.ruling else None) if name]
 
     @property
     def objects(self) -> bool:
@@ -280,15 +335,16 @@ class Score:
         log_support: int = 0,
         log_oppose: int = 0,
         log_sizes: int = 0,
+        modelled: int = 0,
     ) -> None:
-        self.tally, self.inferred = Tally(*tally), inferred
+        self.tally, self.inferred, self.modelled = Tally(*tally), inferred, modelled
         self.blockers, self.groups, self.groups_total = blockers or [], groups or [], groups_total
         self.log_support, self.log_oppose, self.log_sizes = log_support, log_oppose, log_sizes
 
     def values(self) -> list[object]:
         return [
             self.tally.values(), self.inferred, self.blockers, self.groups, self.groups_total,
-            self.log_support, self.log_oppose, self.log_sizes,
+            self.log_support, self.log_oppose, self.log_sizes, self.modelled,
         ]  # fmt: skip
 
 
@@ -364,19 +420,23 @@ class Terms:
 
     title: str | None = None
     url: str | None = None
+    proposal: str | None = None
     proposer: str | None = None
     draft: str | None = None
     draft_since: int | None = None
     voters: int | None = None  # how many, if there is a list. The VOTER rows have their names.
     binding_groups: list[str] | None = None
-    closes_at: int | None = None
+    opens_at: int | None = None
+    closes_at: int | None = None  # as it was sent. `deadline` is the one that counts.
     rule: Sequence[Any] | None = None  # a Rule
     hold: bool | None = None
     work_in_progress: bool | None = None
     withdrawn: bool | None = None
     # Ayes sets these four itself, in updates whose version is a log offset.
     refused: list[str] | None = None  # the fields of a refused update, until a later one is taken
-    closed: Sequence[Any] | None = None  # when thread.closed was logged, in ms, and whether it cancels
+    closed: Sequence[Any] | None = (
+        None  # when thread.closed was logged, in ms, whether it cancels, and its entry
+    )
     state: Sequence[Any] | None = None  # the vote's State unless it is open, and since when, in ms
     erasing: list[str] | None = None  # the hashes of authors whose erasure waits for the decision
 
@@ -387,9 +447,28 @@ class Terms:
     def values(self) -> list[object]:
         return list(_values_of_terms(self))
 
+    @property
+    def deadline(self) -> int | None:
+        """When the vote ends. A time before it opens is left over from an earlier vote."""
+        if self.closes_at is not None and self.opens_at is not None and self.closes_at < self.opens_at:
+            return None
+        return self.closes_at
+
 
 _values_of_terms: Final = attrgetter(*[each.name for each in fields(Terms)])
 NO_TERMS: Final = Terms()
+
+
+class Entry(TypedDict):
+    """One change of the terms, a closing, or all the terms of a decided vote."""
+
+    vote: int  # the number of the vote that was open, or came next
+    offset: int
+    updates: list[list[Any]]  # each with its version, its time and its fields
+    by: str | None
+    reason: str | None
+    refused: list[str] | None  # as in the Terms
+    erased: int  # how often names have been taken off it
 
 
 class Head:
@@ -415,6 +494,9 @@ class Head:
         has_terms: bool = False,
         count: Sequence[Any] | None = None,  # while its vote is open
         decided: Sequence[Any] | None = None,  # the score's `vote` and `needs`, once it is decided
+        decisions: int = 0,
+        changes: int = 0,  # of its terms, and closings
+        rulings: int = 0,
     ) -> None:
         self.revision, self.deleted, self.last_id, self.timeline = revision, deleted, last_id, timeline or []
         self.comments, self.participants, self.sources = comments, participants, sources
@@ -422,13 +504,15 @@ class Head:
         self.assents, self.refusals, self.deferred = assents, refusals, deferred
         self.cut_comments, self.has_terms, self.decided = cut_comments, has_terms, decided
         self.has_rankings, self.has_voice_index, self.history = has_rankings, has_voice_index, history
+        self.decisions, self.changes, self.rulings = decisions, changes, rulings
 
     def values(self) -> list[object]:
         return [
             self.revision, self.deleted, self.comments, self.participants, self.sources, self.last_id,
             self.timeline, self.score.values(), self.assents, self.refusals, self.deferred, self.cut_comments,
             self.has_rankings, self.has_voice_index, self.history, self.has_terms,
-            self.count.values() if self.count else None, self.decided,
+            self.count.values() if self.count else None, self.decided, self.decisions, self.changes,
+            self.rulings,
         ]  # fmt: skip
 
 
@@ -468,7 +552,17 @@ def terms_fact_key(thread_key: bytes, rank: str) -> bytes:
 
 def decision_fact_key(thread_key: bytes, decision: dict[str, Any]) -> bytes:
     erased: bytes = decision["erased"].to_bytes(2) if decision.get("erased") else b""
+    if (number := decision.get("number", 1)) > 1:
+        erased = decision["erased"].to_bytes(2) + number.to_bytes(2)
     return thread_key + DECISION + len(decision["voices"]).to_bytes(2) + erased
+
+
+def entry_fact_key(thread_key: bytes, row_key: bytes, entry: Entry) -> bytes:
+    return thread_key + row_key + entry["erased"].to_bytes(4)
+
+
+def entry_key_in(fact_key: bytes, thread_key: bytes) -> bytes:
+    return fact_key[len(thread_key) : -4]
 
 
 def erasure_fact_key(author_hash: bytes) -> bytes:
@@ -483,6 +577,18 @@ def split_fact_value(value: bytes) -> tuple[int, bytes]:
     """Gives a stored fact's log offset and its content."""
     body = unwrap(value)
     return int.from_bytes(body[:8]), body[8:]
+
+
+def decision_key(number: int) -> bytes:
+    return DECISION_ROW + number.to_bytes(2)
+
+
+def change_key(number: int) -> bytes:
+    return CHANGE + number.to_bytes(4)
+
+
+def decided_terms_key(number: int) -> bytes:
+    return DECIDED_TERMS + number.to_bytes(4)
 
 
 def author_key(author_id: str) -> bytes:
@@ -512,8 +618,32 @@ def hash_of(author_id: str) -> bytes:
     return hasher.digest()
 
 
-def is_note(comment_id: str) -> bool:
-    return "\0" in comment_id and (comment_id.endswith(REFUSED) or comment_id.startswith(DEFERRED))
+def stand_in_for(author_id: str) -> str:
+    return ERASED_NAME + hash_of(author_id).hex()
+
+
+def unless_stand_in(name: str | None) -> str | None:
+    return None if name is None or name.startswith(ERASED_NAME) else name
+
+
+def kind_of(comment_id: str) -> str:
+    """Gives the kind of note that an id is of, or "" for a comment."""
+    if "\0" not in comment_id:
+        return ""
+    if comment_id.startswith(DEFERRED):
+        return DEFERRED
+    found = _note_in(comment_id)
+    return "" if not found else found[0] if found[2] else ARCHIVED
+
+
+def subject_of(comment_id: str) -> str:
+    """Gives the id of the comment that a note is about. A comment's own id is left as it is."""
+    found = _note_in(comment_id) if "\0" in comment_id else None
+    return comment_id[: found.start()] if found else comment_id
+
+
+def archived_id(comment_id: str, vote: int) -> str:
+    return f"{comment_id}{ARCHIVED}{vote:04}"
 
 
 def deferred_id(comment_id: str, logged_ms: int) -> str:
@@ -521,9 +651,14 @@ def deferred_id(comment_id: str, logged_ms: int) -> str:
     return f"{DEFERRED}{logged_ms}:{comment_id}"
 
 
+def split_deferred(note: str) -> tuple[str, int]:
+    logged_ms, _, comment_id = note.removeprefix(DEFERRED).partition(":")
+    return comment_id, int(logged_ms)
+
+
 def stored_id(comment_id: str) -> str:
     """Gives the id under which a sender's comment is stored, which is never that of a note."""
-    return comment_id.replace("\0", "\ufffd") if is_note(comment_id) else comment_id
+    return comment_id.replace("\0", "\ufffd") if kind_of(comment_id) else comment_id
 
 
 def comment_row(space: Workspace, comment_id: str) -> bytes:
@@ -536,9 +671,10 @@ def comment_in(row: bytes) -> Comment | None:
 
 
 def comment_at(space: Workspace, sort_key: str) -> Comment:
+    """Gives a comment as it counts."""
     comment = comment_in(comment_row(space, id_in(sort_key)))
     assert comment, "rows hold the sort keys of live comments alone"
-    return comment
+    return comment.as_ruled()
 
 
 def sort_key_of(created_us: int, comment_id: str) -> str:
@@ -560,6 +696,10 @@ def microseconds(time: datetime | int) -> int:
         return time * 1000
     since = time - _EPOCH  # whose own division is slow
     return (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
+
+
+def time_from(iso: str | None) -> int | None:
+    return None if iso is None else microseconds(datetime.fromisoformat(iso))
 
 
 def iso_time(time_us: int) -> str:

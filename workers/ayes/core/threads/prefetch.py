@@ -6,7 +6,7 @@ from ayes.core.state.encoding import length_prefixed
 from ayes.core.state.workspace import Workspace
 from ayes.core.threads import layout
 from ayes.core.threads.comments import Fact
-from ayes.core.threads.layout import COMMENT, ERASED, HEAD, SOURCE, Comment
+from ayes.core.threads.layout import COMMENT, ERASED, HEAD, READ, REFUSED, RULED, SOURCE, Comment
 from ayes.core.threads.store import ThreadStore
 
 
@@ -34,6 +34,8 @@ def prefetch_keys(store: ThreadStore, facts: list[Fact], has_erased: bool) -> It
             _add_rows_of(comment, space, keys, citers)
             if comment.stance and thread.terms.voters:
                 keys.append(prefix + layout.voter_key(comment.author_id))
+        if thread.head.rulings:
+            keys += [prefix + COMMENT + (fact.comment_id + kind).encode() for kind in (RULED, READ, REFUSED)]
         if thread.head.assents:
             keys.append(prefix + layout.assents_key(fact.comment_id))
     yield versions  # Few of them exist, so their order does not matter.

@@ -7,17 +7,18 @@ from ayes.core.rules import Rules
 from ayes.core.state.changes import Changes
 from ayes.core.state.job import NO_KEY, Job, Steps, Ticks
 from ayes.core.state.rows import KeyValue, Rows
-from ayes.core.threads import comments, erasure, layout, purge, recovery, voices
+from ayes.core.threads import comments, erasure, layout, purge, recovery, rulings, voices
 from ayes.core.threads.comments import Fact
 from ayes.core.threads.effects import Effects
 from ayes.core.threads.layout import RANK_BYTES, Author
 from ayes.core.threads.prefetch import prefetch_keys
 from ayes.core.threads.reads.lists import ThreadLists
 from ayes.core.threads.reads.queries import ThreadQueries
+from ayes.core.threads.record import archive
 from ayes.core.threads.thread import Thread
 from ayes.core.threads.vote import terms, transitions
 from ayes.core.threads.vote.terms import Update
-from ayes_schemas import ThreadClosed, ThreadDeleted, Topic
+from ayes_schemas import CommentRuled, ThreadClosed, ThreadDeleted, Topic
 from ayes_schemas.comments import AuthorDeleted, AuthorErased, CommentEvent, CommentResumed, ThreadRefresh
 from ayes_schemas.decoding import decode_comment_fields
 from ayes_schemas.refusals import CommentRefused, TermsRefused, notice_of
@@ -78,7 +79,7 @@ class ThreadProcessor:
             case Update():
                 update = erasure.without_erased_names(effects, event, offset)
                 return transitions.on_update(effects, thread, update, offset, log_time_ms)
-            case TermsRefused():
+            case TermsRefused() if event.number in (None, thread.head.decisions + 1):
                 transitions.on_refused_update(effects, thread, event.fields, offset, log_time_ms)
             case ThreadHeld():
                 transitions.on_held(effects, thread, offset, log_time_ms)
@@ -88,16 +89,21 @@ class ThreadProcessor:
                 pass  # It is being read again, and would take its rank and time from later comments.
             case CommentRefused() if fact := _note_of_refusal(thread, event):
                 return self._on_fact(thread, fact, offset, log_time_ms)
+            case CommentRuled() if fact := rulings.fact_of(event, thread.stored, log_time_ms):
+                return self._on_fact(thread, fact, offset, log_time_ms)
             case CommentResumed():
                 return self._resume(thread, event, offset, log_time_ms)
-            case AuthorErased() if erasure.postpone(effects, thread, event, offset, log_time_ms):
-                pass
-            case AuthorErased(comment_id=None):
-                return erasure.in_thread(effects, thread, event, offset, log_time_ms)
-            case AuthorErased() if erasure.drop_spent_note(effects, thread, event):
-                pass
-            case AuthorErased() if fact := erasure.in_comment(thread, event):
-                return self._on_fact(thread, fact, offset, log_time_ms, may_be_late=False)
+            case AuthorErased():
+                return self._erase(thread, event, offset, log_time_ms)
+        return None
+
+    def _erase(self, thread: Thread, event: AuthorErased, offset: int, now_ms: int) -> Steps | None:
+        if erasure.must_wait(thread, now_ms):
+            erasure.postpone(self._effects, thread, event, offset, now_ms)
+        elif event.comment_id is None:
+            return erasure.in_thread(self._effects, thread, event, offset, now_ms)
+        elif fact := erasure.in_comment(self._effects, thread, event):
+            return self._on_fact(thread, fact, offset, now_ms, may_be_late=False)
         return None
 
     def _on_fact(
@@ -126,6 +132,8 @@ class ThreadProcessor:
 
     def _record(self, thread: Thread, fact: Fact, stored: bytes, offset: int, now_ms: int) -> None:
         effects, comment, sources = self._effects, fact.comment, len(thread.touched)
+        if thread.head.decisions:
+            archive.keep_comment(effects, thread, fact, offset)
         beaten = thread.put(fact, stored, offset)
         effects.log_fact(
             layout.comment_fact_key(thread.key, fact.comment_id, fact.rank), offset, fact.content
@@ -134,7 +142,14 @@ class ThreadProcessor:
             effects.delete_fact(key)
         effects.extra_rows += max(len(thread.touched) - sources, len(comment.sources) if comment else 0)
         effects.publish(thread)
-        if beaten or thread.head.assents or not comment or comment.stance or comment.reason:
+        if (
+            beaten
+            or thread.head.assents
+            or not comment
+            or comment.stance
+            or comment.reason
+            or thread.head.rulings
+        ):
             effects.announce(thread)
             if thread.vote:
                 transitions.settle(effects, thread, thread.terms, offset, now_ms)
@@ -153,8 +168,7 @@ class ThreadProcessor:
             if transitions.must_wait(thread, fact, thread.stored(name), event.logged_at_ms):
                 return
             yield from self._on_fact(thread, fact, offset, now_ms, may_be_late=False) or ()
-            self._effects.delete_fact(*thread.remove(note, row))
-            self._effects.save(thread)
+            self._effects.drop_note(thread, note, row)
         elif thread.vote:
             transitions.settle(self._effects, thread, thread.terms, offset, now_ms)
 
@@ -202,8 +216,8 @@ def _note_of_refusal(thread: Thread, event: CommentRefused) -> Fact | None:
         created_us = earlier.created_us
     else:  # It must count as their latest word, and as one that was in time.
         latest = voices.last_comment(thread.space.view(layout.author_key(author_id), Author))
-        created_us = layout.time_in(latest) + 1 if latest else 0
-        created_us = min(created_us, thread.terms.closes_at or created_us)
+        created_us = max(layout.time_in(latest) + 1 if latest else 0, thread.terms.opens_at or 0)
+        created_us = min(created_us, thread.terms.deadline or created_us)
     return comments.fact_of_refusal(event, author_id, created_us, stored)
 
 

@@ -11,7 +11,8 @@ from ayes.core.threads.layout import (
     COMMENTED,
     DECISION_ROW,
     DELETION,
-    NAMED_IN_DECISION,
+    ENTRY,
+    NAMED_IN_ROW,
     NAMED_IN_TERMS,
     NO_TERMS,
     RANK_BYTES,
@@ -21,6 +22,7 @@ from ayes.core.threads.layout import (
     Head,
     Terms,
 )
+from ayes.core.threads.record import archive
 from ayes.core.threads.thread import Thread
 from ayes.core.threads.vote.decision import names_in
 
@@ -64,7 +66,7 @@ def purge(effects: Effects, thread: Thread) -> Steps:
         for fact_key in fact_keys:
             effects.delete_fact(fact_key)
         for author_id in names:
-            space.link(tag + layout.hash_of(author_id), False)
+            space.link(tag + layout.hash_of(author_id), False, key if tag == NAMED_IN_ROW else b"")
         space.drop(key)
         effects.save(thread)
         effects.extra_rows += 1
@@ -80,7 +82,13 @@ def note_purge(effects: Effects, thread: Thread) -> None:
 def _behind_row(thread: Thread, key: bytes, value: bytes) -> tuple[list[bytes], bytes, list[str]]:
     """Gives the keys of the facts that a row was made from, and the kind and authors of its links."""
     if key.startswith(COMMENT):
-        return [layout.comment_fact_key(thread.key, key[1:].decode(), value[:RANK_BYTES])], b"", []
+        name = key[1:].decode()
+        note = layout.comment_in(value) if layout.kind_of(name) else None
+        fact_key = layout.comment_fact_key(thread.key, name, value[:RANK_BYTES])
+        return [fact_key], NAMED_IN_ROW, note.names() if note else []
+    if key.startswith(ENTRY):
+        entry = orjson.loads(value)
+        return [layout.entry_fact_key(thread.key, key, entry)], NAMED_IN_ROW, [*archive.names_in(entry)]
     if key.startswith(AUTHOR):
         return [], COMMENTED, [key[1:].decode()]
     if key.startswith(VOTER):
@@ -89,7 +97,7 @@ def _behind_row(thread: Thread, key: bytes, value: bytes) -> tuple[list[bytes], 
         terms = Terms(*orjson.loads(value))
         fact_keys = [layout.terms_fact_key(thread.key, rank) for rank in terms.owners]
         return fact_keys, NAMED_IN_TERMS, [terms.proposer] if terms.proposer else []
-    if key == DECISION_ROW:
+    if key.startswith(DECISION_ROW):
         decision = orjson.loads(value)
-        return [layout.decision_fact_key(thread.key, decision)], NAMED_IN_DECISION, [*names_in(decision)]
+        return [layout.decision_fact_key(thread.key, decision)], NAMED_IN_ROW, [*names_in(decision)]
     return [], b"", []

@@ -11,7 +11,8 @@ from ayes.core.state.rows import KeyValue
 from ayes.core.threads import comments, erasure, layout, purge
 from ayes.core.threads.comments import Fact
 from ayes.core.threads.effects import Effects
-from ayes.core.threads.layout import COMMENT, DECISION_ROW, DELETION, ERASURE, RANK_BYTES, TERMS
+from ayes.core.threads.layout import COMMENT, DELETION, ENTRY, ERASURE, RANK_BYTES, TERMS
+from ayes.core.threads.record import archive
 from ayes.core.threads.thread import Thread
 from ayes.core.threads.vote import terms, transitions
 from ayes.core.threads.vote.terms import Update
@@ -47,6 +48,8 @@ def restore(effects: Effects, thread: Thread, facts: Iterable[KeyValue]) -> Step
             yield from _restore_update(
                 effects, thread, Update(thread.id, name.hex(), fields), offset, timed_at_ms
             )
+        elif kind == ENTRY:
+            archive.adopt(effects, thread, layout.entry_key_in(key, thread.key), orjson.loads(content))
         else:
             transitions.adopt_decision(effects, thread, content, offset)
         effects.save(thread)
@@ -67,7 +70,8 @@ def _restore_comment(effects: Effects, thread: Thread, key: bytes, fact: Fact, o
         effects.delete_fact(beaten)
     if fact.comment:
         effects.extra_rows += len(fact.comment.sources)
-        effects.erase_if_erased(thread, fact.comment.author_id)
+        for name in fact.comment.names():
+            effects.erase_if_erased(thread, name)
 
 
 def _restore_update(effects: Effects, thread: Thread, update: Update, offset: int, timed_at_ms: int) -> Steps:
@@ -115,5 +119,7 @@ def publish_again(effects: Effects, thread: Thread, event: ThreadRefresh) -> Non
     effects.publish(thread)
     if thread.head.deleted:
         purge.note_purge(effects, thread)
-    elif event.decision and (decision := thread.space.get(DECISION_ROW)):
-        effects.send(thread, decision)
+    elif event.decision:
+        for number in range(1, thread.head.decisions + 1):
+            if decision := thread.space.get(layout.decision_key(number)):
+                effects.send(thread, decision)

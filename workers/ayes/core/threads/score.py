@@ -7,7 +7,7 @@ from typing import Any, Final
 from ayes.core.rules import Rules
 from ayes.core.state import ordered
 from ayes.core.state.workspace import Workspace
-from ayes.core.threads.layout import GROUP, Ballot, Score, Tally, id_in
+from ayes.core.threads.layout import GROUP, MODEL, RULING, Ballot, Score, Tally, id_in, subject_of
 from ayes.core.threads.voices import VoiceChange
 from ayes_schemas.scores import Status
 
@@ -29,7 +29,9 @@ def apply(space: Workspace, score: Score, change: VoiceChange) -> None:
 def count(space: Workspace, score: Score, author_id: str, voice: Ballot, step: int) -> None:
     """Adds `step` voices like this one, or takes them back if it is below 0. Blocks must go one by one."""
     score.tally.count(voice.stance, voice.weight, step)
-    if voice.basis:
+    if voice.basis == MODEL:
+        score.modelled += step
+    elif voice.basis and voice.basis != RULING:
         score.inferred += step
     if voice.stance == "block":
         ordered.change(space, score.blockers, [voice.sort_key, author_id], step)
@@ -120,7 +122,7 @@ def earliest_blockers(space: Workspace, score: Score) -> list[dict[str, str]]:
 
 
 def blocker(sort_key: str, author_id: str) -> dict[str, str]:
-    return {"author_id": author_id, "comment_id": id_in(sort_key)}
+    return {"author_id": author_id, "comment_id": subject_of(id_in(sort_key))}
 
 
 def group_rows(score: Score) -> list[bytes]:

@@ -20,8 +20,11 @@ TERMS_WEIGHT = 3  # how many more places a thread with terms takes
 
 
 def linked_threads(rows: Rows, link: bytes, after: str | None = None) -> Iterator[str]:
-    """Gives the threads that have a link from an author or a source: shorter ids first, then in order."""
-    prefix, start = link + DETAIL, b"" if after is None else length_prefixed(after) + b"\0"
+    """Gives the threads that have a link from an author or a source: shorter ids first, then in order.
+
+    A thread comes once for each of its rows that has the link.
+    """
+    prefix, start = link + DETAIL, b"" if after is None else length_prefixed(after) + b"\xff"
     for key, _ in rows.scan(prefix, start):
         yield split_prefixed(key[len(prefix) :])[0]
 

@@ -11,7 +11,7 @@ from ayes.core.state.encoding import length_prefixed, to_json
 from ayes.core.state.job import Steps
 from ayes.core.state.rows import Rows
 from ayes.core.state.workspace import Workspace
-from ayes.core.threads import citations, layout, score, voices
+from ayes.core.threads import citations, layout, rulings, score, voices
 from ayes.core.threads.comments import Fact
 from ayes.core.threads.layout import (
     COMMENT,
@@ -19,9 +19,12 @@ from ayes.core.threads.layout import (
     DEFERRED,
     DETAIL,
     HEAD,
+    NAMED_IN_ROW,
     NO_TERMS,
     RANK_BYTES,
+    READ,
     REFUSED,
+    RULED,
     TERMS_ROW,
     Assents,
     Author,
@@ -61,7 +64,7 @@ class Thread:
     def is_known(self) -> bool:
         """Whether it has had an event that was not refused. Only such a thread has a score."""
         head = self.head
-        return bool(head.last_id or head.has_terms or head.deleted or head.decided)
+        return bool(head.last_id or head.has_terms or head.deleted or head.decisions)
 
     def flush(self, rows: dict[bytes, bytes | None]) -> None:
         """Adds the rows that have changed to `rows`, which must be stored before the thread is used again."""
@@ -80,18 +83,33 @@ class Thread:
         """Says whether an id is above all others. Most platforms' ids rise, so this spares most reads."""
         last_id = self.head.last_id
         longer = len(comment_id) - len(last_id)
-        return (longer > 0 or (longer == 0 and comment_id > last_id)) and not layout.is_note(comment_id)
+        return (longer > 0 or (longer == 0 and comment_id > last_id)) and not layout.kind_of(comment_id)
 
     def stored(self, comment_id: str) -> bytes:
         """Gives the rank and content of a comment's winning fact, or nothing."""
         return b"" if self.is_surely_new(comment_id) else layout.comment_row(self.space, comment_id)
 
     def loses(self, fact: Fact, stored: bytes) -> bool:
-        """Says whether a fact is outranked. A refusal must also outrank the version that was taken."""
+        """Says whether a fact is outranked, or is a note that its comment has made void."""
         if fact.rank <= stored[:RANK_BYTES]:
             return True
-        name = fact.comment_id
-        return name.endswith(REFUSED) and fact.rank <= self.stored(name.removesuffix(REFUSED))[:RANK_BYTES]
+        if "\0" not in (name := fact.comment_id):
+            return False
+        if name.endswith(REFUSED):
+            return fact.rank <= self.stored(name.removesuffix(REFUSED))[:RANK_BYTES]
+        return layout.kind_of(name) in (RULED, READ) and self._is_gone(layout.subject_of(name))
+
+    def _is_gone(self, comment_id: str) -> bool:
+        return rulings.is_gone(self.stored(comment_id) or self.stored(comment_id + REFUSED))
+
+    def decision(self, number: int) -> dict[str, Any] | None:
+        """Gives a vote's thread.decided, if it has one."""
+        row = self.space.get(layout.decision_key(number)) if 0 < number <= self.head.decisions else None
+        return orjson.loads(row) if row else None
+
+    def provenance(self, voice: Ballot) -> dict[str, Any]:
+        ruling = layout.comment_at(self.space, voice.sort_key).ruling if self.head.rulings else None
+        return rulings.provenance(voice.basis, ruling)
 
     def muting(self, parent_id: str) -> Reason | None:
         return self.space.view(layout.assents_key(parent_id), Assents).muted
@@ -112,12 +130,29 @@ class Thread:
         refusal = self.stored(name + REFUSED) if head.refusals or head.deferred else b""
         if refusal and refusal[:RANK_BYTES] < fact.rank:
             beaten += self.remove(name + REFUSED, refusal)
-        self.space.put(COMMENT + name.encode(), fact.rank + fact.content)
+        self.space.put(COMMENT + name.encode(), fact.row())
         if not stored and self.is_surely_new(name):
             head.last_id = name
         self._count(name, comment, 1)
+        if head.rulings or (comment and comment.ruling):
+            beaten += self._apply_rulings(name)
         if offset > head.revision:
             head.revision = offset
+        return beaten
+
+    def _apply_rulings(self, changed: str) -> list[bytes]:
+        """Counts a comment again if a change to it, or to one of its notes, gives it another ruling."""
+        subject, beaten = layout.subject_of(changed), []
+        if layout.kind_of(changed) not in ("", REFUSED, RULED, READ):
+            return []
+        for name in (subject + RULED, subject + READ) if self._is_gone(subject) else ():
+            if row := self.stored(name):
+                beaten += self.remove(name, row)
+        for name in (subject, subject + REFUSED):
+            if (row := rulings.ruled_row(name, self.stored)) != (stored := self.stored(name)):
+                self.remove(name, stored)
+                self.space.put(COMMENT + name.encode(), row)
+                self._count(name, layout.comment_in(row), 1)
         return beaten
 
     def remove(self, comment_id: str, stored: bytes) -> list[bytes]:
@@ -129,18 +164,21 @@ class Thread:
     def _count(self, comment_id: str, comment: Comment | None, step: int) -> None:
         """Adds a version of a comment to every total if `step` is 1, and takes it back if it is -1."""
         head, space = self.head, self.space
-        is_note = layout.is_note(comment_id)
-        is_deferred = is_note and comment_id.startswith(DEFERRED)
-        if is_note:
-            head.deferred += step * is_deferred
-            head.refusals += step * (not is_deferred)
+        if note := layout.kind_of(comment_id):
+            head.deferred += step * (note == DEFERRED)
+            head.refusals += step * (note == REFUSED)
+            head.rulings += step * (note in (RULED, READ))
         if comment is None:
             return
+        if note and note != REFUSED:
+            for name in comment.names():
+                space.link(NAMED_IN_ROW + layout.hash_of(name), step > 0, COMMENT + comment_id.encode())
+            return
+        comment = comment.as_ruled()
         author_id, sort_key = comment.author_id, sort_key_of(comment.created_us, comment_id)
         author = space.edit(key := layout.author_key(author_id), Author)
-        if not is_deferred:
-            self._count_voice(author_id, author, sort_key, comment, step)
-        if is_note:
+        self._count_voice(author_id, author, sort_key, comment, step)
+        if note:
             author.notes += step
         else:
             self._count_comment(author, sort_key, comment, step)
@@ -207,17 +245,18 @@ class Thread:
 
     def _muting_by(self, comment_id: str, fact: Fact | None = None) -> tuple[Reason | None, str | None]:
         """Gives `voices.muting_by` for a comment, as it is or as it will be once this fact is in place."""
-        row = self.stored(comment_id)
-        refusal = self.stored(comment_id + REFUSED) if self.head.refusals else b""
-        if fact and fact.comment_id == comment_id:
-            row = fact.rank + fact.content
-        elif fact and fact.comment_id == comment_id + REFUSED:
-            refusal = fact.rank
-        return voices.muting_by(row, is_refused=refusal[:RANK_BYTES] > row[:RANK_BYTES])
+
+        def stored(name: str) -> bytes:
+            return fact.row() if fact and fact.comment_id == name else self.stored(name)
+
+        if fact and (self.head.rulings or (fact.comment and fact.comment.ruling)):
+            return voices.muting_by(*[rulings.ruled_row(comment_id + kind, stored) for kind in ("", REFUSED)])
+        refusal = stored(comment_id + REFUSED) if fact or self.head.refusals else b""
+        return voices.muting_by(stored(comment_id), refusal)
 
     def recount_assents(self, fact: Fact) -> Steps | None:
         """Recounts the bare +1s under a comment, if this winning fact changes whether they count."""
-        parent_id = fact.comment_id.removesuffix(REFUSED)
+        parent_id = layout.subject_of(fact.comment_id)
         assents = self.space.view(layout.assents_key(parent_id), Assents)
         if not assents.replies:
             return None
@@ -278,7 +317,7 @@ class Thread:
         """Gives the fields of its thread.scored."""
         head, totals, tally = self.head, self.head.score, self.head.score.tally
         net = score.net(tally)
-        vote, needs = self.vote.summary() if self.vote else head.decided or (None, [])
+        vote, needs = self.vote.summary(head.decisions + 1) if self.vote else head.decided or (None, [])
         return {
             "type": "thread.scored",
             "thread_id": self.id,
@@ -293,10 +332,12 @@ class Thread:
             "comments": head.comments,
             "participants": head.participants,
             "inferred": totals.inferred,
+            "modelled": totals.modelled,
             "sources": head.sources,
             "sources_truncated": head.cut_comments > 0,
             "title": self.terms.title,
             "url": self.terms.url,
+            "proposal": self.terms.proposal,
             "last_comment_at": layout.iso_time(layout.time_in(head.timeline[-1])) if head.timeline else None,
             "groups_total": totals.groups_total,
             "bridging": score.bridging(totals),

@@ -12,7 +12,19 @@ from ayes.core.state import ordered
 from ayes.core.state.ordered import Ordered
 from ayes.core.state.workspace import Workspace
 from ayes.core.threads import layout
-from ayes.core.threads.layout import AUTHOR, END, FIELD, MARKER, OPINION, Author, Ballot, Comment
+from ayes.core.threads.layout import (
+    AUTHOR,
+    END,
+    FIELD,
+    MARKER,
+    MODEL,
+    OPINION,
+    RANK_BYTES,
+    RULING,
+    Author,
+    Ballot,
+    Comment,
+)
 from ayes_schemas.votes import Reason
 
 # Says why a bare +1 to the comment with this id does not count, or gives None if it does.
@@ -48,10 +60,13 @@ def ballot_at(space: Workspace, sort_key: str) -> Ballot:
 def replaces(earlier: Ballot, later: Ballot) -> bool:
     """Says whether an author's later ballot takes the place of their earlier one.
 
-    Text never lifts opposition that was given as a field, and an opinion never replaces a firmer voice.
+    Text never lifts opposition that was given as a field, and an opinion never replaces a firmer voice. A
+    model's reading replaces only another.
     """
-    if later.basis == FIELD:
+    if later.basis in (FIELD, RULING) or earlier.basis == MODEL:
         return True
+    if later.basis == MODEL:
+        return False
     if earlier.basis == FIELD and earlier.stance in ("oppose", "block"):
         return False
     return later.basis == MARKER or earlier.basis == OPINION or earlier.stance == "withdraw"
@@ -63,11 +78,13 @@ def voice_of(space: Workspace, author: Author, muting: Muting, before: str = END
     return None if voice is None or voice.stance == "withdraw" else voice
 
 
-def prevailing(space: Workspace, author: Author, muting: Muting, before: str) -> Ballot | None:
-    """Gives the same as `voice_of`, or the ballot that withdraws it."""
+def prevailing(
+    space: Workspace, author: Author, muting: Muting, before: str, since: str = ""
+) -> Ballot | None:
+    """Gives the same as `voice_of`, or the ballot that withdraws it. Ballots below `since` are left out."""
     winner = author.winner
-    if winner is not None and (winner.sort_key >= before or _is_muted(winner, muting)):
-        return _find_winner(space, author, muting, before)
+    if winner is not None and (not since <= winner.sort_key < before or _is_muted(winner, muting)):
+        return _find_winner(space, author, muting, before, since)
     return winner
 
 
@@ -91,7 +108,7 @@ def _add_ballot(space: Workspace, author: Author, ballot: Ballot) -> None:
         author.ballots, author.winner = None, ballot
         return
     is_latest = ballot.sort_key > last_ballot(author)
-    ordered.add(space, _ballots(author)[ballot.basis], ballot.sort_key)
+    ordered.add(space, _ballots(author, ballot.basis)[ballot.basis], ballot.sort_key)
     if not is_latest:
         _reconsider(space, author, ballot.sort_key)
     elif replaces(author.winner, ballot):
@@ -125,7 +142,7 @@ def next_ballot(space: Workspace, author: Author, start: str) -> str | None:
 
 def overruled_at(space: Workspace, author: Author, ballot: Ballot, muting: Muting) -> str:
     """Gives the sort key from which on a ballot cannot matter: a later one has its basis, or is a field."""
-    sets, end = _ballots(author) if author.winner else None, END
+    sets, end = _ballots(author, ballot.basis) if author.winner else None, END
     for basis in {FIELD, ballot.basis}:
         for key in ordered.ascending(space, sets[basis], ballot.sort_key + "\0") if sets else ():
             if basis == FIELD or not _is_muted(ballot_at(space, key), muting):
@@ -140,12 +157,18 @@ def all_authors(space: Workspace) -> Iterator[tuple[str, Author]]:
         yield name.decode(), Author(*orjson.loads(row))
 
 
-def muting_by(parent_row: bytes, is_refused: bool) -> tuple[Reason | None, str | None]:
+def muting_by(parent_row: bytes, refusal_row: bytes) -> tuple[Reason | None, str | None]:
     """Says why a bare +1 to a comment does not count. A parent that was never seen mutes nothing.
 
     If the parent is only a bare +1 itself, it gives the comment above, which then has the answer.
     """
     parent = layout.comment_in(parent_row)
+    if is_refused := refusal_row[:RANK_BYTES] > parent_row[:RANK_BYTES]:
+        refusal = layout.comment_in(refusal_row)
+        if refusal and refusal.ruling:
+            parent, is_refused = refusal, False
+    if parent and parent.ruling and not parent.ruling.model:
+        parent = parent.as_ruled()
     if parent and parent.objects:
         return "under_an_objection", None
     if is_refused or (parent.is_doubtful if parent else bool(parent_row)):
@@ -157,11 +180,13 @@ def _is_muted(ballot: Ballot, muting: Muting) -> bool:
     return ballot.seconds is not None and muting(ballot.seconds) is not None
 
 
-def _ballots(author: Author) -> list[Ordered]:
+def _ballots(author: Author, basis: int = FIELD) -> list[Ordered]:
+    """Gives the sort keys of the author's ballots, in one set for each basis up to this one at least."""
     if author.ballots is None:
-        author.ballots = [[], [], []]
-        if only := author.winner:
-            author.ballots[only.basis].append(only.sort_key)
+        only = author.winner
+        author.ballots = [[] for _ in range(only.basis)] + [[only.sort_key]] if only else []
+    while len(author.ballots) <= basis:
+        author.ballots.append([])
     return author.ballots
 
 
@@ -172,10 +197,14 @@ def _reconsider(space: Workspace, author: Author, changed: str) -> None:
         author.winner = _find_winner(space, author, lambda parent: None, END)
 
 
-def _find_winner(space: Workspace, author: Author, muting: Muting, before: str) -> Ballot | None:
+def _find_winner(
+    space: Workspace, author: Author, muting: Muting, before: str, since: str = ""
+) -> Ballot | None:
     latest = []  # Only the latest ballot of each basis can prevail.
     for keys in filter(None, _ballots(author)):
         for key in ordered.descending(space, keys, before):
+            if key < since:
+                break
             ballot = ballot_at(space, key)
             if not _is_muted(ballot, muting):
                 latest.append(ballot)

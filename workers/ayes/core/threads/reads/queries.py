@@ -9,18 +9,19 @@ import orjson
 from ayes.core.state import ordered
 from ayes.core.state.encoding import split_prefixed
 from ayes.core.state.job import NotReady
-from ayes.core.threads import citations, score
+from ayes.core.threads import citations, layout, score
 from ayes.core.threads.citations import Rank, Side, all_rows, ranked_rows
 from ayes.core.threads.effects import Effects
-from ayes.core.threads.layout import AUTHOR, DECISION_ROW, HEAD, Author, Totals, author_key, id_in, iso_time
+from ayes.core.threads.layout import AUTHOR, HEAD, Author, Totals, author_key, id_in, iso_time
 from ayes.core.threads.reads import indexing, voice_index
 from ayes.core.threads.reads.history import History
+from ayes.core.threads.record.events import Position, Record
 from ayes.core.threads.store import stored_totals
 from ayes.core.threads.thread import Thread
 from ayes.core.threads.voices import voice_of
 from ayes.core.threads.vote.decision import RollCall, uncounted
 from ayes.core.threads.vote.rule import Rule, rule_in_words
-from ayes.core.threads.vote.terms import ERASED_NAME, stamps
+from ayes.core.threads.vote.terms import stamps
 from ayes_schemas.votes import ReadFrom, Standing
 
 Json = dict[str, Any]
@@ -36,6 +37,10 @@ class VoiceRow(TypedDict):
     group: str | None
     inferred: bool
     read_from: ReadFrom
+    by: str | None
+    reason: str | None
+    model: str | None
+    confidence: float | None
     draft: str | None
     standing: Standing | None
 
@@ -168,7 +173,7 @@ class ThreadQueries:
             roll_call = RollCall(thread, thread.vote)
             for _ in islice(roll_call.steps(), most_authors):
                 pass
-            view: Json = roll_call.as_json() | {"cause": None}
+            view: Json = roll_call.as_json() | {"cause": None, "by": None, "reason": None}
         elif view := self.decision(thread_id) or {}:
             del view["type"], view["id"], view["result"]
         else:
@@ -176,7 +181,7 @@ class ThreadQueries:
         terms = thread.terms
         return view | {
             "rule_in_words": rule_in_words(Rule(**view["rule"])),
-            "proposer": None if (terms.proposer or "").startswith(ERASED_NAME) else terms.proposer,
+            "proposer": layout.unless_stand_in(terms.proposer),
             "binding_groups": terms.binding_groups or [],
             "hold": bool(terms.hold),
             "draft_since": None if terms.draft_since is None else iso_time(terms.draft_since),
@@ -184,9 +189,22 @@ class ThreadQueries:
         }
 
     def decision(self, thread_id: str) -> Json | None:
-        """Returns the thread's ThreadDecided, or None if its vote has not ended."""
+        """Returns the ThreadDecided of the thread's present vote, or None if that has not ended."""
         thread = Thread(self._rows, thread_id)
-        return orjson.loads(thread.space.get(DECISION_ROW) or b"null") if thread.head.decided else None
+        return thread.decision(thread.head.decisions) if thread.head.decided else None
+
+    def decisions(self, thread_id: str, after: int | None = None) -> Iterator[tuple[int, Json | None]]:
+        """Yields each vote's ThreadDecided after its number, earliest first."""
+        thread = Thread(self._rows, thread_id)
+        for number in range(max(after or 0, 0) + 1, thread.head.decisions + 1):
+            yield number, thread.decision(number)
+
+    def record(self, thread_id: str, after: Position | None = None) -> Iterator[tuple[Position, list[Json]]]:
+        """Yields the thread's record: groups of input events, each after its position."""
+        return Record(Thread(self._rows, thread_id)).events(after)
+
+    def decided_votes(self, thread_id: str) -> int:
+        return Thread(self._rows, thread_id).head.decisions
 
     def is_known(self, thread_id: str) -> bool:
         """Tells whether any event has named the thread."""
@@ -202,14 +220,19 @@ class ThreadQueries:
 def _voice(thread: Thread, author_id: str, author: Author) -> VoiceRow | None:
     if not (voice := voice_of(thread.space, author, thread.muting)):
         return None
+    source = thread.provenance(voice)
     return {
         "author_id": author_id,
         "stance": voice.stance,
-        "comment_id": id_in(voice.sort_key),
+        "comment_id": layout.subject_of(id_in(voice.sort_key)),
         "weight": voice.weight / 1000,
         "group": voice.group,
-        "inferred": bool(voice.basis),
-        "read_from": "text" if voice.basis else "field",
+        "inferred": source["read_from"] == "text",
+        "read_from": source["read_from"],
+        "by": source["by"],
+        "reason": source["reason"],
+        "model": source["model"],
+        "confidence": source["confidence"],
         "draft": voice.draft,
         "standing": thread.standing(author_id, author, voice),
     }

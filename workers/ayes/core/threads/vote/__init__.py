@@ -17,15 +17,14 @@
     waiting    it hangs on an unclear voice, a refused update,    never
                or a missing list of voters
     closing    thread.closed has been logged                      at once
-    decided    for good
+    decided    for good. A later `opens_at` starts the next vote.
 
 A timer decides nothing. Once every partition has been read up to that moment, it appends a tick to the log.
 The tick decides the vote if that timer is still the vote's own. So no event that Kafka acknowledged earlier
 is missed, wherever it was sent.
 
 The broker's clock ends the vote, however late Ayes reads the log. From then until the decision, a change of
-terms is refused, and a comment is deferred. A waiting vote still takes what it
-waits for.
+terms is refused, and a comment or a ruling is deferred. A waiting vote still takes what it waits for.
 
     terms.py         merges the updates of the terms
     rule.py          says whether a count passes

@@ -7,10 +7,22 @@ from typing import Any, Final, Literal
 from ayes.core.state import ordered
 from ayes.core.state.workspace import Workspace
 from ayes.core.threads import layout, voices
-from ayes.core.threads.layout import END, OPINION, Author, Ballot, Count, Terms, iso_time, sort_key_of
+from ayes.core.threads.layout import (
+    END,
+    ERASED_NAME,
+    MODEL,
+    OPINION,
+    Author,
+    Ballot,
+    Count,
+    Terms,
+    iso_time,
+    sort_key_of,
+    stand_in_for,
+)
 from ayes.core.threads.voices import Muting, VoiceChange
 from ayes.core.threads.vote.rule import A_LIST_OF_VOTERS, Rule, has_share, shortfall_in_words, shortfalls
-from ayes.core.threads.vote.terms import ERASED_NAME, is_same_draft, owner_of, spellings_of, stand_in_for
+from ayes.core.threads.vote.terms import is_same_draft, owner_of, spellings_of
 from ayes_schemas.scores import Requirement
 from ayes_schemas.votes import Reason, Standing
 
@@ -22,16 +34,15 @@ NAMES_IN_NEEDS: Final = 10
 class Vote:
     """A vote under terms that have a rule."""
 
-    __slots__ = ("before", "count", "excluded", "has_list", "lacks_list", "rule", "space", "terms", "voters")
-
     def __init__(self, space: Workspace, terms: Terms, count: Count) -> None:
         self.space, self.terms, self.count = space, terms, count
         self.rule = Rule(*(terms.rule or ()))
         self.excluded = None if self.rule.proposer_counts else terms.proposer
         self.has_list = terms.voters is not None or terms.binding_groups is not None
         self.lacks_list = self.rule.needs_voters and not self.has_list and not owner_of(terms, "voters")
-        # The ballots whose sort keys are below this were cast in time.
-        self.before = END if terms.closes_at is None else sort_key_of(terms.closes_at + 1, "")
+        # The ballots that were cast in time have sort keys from the first of these, and below the second.
+        self.since = "" if terms.opens_at is None else sort_key_of(terms.opens_at, "")
+        self.before = END if terms.deadline is None else sort_key_of(terms.deadline + 1, "")
         self.voters: Mapping[str, list[str]] | None = None  # stands in for the rows while they are replaced
 
     def counts_alike(self, other: "Vote") -> bool:
@@ -40,7 +51,7 @@ class Vote:
             (v.before, v.excluded, v.lacks_list, v.terms.draft, v.terms.draft_since, v.terms.binding_groups)
             for v in (self, other)
         ]
-        return mine == theirs
+        return mine == theirs and self.since == other.since
 
     def is_listed(self, author_id: str, ballot: Ballot) -> bool:
         if not self.terms.voters:
@@ -57,30 +68,31 @@ class Vote:
         if word and word.doubt and self.before != END:
             # Someone who is unclear may still say what they meant after the deadline.
             later = self._latest_word(author, muting, END)
-            if later and not later.doubt and later.sort_key >= self.before:
+            if later and not later.doubt and later.basis != MODEL and later.sort_key >= self.before:
                 word = later
         return None if word is None or word.stance == "withdraw" else word
 
     def _latest_word(self, author: Author, muting: Muting, before: str) -> Ballot | None:
         space, word = self.space, author.winner
-        if word and (word.seconds or word.sort_key >= before):
+        if word and (word.seconds or not self.since <= word.sort_key < before):
 
             def by_objections(parent_id: str) -> Reason | None:
                 return "under_an_objection" if muting(parent_id) == "under_an_objection" else None
 
-            word = voices.prevailing(space, author, by_objections, before)
-        if author.doubts and (key := next(ordered.descending(space, author.doubts, before), None)):
+            word = voices.prevailing(space, author, by_objections, before, self.since)
+        if author.doubts and (key := next(ordered.descending(space, author.doubts, before), "")) > self.since:
             comment = layout.comment_at(space, key)
             doubtful = voices.ballot_of(key, comment)
-            if not word or word.basis == OPINION or (key > word.sort_key and voices.replaces(word, doubtful)):
+            is_weak = not word or word.basis in (OPINION, MODEL)
+            if is_weak or (word and key > word.sort_key and voices.replaces(word, doubtful)):
                 return self._unclear(doubtful, comment.reason, word)
-        if word is None:
-            return None
+        if word is None or word.basis == MODEL:
+            return word
         if word.seconds and (reason := muting(word.seconds)):
-            return self._unclear(word, reason, voices.voice_of(space, author, muting, before))
+            return self._unclear(word, reason, voices.prevailing(space, author, muting, before, self.since))
         if word.stance in ("oppose", "block"):
             return self._unclear(word, "unverified", None) if word.unverified and not self.has_list else word
-        closes_at = self.terms.closes_at
+        closes_at = self.terms.deadline
         if (
             closes_at is not None
             and word.sort_key < self.before
@@ -91,7 +103,8 @@ class Vote:
 
     def _unclear(self, word: Ballot, reason: Reason | None, earlier: Ballot | None) -> Ballot:
         """Gives the worst that a word may have meant. It binds if the voice that it replaces would."""
-        earlier = earlier or word
+        if not earlier or earlier.basis == MODEL:
+            earlier = word
         unclear = Ballot(
             word.sort_key,
             "block" if "block" in (word.stance, earlier.stance) else "oppose",
@@ -107,6 +120,8 @@ class Vote:
     def _standing(self, author_id: str, word: Ballot, is_listed: bool) -> Standing | None:
         """Gives the standing of an author's word. An unclear word that could not bind has none."""
         terms = self.terms
+        if word.basis == MODEL:
+            return "advisory"
         if word.stance == "support" and self._is_stale(word):
             return "stale"
         if self.has_list:
@@ -132,12 +147,11 @@ class Vote:
         """Gives the standing that a list of voices shows beside the author's present voice."""
         word = self.cast_by(author, muting)
         standing = self.standing_of(author_id, word)
-        if (
-            standing != "unclear"
-            and voice.sort_key >= self.before
-            and not (word and word.sort_key == voice.sort_key)
-        ):
-            return "late"
+        if standing != "unclear" and not (word and word.sort_key == voice.sort_key):
+            if voice.sort_key >= self.before:
+                return "late"
+            if voice.sort_key < self.since:
+                return "earlier"
         return standing or "advisory"
 
     def apply(self, change: VoiceChange) -> None:
@@ -216,13 +230,15 @@ class Vote:
         """Gives how many listed voters have neither a binding nor an unclear voice."""
         return None if self.count.voters is None else max(0, self.count.voters - self.count.voters_heard)
 
-    def summary(self) -> tuple[dict[str, Any], list[str]]:
+    def summary(self, number: int) -> tuple[dict[str, Any], list[str]]:
         """Gives a score's `vote` and `needs`."""
-        count, closes_at, unmet = self.count, self.terms.closes_at, self.unmet()
+        count, opens_at, closes_at, unmet = self.count, self.terms.opens_at, self.terms.deadline, self.unmet()
         vote = {
+            "number": number,
             "passing": not unmet,
             "unmet": [*unmet],
             "result": None,
+            "opens_at": None if opens_at is None else iso_time(opens_at),
             "closes_at": None if closes_at is None else iso_time(closes_at),
             "binding": count.binding.voices(),
             "advisory": count.advisory.voices(),
@@ -231,7 +247,7 @@ class Vote:
             "awaited": self.awaited(),
             "everyone_binds": not (self.has_list or self.lacks_list),
         }
-        return vote, [self._in_words(part, number) for part, number in unmet.items()]
+        return vote, [self._in_words(part, missing) for part, missing in unmet.items()]
 
     def _in_words(self, part: Requirement, number: int) -> str:
         if part == "voters":

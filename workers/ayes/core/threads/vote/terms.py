@@ -1,7 +1,7 @@
 """Merges a thread's updates into its terms. Each field belongs to the highest update that sets it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,7 +15,6 @@ from ayes.core.threads.layout import (
     TERMS_RANK,
     VOTER,
     Terms,
-    hash_of,
     iso_time,
     microseconds,
     next_rank,
@@ -27,10 +26,10 @@ from ayes_schemas.vote_rules import PRESETS_THAT_NEED_VOTERS
 # The order is part of an update's hash, and so of its stored rank.
 FIELDS = (
     *("title", "url", "proposer", "draft", "voters", "binding_groups", "closes_at", "rule", "hold"),
-    *("draft_since", "work_in_progress", "withdrawn"),
+    *("draft_since", "work_in_progress", "withdrawn", "opens_at", "proposal"),
 )
-LABELS = {"title", "url"}  # which cannot change a result
-ERASED_NAME = "\0erased"  # starts what stands in for an erased author among the voters, or as the proposer
+LABELS = {"title", "url", "proposal"}  # which cannot change a result
+TIMES = ("opens_at", "closes_at", "draft_since")
 
 _STAMP_DIGITS = 32  # of a rank in hex: its version and its time
 _is_hash = re.compile("(?=.*[a-f]|.{40})[0-9a-f]{6,}").fullmatch
@@ -42,6 +41,9 @@ class Update(NamedTuple):
     thread_id: str
     rank: str
     fields: dict[str, Any]
+    by: str | None = None
+    reason: str | None = None
+    routine: bool = False
 
 
 def update_of(event: ThreadUpdated) -> Update:
@@ -52,19 +54,25 @@ def update_of(event: ThreadUpdated) -> Update:
         fields["voters"] = None if event.voters == "everyone" else sorted(set(event.voters))
     if event.binding_groups:
         fields["binding_groups"] = sorted(set(event.binding_groups))
-    for name in ("closes_at", "draft_since"):
+    for name in TIMES:
         if fields.get(name):
             fields[name] = microseconds(fields[name])
     if event.rule:
         needs_voters = event.rule.preset in PRESETS_THAT_NEED_VOTERS
         fields["rule"] = [*event.rule.whole().model_dump().values(), *[True] * needs_voters]
     updated = 0 if event.updated_at is None else microseconds(event.updated_at)
-    return _ranked(event.thread_id, event.version or 0, updated, fields)
+    update = _ranked(event.thread_id, event.version or 0, updated, fields)
+    return update._replace(by=event.by, reason=event.reason, routine=bool(event.routine))
 
 
 def own_update(thread_id: str, offset: int, **fields: Any) -> Update:
     """Makes an update of the fields that Ayes sets itself. The latest in the log wins."""
     return _ranked(thread_id, offset, 0, fields)
+
+
+def fresh_start(thread_id: str, offset: int) -> Update:
+    """Makes the update that clears Ayes's own fields for the next vote. It loses to others of its offset."""
+    return _ranked(thread_id, offset, -1, dict.fromkeys(("refused", "closed", "state", "erasing")))
 
 
 def overriding(terms: Terms, thread_id: str, name: str, value: Any) -> Update:
@@ -79,8 +87,14 @@ def _ranked(thread_id: str, version: int, updated_us: int, fields: dict[str, Any
     return Update(thread_id, rank.hex(), fields)
 
 
-def stand_in_for(author_id: str) -> str:
-    return ERASED_NAME + hash_of(author_id).hex()
+def renamed(fields: dict[str, Any], shown: Callable[[str], str]) -> dict[str, Any]:
+    """Gives an update's fields with each author's name as `shown` has it."""
+    named: dict[str, Any] = {}
+    if fields.get("voters"):
+        named["voters"] = sorted(set(map(shown, fields["voters"])))
+    if fields.get("proposer"):
+        named["proposer"] = shown(fields["proposer"])
+    return fields | named
 
 
 def stamp_in(rank: str) -> tuple[int, int]:

@@ -20,9 +20,9 @@ _STAMP_BYTES = 16  # the time, and the offset of the terms
 
 def deadline_ms(terms: Terms) -> int | None:
     """Gives the last moment at which an event is in time for the deadline, unless that is on hold."""
-    if terms.closes_at is None or terms.hold:
+    if (deadline := terms.deadline) is None or terms.hold:
         return None
-    return max(terms.closes_at // 1000, terms.timed_at_ms, 0) + GRACE_MS
+    return max(deadline // 1000, terms.timed_at_ms, 0) + GRACE_MS
 
 
 def is_late(terms: Terms, log_time_ms: int) -> bool:

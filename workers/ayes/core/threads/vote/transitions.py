@@ -6,7 +6,6 @@ the last of an event's long steps, since a score may be published between any tw
 """
 
 from collections import deque
-from collections.abc import Iterable
 from typing import Any
 
 import orjson
@@ -19,50 +18,67 @@ from ayes.core.threads.comments import Fact
 from ayes.core.threads.effects import Effects
 from ayes.core.threads.layout import (
     COMMENT,
-    DECISION_ROW,
     DEFERRED,
-    NAMED_IN_DECISION,
-    NAMED_IN_TERMS,
+    READ,
     REFUSED,
+    RULED,
     TERMS_ROW,
     Assents,
     Author,
     Count,
+    Entry,
     Terms,
-    hash_of,
 )
+from ayes.core.threads.record import archive
 from ayes.core.threads.thread import Thread
 from ayes.core.threads.vote import decision, terms, timers
 from ayes.core.threads.vote.count import Recount, Vote
 from ayes.core.threads.vote.terms import LABELS, Update
-from ayes_schemas import BadEvent, ThreadClosed
+from ayes_schemas import BadEvent, ThreadClosed, limits
 from ayes_schemas.comments import CommentResumed
 from ayes_schemas.terms import ThreadTicked
 from ayes_schemas.votes import Ending
 
 _ROWS_PER_UPDATE = 40  # Terms and their outputs take about as much memory until they are committed.
 _NAMING = {"voters", "proposer"}
-_DECISIVE = {"rule", "voters", "binding_groups", "closes_at"}
+_DECISIVE = {"rule", "voters", "binding_groups", "opens_at", "closes_at"}
+_NOT_RECORDED = LABELS | {"hold", "work_in_progress"}
 
 
 def on_update(effects: Effects, thread: Thread, update: Update, offset: int, now_ms: int) -> Steps:
     """Takes a thread.updated. Raises BadEvent if it is too late, and PartlyRefused for a conflict."""
     space, present, vote = thread.space, thread.terms, thread.vote
     update = terms.with_draft_since(present, update, _now_us(thread, now_ms))
-    won = terms.fields_won(present, update)
+    changed = terms.fields_changed(space, present, terms.fields_won(present, update))
+    if latest := thread.decision(thread.head.decisions):
+        _check_after_a_decision(thread, update, changed, latest)
     is_late = vote is not None and timers.is_late(present, now_ms)
     awaits_terms = vote and (present.refused is not None or vote.lacks_list) and not present.closed
-    changed = (
-        [name for name in terms.fields_changed(space, present, won) if name not in LABELS] if is_late else []
-    )
-    if changed and not awaits_terms:
-        raise BadEvent("conflict", f"{', '.join(changed)}: the vote had ended when this was logged")
+    if is_late and not awaits_terms and (too_late := [name for name in changed if name not in LABELS]):
+        if not update.routine or "opens_at" in too_late:
+            raise BadEvent("conflict", f"{', '.join(too_late)}: the vote had ended when this was logged")
+        labels = {name: value for name, value in update.fields.items() if name in LABELS}
+        update, changed = update._replace(fields=labels), []
     clashing = terms.conflicts(space, present, update)
-    steps = _take_update(effects, thread, update, [] if is_late else clashing, offset, now_ms)
+    steps = _take_update(effects, thread, update, changed, [] if is_late else clashing, offset, now_ms)
     if clashing:
         reason = "another update with the same version and updated_at has another value. Raise the version."
         raise PartlyRefused("conflict", f"{', '.join(clashing)}: {reason}", steps)
     return steps
+
+
+def _check_after_a_decision(
+    thread: Thread, update: Update, changed: list[str], latest: dict[str, Any]
+) -> None:
+    """Raises BadEvent if an update would change a decided vote, and does not start the next."""
+    number = thread.head.decisions
+    opens_at = update.fields["opens_at"] if "opens_at" in changed else thread.terms.opens_at
+    if decision.opens_after(opens_at, latest):
+        if number == limits.VOTES_PER_THREAD:
+            raise BadEvent("conflict", f"opens_at: a thread may have at most {number:,} votes")
+    elif not (update.routine and thread.head.decided) and (names := sorted(_DECISIVE.intersection(changed))):
+        advice = "To vote again, send an opens_at that is later than that vote's, with the new terms."
+        raise BadEvent("conflict", f"{', '.join(names)}: vote {number} is decided. {advice}")
 
 
 def _now_us(thread: Thread, now_ms: int) -> int:
@@ -73,13 +89,27 @@ def _now_us(thread: Thread, now_ms: int) -> int:
 
 
 def _take_update(
-    effects: Effects, thread: Thread, update: Update, clashing: list[str], offset: int, now_ms: int
+    effects: Effects,
+    thread: Thread,
+    update: Update,
+    changed: list[str],
+    clashing: list[str],
+    offset: int,
+    now_ms: int,
 ) -> Steps:
-    before, is_repeat = thread.terms, offset == thread.head.revision
+    before, is_repeat, was_decided = thread.terms, offset == thread.head.revision, thread.head.decided
     if won := terms.fields_won(before, update):
-        timing = {name: won[name] for name in won.keys() & {"closes_at", "hold"}}
-        is_timed_anew = not thread.vote or terms.fields_changed(thread.space, before, timing)
+        is_timed_anew = not thread.vote or not {"opens_at", "closes_at", "hold"}.isdisjoint(changed)
         yield from adopt(effects, thread, update, offset, now_ms if is_timed_anew else before.timed_at_ms)
+    if recorded := {name: won[name] for name in changed if name not in _NOT_RECORDED}:
+        version, time_us, fields = archive.update_in_entry(thread, update.rank, recorded)
+        # The winner of a tie gets a later time, so that it wins again when the record is read.
+        updates = [[version, time_us + bool(clashing) * thread.head.changes, fields]]
+        archive.keep_change(
+            effects, thread, archive.new_entry(thread, offset, updates, update.by, update.reason)
+        )
+    if was_decided and not thread.head.decided:
+        _take_own(effects, thread, terms.fresh_start(thread.id, offset), offset)
     # This fact goes first: once the update's own is stored, the conflict can no longer be seen.
     if refused := [name for name in clashing if name not in LABELS and thread.vote]:
         set_own_terms(effects, thread, offset, refused=refused)
@@ -98,9 +128,8 @@ def _makes_good(update: Update, present: Terms, offset: int) -> bool:
     """Says whether an update stands in for a refused one. A connector's routine update does not."""
     if terms.stamp_in(terms.owner_of(present, "refused") or "")[0] == offset:
         return False  # It is the update that was refused.
-    return terms.stamp_in(update.rank)[0] > 0 or not update.fields.keys().isdisjoint(
-        present.refused or _DECISIVE
-    )
+    sets_the_same = not update.fields.keys().isdisjoint(present.refused or _DECISIVE)
+    return not update.routine and (terms.stamp_in(update.rank)[0] > 0 or sets_the_same)
 
 
 def on_refused_update(effects: Effects, thread: Thread, fields: list[str], offset: int, now_ms: int) -> None:
@@ -118,9 +147,7 @@ def on_held(effects: Effects, thread: Thread, offset: int, now_ms: int) -> None:
     if thread.head.decided:
         return
     if not before.hold:
-        update = terms.overriding(before, thread.id, "hold", True)
-        deque(adopt(effects, thread, update, offset, before.timed_at_ms), 0)
-        log_update(effects, thread, update.rank, before)
+        _take_own(effects, thread, terms.overriding(before, thread.id, "hold", True), offset)
     if before.closed:
         set_own_terms(effects, thread, offset, closed=None)
     resume_deferred(effects, thread)
@@ -129,16 +156,22 @@ def on_held(effects: Effects, thread: Thread, offset: int, now_ms: int) -> None:
 
 def on_close(effects: Effects, thread: Thread, event: ThreadClosed, offset: int, now_ms: int) -> Steps | None:
     """Ends the vote. It is decided once every partition has been read up to this moment."""
-    before = thread.terms
-    if thread.head.decided:
+    before, head, cancelled = thread.terms, thread.head, bool(event.cancelled)
+    number = head.decisions + (not head.decided) if event.number is None else event.number
+    if 0 < number <= head.decisions:
         return None
-    if not thread.vote:
+    if not before.rule:
         raise BadEvent("conflict", "thread_id: the thread has no rule, and so no vote to close")
-    # With no broker there is no other partition to wait for, and no voice can change a cancellation.
-    if not now_ms or (event.cancelled and not timers.is_late(before, now_ms)):
-        return _decide(effects, thread, offset, "closed", bool(event.cancelled))
+    if not thread.vote or number != head.decisions + 1:
+        raise BadEvent("conflict", f"number: vote {number} has not been opened")
+    closing = archive.new_entry(thread, offset, [], event.by, event.reason)
+    # No other partition is awaited with no broker, or by a record. No voice can change a cancellation.
+    if not now_ms or event.cause or (cancelled and not timers.is_late(before, now_ms)):
+        closing = archive.renamed(closing, effects.shown_at(offset))
+        return _decide(effects, thread, offset, event.cause or "closed", cancelled, closing)
     if not before.closed:
-        set_own_terms(effects, thread, offset, closed=[now_ms, bool(event.cancelled)])
+        entry = archive.keep_change(effects, thread, closing) if event.by or event.reason else 0
+        set_own_terms(effects, thread, offset, closed=[now_ms, cancelled, entry])
     settle(effects, thread, before, offset, now_ms)
     return None
 
@@ -160,7 +193,8 @@ def on_tick(effects: Effects, thread: Thread, tick: ThreadTicked, offset: int, n
         if deadline_came_first and not vote.is_in_doubt(vote.unmet()):
             return _decide(effects, thread, offset, "deadline")
         if present.closed:
-            return _decide(effects, thread, offset, "closed", present.closed[1])
+            closing = archive.entry_at(thread, layout.change_key(present.closed[2]))
+            return _decide(effects, thread, offset, "closed", present.closed[1], closing)
         return _decide(effects, thread, offset, "early")
     return None
 
@@ -182,34 +216,45 @@ def must_wait(thread: Thread, fact: Fact, stored: bytes, logged_ms: int) -> bool
     vote, name, comment = thread.vote, fact.comment_id, fact.comment
     if not vote or not timers.is_late(thread.terms, logged_ms) or thread.loses(fact, stored):
         return False
+    if layout.kind_of(name) == READ:
+        return False  # It cannot change the result.
     if vote.state() != "waiting":
         return True
+    if layout.kind_of(name) == RULED:
+        subject = layout.subject_of(name)
+        ruled = layout.comment_in(max(thread.stored(subject), thread.stored(subject + REFUSED)))
+        return not (ruled and _is_unclear(thread, vote, ruled.author_id))
     # This may last for days, so the score takes what the vote waits for, and what cannot change its count.
     authors = {version.author_id for version in (comment, layout.comment_in(stored)) if version}
-    if len(authors) == 1 and (thread.stored(name + REFUSED) or (comment and comment.is_clear)):
-        author = thread.space.view(layout.author_key(author_id := authors.pop()), Author)
-        if vote.standing_of(author_id, vote.cast_by(author, thread.muting)) == "unclear":
-            return False
+    may_mend = len(authors) == 1 and (thread.stored(name + REFUSED) or (comment and comment.is_clear))
+    if may_mend and _is_unclear(thread, vote, authors.pop()):
+        return False
     has_assents = thread.space.view(layout.assents_key(name.removesuffix(REFUSED)), Assents).replies
     return (
         bool(stored or has_assents) or not comment or layout.sort_key_of(comment.created_us, "") < vote.before
     )
 
 
+def _is_unclear(thread: Thread, vote: Vote, author_id: str) -> bool:
+    author = thread.space.view(layout.author_key(author_id), Author)
+    return vote.standing_of(author_id, vote.cast_by(author, thread.muting)) == "unclear"
+
+
 def resume_deferred(effects: Effects, thread: Thread) -> None:
     """Appends a record for each deferred fact and erasure, so that it is judged again at its own offset."""
     for name, _ in thread.space.each(COMMENT + DEFERRED.encode()) if thread.head.deferred else ():
-        logged_ms, _, comment_id = name.decode().partition(":")
-        effects.append(
-            CommentResumed(thread_id=thread.id, comment_id=comment_id, logged_at_ms=int(logged_ms))
-        )
+        comment_id, logged_ms = layout.split_deferred(name.decode())
+        effects.append(CommentResumed(thread_id=thread.id, comment_id=comment_id, logged_at_ms=logged_ms))
     for author_hash in thread.terms.erasing or ():
         effects.append_erasure(bytes.fromhex(author_hash), thread_id=thread.id)
 
 
 def set_own_terms(effects: Effects, thread: Thread, offset: int, **fields: Any) -> None:
     """Sets fields of the terms that are Ayes's own. None of them needs a recount."""
-    update = terms.own_update(thread.id, offset, **fields)
+    _take_own(effects, thread, terms.own_update(thread.id, offset, **fields), offset)
+
+
+def _take_own(effects: Effects, thread: Thread, update: Update, offset: int) -> None:
     if terms.fields_won(before := thread.terms, update):
         deque(adopt(effects, thread, update, offset, before.timed_at_ms), 0)
         log_update(effects, thread, update.rank, before)
@@ -244,7 +289,10 @@ def adopt(effects: Effects, thread: Thread, update: Update, offset: int, timed_a
     space, head, before, old = thread.space, thread.head, thread.terms, thread.vote
     won = terms.fields_won(before, update)
     after = terms.merged(before, update.rank, won, offset, timed_at_ms)
-    vote = Vote(space, after, Count()) if after.rule and not head.decided else None
+    decided = head.decided
+    if "opens_at" in won and (latest := thread.decision(head.decisions)):
+        decided = None if decision.opens_after(after.opens_at, latest) else decision.summary(latest)
+    vote = Vote(space, after, Count()) if after.rule and not decided else None
     needs_recount = vote and not (old and vote.counts_alike(old) and "voters" not in won)
     listed = (
         terms.stored_voters(space) if before.voters and (needs_recount or won.keys() & _NAMING) else set()
@@ -265,12 +313,13 @@ def adopt(effects: Effects, thread: Thread, update: Update, offset: int, timed_a
     if won.keys() & _NAMING:
         terms.replace_voters(space, listed, voters)
         old_names, new_names = {*listed, before.proposer or ""}, {*voters, after.proposer or ""}
-        _link_names(effects, thread, NAMED_IN_TERMS, old_names - {""}, new_names - {""})
+        effects.relink(thread, old_names - {""}, new_names - {""})
     if won.keys() & set(terms.FIELDS) - LABELS:
         head.has_voice_index = False
     space.keep(TERMS_ROW, after)
     thread.terms, head.has_terms, head.revision = after, True, max(head.revision, offset)
     thread.set_vote(vote)
+    head.decided = decided
     effects.store.totals.open_votes += bool(vote) - bool(old)
     effects.extra_rows += _ROWS_PER_UPDATE
 
@@ -281,20 +330,19 @@ def _forget_unclear(thread: Thread, vote: Vote) -> None:
         ordered.remove(thread.space, names, names[-1])
 
 
-def _link_names(effects: Effects, thread: Thread, tag: bytes, old: set[str], new: Iterable[str]) -> None:
-    """Lets an erasure find this thread by the names that it now holds."""
-    for name in sorted(old.symmetric_difference(new)):
-        thread.space.link(tag + hash_of(name), name not in old)
-        effects.extra_rows += 2
-        if name not in old:
-            effects.erase_if_erased(thread, name)
-
-
-def _decide(effects: Effects, thread: Thread, offset: int, cause: Ending, cancelled: bool = False) -> Steps:
+def _decide(
+    effects: Effects,
+    thread: Thread,
+    offset: int,
+    cause: Ending,
+    cancelled: bool = False,
+    closing: Entry | None = None,
+) -> Steps:
     assert thread.vote, "only an open vote is decided"
     roll_call, timer = decision.RollCall(thread, thread.vote), effects.timers.key_of(thread.id, thread.terms)
     yield from roll_call.steps()
-    decided = decision.decided(roll_call, offset, cause, cancelled or bool(thread.terms.withdrawn))
+    archive.keep_terms(effects, thread, offset)
+    decided = decision.decided(roll_call, offset, cause, cancelled or bool(thread.terms.withdrawn), closing)
     erased = set(map(bytes.fromhex, thread.terms.erasing or ()))
     store_decision(effects, thread, decision.without(decided, erased), offset)
     effects.timers.replace(timer, None, effects.changes)
@@ -312,20 +360,21 @@ def store_decision(effects: Effects, thread: Thread, decided: dict[str, Any], of
 
 def adopt_decision(effects: Effects, thread: Thread, message: bytes, offset: int) -> None:
     """Makes a decision the thread's, unless it has a copy that names fewer authors."""
-    head, decided, names = thread.head, orjson.loads(message), set[str]()
-    if head.decided:
-        held = orjson.loads(thread.space.get(DECISION_ROW) or b"")
+    head, decided = thread.head, orjson.loads(message)
+    number = decided.get("number", 1)
+    if held := thread.decision(number):
         if decision.precedence(held) == decision.precedence(decided):
             return
         loser = min(held, decided, key=decision.precedence)
         effects.delete_fact(layout.decision_fact_key(thread.key, loser))
         if loser is decided:
             return
-        names = decision.names_in(held)
-    _link_names(effects, thread, NAMED_IN_DECISION, names, decision.names_in(decided))
-    if thread.vote:
-        _forget_unclear(thread, thread.vote)
-        effects.store.totals.open_votes -= 1
-    thread.space.put(DECISION_ROW, message)
-    thread.set_vote(None)
-    head.decided, head.revision = (decided["vote"], decided["needs"]), max(head.revision, offset)
+    names = decision.names_in(held) if held else set()
+    effects.put_named(thread, layout.decision_key(number), message, names, decision.names_in(decided))
+    head.revision = max(head.revision, offset)
+    if number > head.decisions or (number == head.decisions and head.decided):
+        if thread.vote:
+            _forget_unclear(thread, thread.vote)
+            effects.store.totals.open_votes -= 1
+        thread.set_vote(None)
+        head.decisions, head.decided = number, decision.summary(decided)

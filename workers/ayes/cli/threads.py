@@ -35,20 +35,20 @@ _CITATION_COLUMNS = {
 
 def threads(
     *,
-    sort: Annotated[
-        Sort | None, Parameter(help="The order. Default: activity, or with --search the text that matched.")
-    ] = None,
+    sort: Annotated[Sort | None, Parameter(help="The order. Default: activity.")] = None,
     status: Annotated[Status | None, Parameter(help="Only threads with this status.")] = None,
     vote: Annotated[
         VoteState | None, Parameter(help="Only threads with an open vote, a decided one, or none.")
     ] = None,
-    search: Annotated[str | None, Parameter(help="Only threads whose id or title starts with this.")] = None,
+    search: Annotated[
+        str | None, Parameter(help="Only threads with these words in their title or id.")
+    ] = None,
     limit: Limit = 20,
     json: Annotated[bool, Parameter(help="Print one object, with items, next and totals.")] = False,
     url: Url = DEFAULT_URL,
     read_token: ReadToken = None,
 ) -> None:
-    sort = sort or (None if search else "activity")
+    sort = sort or "activity"
     page = read_from(
         url,
         read_token,

@@ -65,7 +65,7 @@ def test_a_later_opens_at_starts_the_next_vote_without_the_earlier_voices():
 @pytest.mark.parametrize("fields", [{"rule": "majority"}, {"voters": ["bo"]}, {"closes_at": 1900}])
 def test_any_other_change_to_a_decided_vote_says_how_to_vote_again(fields):
     driver = failed_vote()
-    with pytest.raises(BadEvent, match="vote 1 is decided. To vote again, send an opens_at"):
+    with pytest.raises(BadEvent, match=r"vote 1 is decided\. To vote again, send an opens_at"):
         driver.feed(terms(2, **fields))
     driver.feed(terms(2, title="Renamed", draft="rc2", rule="apache-code"), terms(3, routine=True, **fields))
     assert (driver.score()["title"], driver.score()["vote"]["result"]) == ("Renamed", "failed")
@@ -147,7 +147,7 @@ def random_history(rng, erasures):
     rest = rng.sample(events[1:], len(events) - 1)
     log = events[:1]
     for number in range(3):
-        log += rest[number::4] + [closing(cancelled=rng.random() < 0.1, by="a1", reason="Time")]
+        log += [*rest[number::4], closing(cancelled=rng.random() < 0.1, by="a1", reason="Time")]
         log += rest[3::4][number::3] + [terms(3 + number, opens_at=2 * number + 1, by="a2")] * (
             rng.random() < 0.8
         )

@@ -56,10 +56,12 @@ class Versions:
         return [{"comment_id": self._id} | event for event in steps[-1]]
 
     def _step(self, vote: int, copies: set[int]) -> Iterator[Json]:
+        rows = {name: self._row_at(name, vote, copies) for name in (self._id, self._id + REFUSED)}
         is_new, live = False, []
-        for name in (self._id, self._id + REFUSED):
-            kept = (self._rows.get(layout.archived_id(name, n)) for n in sorted(copies) if n >= vote)
-            row = next(filter(None, kept), self._rows.get(name, ABSENT))
+        if layout.comment_in(rows[self._id]) and not layout.comment_in(rows[self._id + REFUSED]):
+            # If its refused version has been erased, giving the comment again takes that back.
+            rows[self._id + REFUSED], is_new = ABSENT, bool(self._given.pop(self._id + REFUSED, None))
+        for name, row in rows.items():
             if row == ABSENT:
                 continue
             comment = layout.comment_in(row)
@@ -70,6 +72,12 @@ class Versions:
             if comment:
                 live.append((comment.ruling, self._versions[name], event["updated_at"]))
         yield from self._rule(live, is_new)
+
+    def _row_at(self, name: str, vote: int, copies: set[int]) -> bytes:
+        kept = (
+            self._rows.get(layout.archived_id(name, number)) for number in sorted(copies) if number >= vote
+        )
+        return next(filter(None, kept), self._rows.get(name, ABSENT))
 
     def awaiting_their_comment(self) -> Iterator[Json]:
         """Yields the rulings on a comment that has not come yet."""

@@ -134,9 +134,15 @@ def run_with_faults(random, rules):
 
 
 def state(processor):
-    summaries = [processor.lists.summary(name) for _, name in processor.lists.places(sort="newest")]
+    summaries = [processor.lists.summary(name) for _, name in processor.lists.places(sort="newest")[0]]
     views = [processor.view(gate["gate_id"]) for gate in summaries]
-    return summaries, views, processor.count_open(10**9), processor.tally().report(), processor.lists.totals()
+    return (
+        summaries,
+        views,
+        processor.count_open(10**9),
+        processor.tally().report(),
+        processor.lists.places()[1],
+    )
 
 
 @pytest.mark.parametrize("seed", range(30))

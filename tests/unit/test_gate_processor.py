@@ -158,7 +158,8 @@ def test_pages_and_the_count_of_open_gates(partition):
 
     def ids(after=None, status=None):
         return [
-            name for _, name in partition.processor.lists.places(by_id(after) if after else "", status=status)
+            name
+            for _, name in partition.processor.lists.places(by_id(after) if after else "", status=status)[0]
         ]
 
     assert (ids(), ids("b"), ids("a", "open")) == (

@@ -1,6 +1,7 @@
 """Lists across partitions, against a sort of all the scores."""
 
 import random
+import re
 from collections import Counter
 from fractions import Fraction
 from itertools import product
@@ -9,7 +10,9 @@ import pytest
 
 from ayes.core.rules import Rules
 from ayes.core.state import catalog
-from ayes.web.paging import to_cursor
+from ayes.core.threads.layout import CATALOG
+from ayes.web import queries
+from ayes.web.paging import merged_page, to_cursor
 from ayes.web.queries import CitingQuery, ThreadsQuery
 from ayes.web.replies import Refused
 from tests.support.lists import pages_across
@@ -50,7 +53,7 @@ def random_events(rng):
     for number in range(500):
         name, kind = rng.choice(IDS), rng.random()
         if kind < 0.1:
-            title = rng.choice(["", "About a", "SS Great Britain", "abc"])
+            title = rng.choice(["", "About a", "SS Great Britain", "abc", "The great-est"])
             yield terms(number, name, title=title, rule="lazy", closes_at=rng.choice(["", 5000, 6000]))
             yield from [closing(name)] * (rng.random() < 0.3)
         elif kind < 0.11:
@@ -68,8 +71,8 @@ def vote_state(score):
 
 
 def matches(score, search):
-    texts = (score["thread_id"], score["title"] or "")
-    return [text.casefold() for text in texts if text.casefold().startswith(search.casefold())]
+    text = f"{score['thread_id']} {score['title'] or ''}".casefold()
+    return all(re.search(rf"\b{word}", text) for word in re.findall(r"\w+", search.casefold()))
 
 
 def expected(scores, sort=None, status=None, vote=None, search=None):
@@ -77,7 +80,7 @@ def expected(scores, sort=None, status=None, vote=None, search=None):
         ayes, noes = score["voices"]["support"], score["voices"]["oppose"] + score["voices"]["block"]
         deadline = vote_state(score) == "open" and score["vote"]["closes_at"]
         return {
-            None: matches(score, search)[0] if search else 0,
+            None: 0,
             "id": 0,
             "activity": -int((score["last_comment_at"] or "00Z")[-3:-1]),
             "size": -score["comments"],
@@ -105,13 +108,16 @@ async def test_every_order_and_filter_lists_each_thread_once_in_full_pages(seed,
         if rng.random() < 0.5:
             continue
         scores = site.scores()
-        for sort, search in product(sorts, [None, rng.choice(["a", "AB", "ss", "a\0", "a1", "z"])]):
+        for sort, search in product(
+            sorts, [None, rng.choice(["a", "AB", "ss", "a\0", "a1", "z", "GREAT", "brit a"])]
+        ):
             status = rng.choice([None, None, rng.choice(scores)["status"]])
             vote = rng.choice([None, None, "open", "decided", "none"])
             filters = {"sort": sort, "status": status, "vote": vote, "search": search}
             pages = await site.pages(rng.choice([3, 10, 200]), **filters)
             assert [item for page in pages for item in page["items"]] == expected(scores, **filters)
-            assert +pages[0]["totals"] == Counter(score["status"] for score in expected(scores, vote=vote))
+            counted = expected(scores, vote=vote, search=search)
+            assert +pages[0]["totals"] == Counter(score["status"] for score in counted)
 
     rows = [row for driver in site.partitions for name in IDS for row in driver.queries.citations(name)]
     citing = await site.items(2, kind=CitingQuery, source="rfc:1")
@@ -144,12 +150,74 @@ async def test_a_page_reads_no_more_rows_among_ten_times_the_threads(monkeypatch
     assert await rows_read(100) == await rows_read(1000)
 
 
-async def test_a_wide_search_is_refused_a_sort_and_a_cursor_keeps_to_its_order():
+@pytest.mark.parametrize(
+    ("search", "found"),
+    [
+        ("Zookeeper", ["kip/500"]),
+        ("quorum zoo", ["kip/500"]),
+        ("500", ["kip/500"]),
+        ("keeper", []),
+        ("CAFE", ["b"]),
+        ("発表", ["c"]),
+        ("#", []),
+        (" ", ["b", "c", "kip/500"]),
+    ],
+)
+async def test_a_search_finds_any_word_of_a_title_or_an_id(search, found):
+    site, titles = (
+        Site(),
+        {"kip/500": "Replace the old Zookeeper quorum", "b": "Le cafe\u0301", "c": "新製品の発表会"},
+    )
+    site.feed([terms(1, name, title=title) for name, title in titles.items()])
+    assert [score["thread_id"] for score in await site.items(search=search)] == found
+
+
+async def test_a_search_of_any_width_keeps_the_order_and_reads_a_bounded_number_of_rows(monkeypatch):
+    monkeypatch.setattr(catalog, "RECENT", 5)
+    monkeypatch.setattr(catalog, "MOST_SORTED", 20)
+    monkeypatch.setattr(queries, "MOST_SORTED", 20)
+
+    async def rows_read(count):
+        site, reads = Site(partitions=1), []
+        site.feed([terms(1, f"t{n}", title="odd all" if n % 2 else "even all") for n in range(count)])
+        site.feed([comment(1, thread_id="t7"), terms(2, "t8", title="rare")])
+        assert await site.items(7, search="odd", sort="size") == expected(site.scores(), "size", search="odd")
+        [driver] = site.partitions
+        scan, get = driver.rows.scan, driver.rows.get
+        driver.rows.scan = lambda *bounds: (reads.append(row) or row for row in scan(*bounds))
+        driver.rows.get = lambda key: reads.append(key) or get(key)
+
+        async def ask_all(query):
+            return [driver.ask(query.answer, driver.processor)]
+
+        wide, rare, never = [
+            await merged_page(ThreadsQuery(limit=5, search=words, sort="size"), ask_all, 1)
+            for words in ("all", "rare", "odd even")
+        ]
+        assert (len(wide["items"]), "totals" in wide, rare["totals"].total()) == (5, False, 1)
+        assert (never["items"], bool(never["next"])) == ([], True)
+        return len(reads)
+
+    assert await rows_read(100) == await rows_read(1000)
+
+
+def test_a_comment_writes_no_row_of_words(monkeypatch):
+    monkeypatch.setattr(catalog, "RECENT", 1)
+    driver, names = ThreadDriver(), [f"acme/plans#{n}" for n in range(9)]
+    driver.feed(*(terms(1, name, title="Some words") for name in names[:4]))
+    for number, name in product(range(2), names):
+        driver.feed(comment(number, thread_id=name))
+    written, write = [], driver.rows.write
+    driver.rows.write = lambda rows: written.extend(rows) or write(rows)
+    for name in names:
+        driver.feed(comment(2, None, "block", name))
+    assert any(key.startswith(CATALOG + b"l") for key in written)
+    assert not any(key.startswith(CATALOG + b"w") for key in written)
+
+
+async def test_a_cursor_keeps_to_its_order():
     site = Site(partitions=1)
-    site.feed([comment(1, thread_id=f"t{n}") for n in range(catalog.MOST_SORTED + 1)])
-    assert len(await site.items(search="t")) == catalog.MOST_SORTED + 1
-    with pytest.raises(Refused, match="leave out sort"):
-        await site.items(search="t", sort="size")
+    site.feed([comment(1, thread_id=f"t{n}") for n in range(201)])
     with pytest.raises(Refused, match="cursor"):
         await site.items(sort="size", cursor=to_cursor(ThreadsQuery(sort="activity"), "z002t1"))
     released_cursor = "InQxOTki"  # "t199"

@@ -117,7 +117,9 @@ def test_ids_that_run_together_stay_apart():
         ("a\0", 1),
         ("ab", 1),
     ]
-    assert [name for _, name in driver.processor.lists.places(None, None, None, None, by_id("a\0"))] == ["ab"]
+    assert [name for _, name in driver.processor.lists.places(None, None, None, None, by_id("a\0"))[0]] == [
+        "ab"
+    ]
 
 
 def test_an_event_reads_only_a_few_more_rows_in_a_thread_a_hundred_times_the_size():

@@ -14,6 +14,8 @@ from ayes.web.replies import Refused
 
 Q = TypeVar("Q", bound=PageQuery[Any, Any])
 
+MOST_ROUNDS = 2  # The second fills the page, unless a search has passed over many.
+
 
 class MergedPage(TypedDict):
     """One page of a list that spans all partitions."""
@@ -60,18 +62,14 @@ async def merged_page(
 ) -> MergedPage:
     """Returns one page of a list that spans all partitions.
 
-    Each partition is asked for a little more than its share, and asked again until the page is full.
+    Each partition is asked for a little more than its share, and asked again until the page is full. Only a
+    search for common words that seldom meet leaves it short.
     """
     share = min(query.limit + 1, 3 * query.limit // (2 * partitions) + 6)
     found: list[tuple[str, Json]] = []
-    after, totals = query.after, Counter[str]()
-    while True:
+    after = query.after
+    for _ in range(MOST_ROUNDS):
         pages = await ask_all(query.model_copy(update={"limit": share, "after": after}))
-        totals.clear()
-        for page in pages:
-            if "refusal" in page:
-                raise Refused(400, page["refusal"])
-            totals.update(page.get("totals"))
         # Past the position at which any partition stopped, that partition may hold more.
         after = min((page["next"] for page in pages if page["next"]), default=None)
         entries = (entry for page in pages for entry in zip(page["positions"], page["items"], strict=True))
@@ -82,6 +80,8 @@ async def merged_page(
     if len(found) > query.limit:
         after = found[query.limit - 1][0]
     merged = MergedPage(items=[item for _, item in found[: query.limit]], next=after)
-    if totals:
-        merged["totals"] = totals
+    if all("totals" in page for page in pages):
+        merged["totals"] = totals = Counter[str]()
+        for page in pages:
+            totals.update(page["totals"])
     return merged

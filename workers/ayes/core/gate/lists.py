@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, get_args
+from urllib.parse import quote
 
 import orjson
 
-from ayes.core.state.catalog import Catalog, Listing, Place, by_id, by_text, rising
+from ayes.core.state.catalog import Catalog, Listing, Sifted, by_id, rising
 from ayes.core.state.rows import Rows
+from ayes.core.state.words import words_in
 from ayes_schemas.gate_views import GateStatus, GateSummary
 
 GateSort = Literal["id", "newest"]
@@ -17,14 +19,14 @@ RECENT = 128  # Every page reads all of these, and a gate changes only a few tim
 _SUMMARIES = b"s"
 _CATALOG = b"L"
 # Each order is kept twice: among all gates, and among those of a thread.
-_ORDERS = {"id": 1, "newest": 2, "text": 3}
+_ORDERS = {"id": 1, "newest": 2}
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class GateLists:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
-        self._catalog = Catalog(rows, _CATALOG, self._describe, RECENT)
+        self._catalog = Catalog(rows, _CATALOG, self._describe, RECENT, str.split)
         self._unstored: dict[str, GateSummary] = {}
 
     def update(self, summaries: list[GateSummary], writes: dict[bytes, bytes | None]) -> None:
@@ -45,37 +47,38 @@ class GateLists:
         status: str | None = None,
         thread_id: str | None = None,
         search: str | None = None,
-    ) -> Iterable[Place]:
-        """Gives the matching gates in order, past the position `after`. Raises TooMany.
+        executor_id: str | None = None,
+        key: str | None = None,
+    ) -> tuple[Iterable[Sifted], dict[str, int] | None]:
+        """Gives the places of the matching gates past the position `after`, and how many have each status.
 
-        A search with no `sort` is in the order of the text that it matches.
+        The totals are of all gates unless there is a search, an executor or a key. If those find too many,
+        there are none.
         """
-        if not search:
-            return self._scan(sort or "id", status, thread_id, "", after)
-        if not sort:
-            return self._scan("text", status, thread_id, search.casefold(), after)
-        found = self._scan("text", status, thread_id, search.casefold(), "")
-        return self._catalog.sort(found, _ORDERS[sort], after)
-
-    def totals(self) -> dict[str, int]:
-        sizes = self._catalog.totals()
-        return {status: sizes[status] for status in get_args(GateStatus)}
+        order, scope = _ORDERS[sort or "id"], by_id(thread_id) if thread_id else ""
+        groups = [status] if status else get_args(GateStatus)
+        where = order + len(_ORDERS) * bool(scope), groups, scope + after, scope
+        tags = [_tag(kind, name) for kind, name in (("executor", executor_id), ("key", key)) if name]
+        if tags or (search and search.strip()):
+            places, sizes = self._catalog.search([*words_in(search or ""), *tags], *where)
+        else:
+            places, sizes = self._catalog.scan(*where), self._catalog.totals()
+        totals = None if sizes is None else {each: sizes[each] for each in get_args(GateStatus)}
+        return ((position.removeprefix(scope), name) for position, name in places), totals
 
     def _describe(self, gate_id: str) -> Listing:
         return _listing(self._unstored.get(gate_id) or GateSummary(**self.summary(gate_id)))
 
-    def _scan(
-        self, order: str, status: str | None, thread_id: str | None, prefix: str, after: str
-    ) -> Iterable[Place]:
-        number, scope = (
-            (_ORDERS[order] + len(_ORDERS), by_id(thread_id)) if thread_id else (_ORDERS[order], "")
-        )
-        places = self._catalog.scan(
-            number, [status] if status else get_args(GateStatus), scope + after, scope + prefix
-        )
-        return ((position.removeprefix(scope), name) for position, name in places)
-
 
 def _listing(gate: GateSummary) -> Listing:
-    values = "", rising((_EPOCH - gate.opened_at) // timedelta(milliseconds=1)), by_text(gate.gate_id)
-    return gate.status, *values, *(gate.thread_id and by_id(gate.thread_id) + value for value in values)
+    values = "", rising((_EPOCH - gate.opened_at) // timedelta(milliseconds=1))
+    of_thread = (gate.thread_id and by_id(gate.thread_id) + value for value in values)
+    tags = [_tag("executor", name) for name in gate.executors] + [
+        _tag("key", name) for name in gate.misread_keys
+    ]
+    return gate.status, *values, *of_thread, " ".join(tags)
+
+
+def _tag(kind: str, name: str) -> str:
+    """Makes a word of a whole name. No search can spell it, and it is the start of no other."""
+    return f"_{kind[0]}{quote(name)}:"

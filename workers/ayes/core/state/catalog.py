@@ -1,13 +1,16 @@
-"""Lists a partition's threads or gates in several orders, filtered by a group such as their status.
+"""Lists a partition's threads or gates in several orders, by a group such as a status, and by words.
 
     Key, after the catalog's prefix    Value
     order, group, NUL, position        the id
     "l", id                            the Listing from which those rows were made
     "r", id                            nothing: the id is recent
     "t"                                how many such listings each group has
+    "w", word, NUL, id                 the id
 
 A busy thread moves with every event, and each move would leave deleted keys for every page to step over. So
 the ids that changed last are listed from memory, by `Recent`. Their rows are written when they leave it.
+The rows of an id's words say nothing of its group or its places, so they are written once, and again only if
+its text changes.
 """
 
 import heapq
@@ -22,21 +25,22 @@ import orjson
 from ayes.core.state.encoding import to_json
 from ayes.core.state.job import Steps
 from ayes.core.state.rows import Rows
+from ayes.core.state.words import words_in
 
 RECENT = 1024
-MOST_SORTED = 200
+MOST_SORTED = 400  # A search that finds more goes through the list in order instead.
+MOST_LOOKED_UP = 3  # of a search's words
 
 _MIDDLE = 2**63
 
-# A group, and then a sort value for each order, or None to be left out of it.
+# A group, a sort value for each order or None to be left out of it, and last any text to be found by.
 Listing = tuple[str | None, ...]
 Place = tuple[str, str]  # a position in an order, and the id that has it
 
+# A place that a search has looked at. It has no id if that did not match.
+Sifted = tuple[str, str | None]
+
 _POSITION = itemgetter(0)
-
-
-class TooMany(Exception):
-    """A search has found more than can be sorted."""
 
 
 def rising(number: int) -> str:
@@ -47,11 +51,6 @@ def rising(number: int) -> str:
 def id_at(position: str) -> str:
     """Gives the id back from a position that `by_id` made."""
     return position[3:]
-
-
-def by_text(text: str) -> str:
-    """Encodes text as a sort value that can be searched by prefix, in any letter case."""
-    return text.casefold() + "\0"
 
 
 def by_id(name: str) -> str:
@@ -70,6 +69,9 @@ class Recent:
         self.listings: OrderedDict[str, Listing] = OrderedDict.fromkeys(names, ())  # as last described
         self._changed = set(self.listings)
         self._sizes = Counter[str | None]()
+        self.searched: dict[
+            str, tuple[str | None, str]
+        ] = {}  # each text, and the words that a search made of it
         self._orders: dict[int, list[tuple[str, str, str | None]]] = {}  # places, each with its group
 
     def touch(self, name: str) -> None:
@@ -80,14 +82,17 @@ class Recent:
     def pop_oldest(self) -> tuple[str, Listing]:
         name, listing = self.listings.popitem(last=False)
         self._count(name, listing, -1)
+        if self.searched:
+            self.searched.pop(name, None)
         if name in self._changed:
             self._changed.remove(name)
             listing = self._describe(name)
         return name, listing
 
-    def listing(self, name: str) -> Listing | None:
+    def described(self) -> Collection[str]:
+        """Brings the listings up to date, and gives their ids."""
         self._catch_up()
-        return self.listings.get(name)
+        return self.listings
 
     def sizes(self) -> Counter[str | None]:
         """Counts the recent ids in each group."""
@@ -136,11 +141,18 @@ class Catalog:
     """The lists of one partition.
 
     `describe` gives an id's current Listing. Orders are numbered from 1, by their place in a Listing.
+    `split` gives the words in a Listing's text.
     """
 
     def __init__(
-        self, rows: Rows, prefix: bytes, describe: Callable[[str], Listing], recent: int | None = None
+        self,
+        rows: Rows,
+        prefix: bytes,
+        describe: Callable[[str], Listing],
+        recent: int | None = None,
+        split: Callable[[str], list[str]] = words_in,
     ) -> None:
+        self._split = split
         self._most_recent = recent or RECENT
         self._rows, self._prefix, self._describe = rows, prefix, describe
         self._loaded: Recent | None = None
@@ -173,14 +185,53 @@ class Catalog:
         filed = [self._scan_group(order, group, after, prefix) for group in groups if self._totals[group]]
         return heapq.merge(self._recent.scan(order, groups, after, prefix), *filed)
 
-    def sort(self, found: Iterable[Place], order: int, after: str = "") -> list[Place]:
-        """Puts ids from one order into another. Raises TooMany."""
-        names = [name for _, name in islice(found, MOST_SORTED + 1)]
-        if len(names) > MOST_SORTED:
-            raise TooMany
-        values = [(name, (self._recent.listing(name) or self._stored(name))[order]) for name in names]
-        places = [(value + by_id(name), name) for name, value in values if value is not None]
-        return sorted(place for place in places if place[0] > after)
+    def search(
+        self, words: Collection[str], order: int, groups: Collection[str], after: str = "", prefix: str = ""
+    ) -> tuple[Iterable[Sifted], Counter[str | None] | None]:
+        """Gives what `scan` would, of the ids that have a word that starts with each of `words`.
+
+        It also counts those in every group, unless they are too many.
+        """
+        wanted = [f" {word}" for word in words]
+        if (names := self._candidates(words)) is None:
+            return self._sift(self.scan(order, groups, after, prefix), wanted), None
+        sizes = Counter[str | None]()
+        places: list[Sifted] = []
+        for name in names:
+            listing = self._match(name, wanted)
+            if listing and (value := listing[order]) is not None and value.startswith(prefix):
+                sizes[listing[0]] += 1
+                if listing[0] in groups and (position := value + by_id(name)) > after:
+                    places.append((position, name))
+        return sorted(places), sizes
+
+    def _candidates(self, words: Collection[str]) -> set[str] | None:
+        """Gives the recent ids and the filed ones with one of the words, or None if each is too common."""
+        for word in sorted(words, key=len, reverse=True)[:MOST_LOOKED_UP]:
+            rows = list(islice(self._rows.scan(self._key(b"w", word)), MOST_SORTED + 1))
+            if len(rows) <= MOST_SORTED:
+                return {value.decode() for _, value in rows}.union(self._recent.described())
+        return None if words else set()
+
+    def _sift(self, places: Iterable[Place], wanted: list[str]) -> Iterator[Sifted]:
+        for position, name in places:
+            yield position, name if self._match(name, wanted) else None
+
+    def _match(self, name: str, wanted: list[str]) -> Listing | None:
+        """Gives an id's listing if it has all the wanted words, each of which starts with a space."""
+        recent = self._recent
+        listing = recent.listings.get(name) or self._stored(name)
+        if (known := recent.searched.get(name)) is None or known[0] != listing[-1]:
+            known = listing[-1], " " + " ".join(self._words(name, listing[-1]))
+            if name in recent.listings:
+                recent.searched[name] = known
+        for word in wanted:
+            if word not in known[1]:
+                return None
+        return listing
+
+    def _words(self, name: str, text: str | None) -> set[str]:
+        return set(words_in(name) + self._split(text) if text else words_in(name))
 
     @property
     def _recent(self) -> Recent:
@@ -212,6 +263,10 @@ class Catalog:
         old, new = _entries(filed), _entries(listing)
         for entry in old ^ new:
             writes[self._prefix + (entry + suffix).encode()] = raw if entry in new else None
+        if not filed or filed[-1] != listing[-1]:
+            had, has = self._words(name, filed[-1]) if filed else set(), self._words(name, listing[-1])
+            for word in had ^ has:
+                writes[self._key(b"w", word + "\0") + raw] = raw if word in has else None
         writes[self._key(b"l", name)] = to_json(listing)
         self._totals[listing[0]] += 1
         if filed:
@@ -231,7 +286,7 @@ class Catalog:
 
 
 def _entries(listing: Sequence[str | None]) -> set[str]:
-    values = enumerate(listing[1:], 1)
+    values = enumerate(listing[1:-1], 1)
     return {_entry(order, listing[0], value) for order, value in values if value is not None}
 
 

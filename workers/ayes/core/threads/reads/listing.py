@@ -3,7 +3,7 @@
 from typing import Literal, get_args
 
 from ayes.core.rules import Rules
-from ayes.core.state.catalog import Listing, by_text, rising
+from ayes.core.state.catalog import Listing, rising
 from ayes.core.threads.layout import time_in
 from ayes.core.threads.thread import Thread
 
@@ -11,7 +11,6 @@ Sort = Literal["id", "activity", "size", "split", "deadline"]
 VoteState = Literal["none", "open", "decided"]
 
 ORDERS: dict[Sort, int] = {sort: number for number, sort in enumerate(get_args(Sort), 1)}
-ID_TEXT, TITLE_TEXT = len(ORDERS) + 1, len(ORDERS) + 2
 
 _LAST = "z"
 _PRECISION = 10**12
@@ -24,13 +23,15 @@ def group_of(status: str, vote: VoteState) -> str:
 def listing_of(thread: Thread, rules: Rules) -> Listing:
     head, tally, terms = thread.head, thread.head.score.tally, thread.terms
     weight, margin = tally.weight_for + tally.weight_against, abs(tally.weight_for - tally.weight_against)
+    active_at = time_in(head.timeline[-1]) if head.timeline else None
+    if thread.vote and terms.timed_at_ms:  # A vote that has just opened may have no comment yet.
+        active_at = max(active_at or 0, terms.timed_at_ms * 1000)
     return (
         group_of(thread.status(rules), "open" if thread.vote else "decided" if head.decided else "none"),
         "",
-        rising(-time_in(head.timeline[-1])) if head.timeline else _LAST,
+        _LAST if active_at is None else rising(-active_at),
         rising(-head.comments),
         rising(margin * _PRECISION // weight) + rising(-tally.deciding) if weight else _LAST,
         rising(terms.closes_at) if thread.vote and terms.closes_at is not None else _LAST,
-        by_text(thread.id),
-        terms.title and by_text(terms.title),
+        terms.title,
     )

@@ -104,11 +104,11 @@ async def test_two_workers_give_the_same_answer_on_every_route(cluster):
     inputs = [len((await cluster.read(topic)).records) for topic in ("comments", "echoes")]
     assert sum(worker["figures"]["events"] for worker in status["workers"]) == sum(inputs)
     assert await both(read, "/openapi.json") == DOCUMENT
-    for route in ("/", "/healthz", "/readyz"):
+    for route in ("/", "/v1/meter.js", "/healthz", "/readyz"):
         await both(read, route)
     assert "ayes_ready 1.0" in await read(first, "/metrics")
     readable = {route for route, methods in DOCUMENT["paths"].items() if "get" in methods}
-    assert asked == readable - {"/v1/stream", "/metrics"}
+    assert asked == readable - {"/v1/stream", "/v1/meter", "/metrics"}
 
     for worker in workers:
         for route in ("/v1/threads/{id}", "/v1/threads/{id}/vote", "/v1/gates/{id}", *ROWS):

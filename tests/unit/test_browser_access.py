@@ -1,5 +1,7 @@
 """Named origins, and tickets for the stream."""
 
+import json
+
 import pytest
 from aiohttp.test_utils import make_mocked_request
 
@@ -9,7 +11,7 @@ from ayes.web.access import Access
 from ayes.web.models import Followed
 from ayes.web.replies import Refused
 from ayes.web.routes import PUBLIC
-from ayes.web.tokens import LIFE_SECONDS, Tickets
+from ayes.web.tokens import DAY_SECONDS, LIFE_SECONDS, Tickets
 
 
 def test_a_ticket_is_good_on_any_worker_until_it_expires():
@@ -25,6 +27,14 @@ def test_a_ticket_is_good_on_any_worker_until_it_expires():
     ):
         with pytest.raises(Refused, match="wrong or has expired"):
             Tickets(token, lambda now=now: now).check(sent, followed)
+
+
+async def test_a_meter_s_ticket_lasts_for_its_days():
+    request = make_mocked_request("POST", "/v1/meter/tickets?thread_id=t&days=30")
+    ticket = json.loads((await Tickets("token", lambda: 0).meter_ticket(request)).body)["ticket"]
+    Tickets("token", lambda: 30 * DAY_SECONDS).check_meter(ticket, "t")
+    with pytest.raises(Refused, match="expired"):
+        Tickets("token", lambda: 30 * DAY_SECONDS + 1).check_meter(ticket, "t")
 
 
 @pytest.mark.parametrize(

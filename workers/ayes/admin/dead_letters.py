@@ -2,12 +2,13 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
 from pydantic import AwareDatetime, BaseModel, ValidationError, field_validator, model_validator
+from pydantic_core import from_json
 
 from ayes.client.check import check
 from ayes.client.kafka.cluster import Cluster
@@ -69,6 +70,16 @@ class Letter(BaseModel):
         if self.value_base64 is not None:
             return b64decode(self.value_base64)
         return None if self.value is None else self.value.encode()
+
+    @property
+    def subject(self) -> dict[str, str]:
+        """The gate_id or the thread_id that its event names, if that can be read."""
+        with suppress(ValueError):
+            if isinstance(fields := from_json(self.raw or b"", allow_partial=True), dict):
+                for name in ("gate_id", "thread_id"):
+                    if isinstance(fields.get(name), str | int):
+                        return {name: str(fields[name])[: limits.ID_BYTES]}
+        return {}
 
     def outgoing(self) -> Outgoing:
         """Gives the event to send back to its input topic. Raises BadEvent if it would be refused again."""

@@ -128,6 +128,10 @@ class BlockingClient:
         """See Client.sources."""
         return self._run(lambda client: client.sources(thread_id))
 
+    def meter_ticket(self, thread_id: str, *, days: int = 365) -> str:
+        """See Client.meter_ticket."""
+        return self._run(lambda client: client.meter_ticket(thread_id, days=days))
+
     def scores(
         self, threads: Ids = None, *, start: Literal["current", "now"] = "current", group: str | None = None
     ) -> Generator[ThreadScored]:

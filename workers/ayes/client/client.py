@@ -117,6 +117,10 @@ class Client:
         """Returns the thread's whole citation table, with the sources that have most authors first."""
         return [SourceCited.model_validate(row) for row in await self._read("citations", thread_id) or ()]
 
+    async def meter_ticket(self, thread_id: str, *, days: int = 365) -> str:
+        """Returns a ticket with which anyone may see the thread's score, vote and sources, but no name."""
+        return await self._transport.meter_ticket(checked_id("thread_id", thread_id), days)
+
     async def _read(self, part: Part, thread_id: str) -> Any:
         return await self._transport.read(part, checked_id("thread_id", thread_id))
 

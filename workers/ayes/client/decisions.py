@@ -18,6 +18,6 @@ async def decision_among(events: ThreadEvents, number: int | None) -> ThreadDeci
                 case ThreadScored(status="deleted") | ThreadChanged(to=Outlook(status="deleted")):
                     raise ThreadGone(f"thread {event.thread_id!r} is deleted, and so has no decision")
                 case ThreadScored(vote=vote) if vote:
-                    number = number or getattr(vote, "number", 1)
-                case ThreadDecided() if number in (None, getattr(event, "number", 1)):
+                    number = number or vote.number
+                case ThreadDecided() if number in (None, event.number):
                     return event

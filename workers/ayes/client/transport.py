@@ -37,6 +37,9 @@ class Reads(Protocol):
     async def read(self, part: Part, thread_id: str) -> Any:
         """Returns the JSON of one part of a thread, or None if there is no such thread or vote."""
 
+    async def meter_ticket(self, thread_id: str, days: int) -> str:
+        """Returns a ticket for the thread's meter."""
+
     async def close(self) -> None:
         """Disconnects. Calls that are still waiting raise AyesError."""
 

@@ -14,17 +14,20 @@ from ayes.errors import SetupError
 from ayes.kafka.records import Outgoing
 from ayes.runtime.pacing import Pace
 from ayes.settings import Settings
-from ayes.web.models import StreamParameters
+from ayes.web.models import MeterParameters, StreamParameters
 from ayes.web.replies import Refused, parameters_of
 from ayes.web.tokens import ExecutorTokens, Tickets
 from ayes_schemas import ExecutorEchoed, Topic
 from ayes_schemas.decoding import decode_echo
 
 Right = Literal["read", "publish", "worker", "executor"]
-Alternative = Literal["ticket", "executor"]  # what a route accepts in place of the token that it needs
+# What a route accepts in place of the token that it needs.
+Alternative = Literal["ticket", "meter ticket", "executor"]
 
 _IN_SETTINGS: tuple[Right, ...] = ("read", "publish", "worker")
 _NAMES = {right: f"the {right} token" for right in _IN_SETTINGS} | {"executor": "an executor's token"}
+
+METER_PATH = "/v1/meter"
 
 _PREFLIGHT_SECONDS = 600
 
@@ -91,6 +94,10 @@ class Access:
             self._check_origin(request)
         elif also == "ticket" and "ticket" in request.query:
             self.tickets.check(request.query["ticket"], parameters_of(request, StreamParameters))
+        elif also == "meter ticket" and "ticket" in request.query:
+            self.tickets.check_meter(
+                request.query["ticket"], parameters_of(request, MeterParameters).thread_id
+            )
         elif (held := (await self._holder(request, right)).right) not in (right, also):
             raise Refused(403, f"This needs {_NAMES[right]}, not {_NAMES[held]}.")
 
@@ -178,6 +185,7 @@ class Cors:
     def __init__(self, settings: Settings) -> None:
         """Raises SetupError."""
         self._origins = {_origin(text) for text in (settings.cors_origins or "").replace(",", " ").split()}
+        self._has_tickets = settings.read_token is not None
 
     def allows(self, request: web.Request) -> bool:
         return request.headers.get("Origin") in self._origins and request.path.startswith("/v1/")
@@ -203,6 +211,8 @@ class Cors:
         if self.allows(request):
             response.headers["Access-Control-Allow-Origin"] = request.headers["Origin"]
             response.headers["Access-Control-Expose-Headers"] = "Retry-After"
+        elif self._has_tickets and request.path == METER_PATH:  # Whoever has the ticket may see it.
+            response.headers["Access-Control-Allow-Origin"] = "*"
 
 
 def _origin(text: str) -> str:

@@ -50,12 +50,12 @@ class ThreadsParameters(PageParameters):
     )
     sort: Sort | None = Field(
         None,
-        description="By id, latest comment, most comments, closest split or nearest deadline.",
+        description="By id, latest activity, most comments, closest split or nearest deadline.",
     )
     search: str | None = Field(
         None,
         max_length=limits.KIB,
-        description="Only threads whose id or title starts so, in any letter case.",
+        description="Only threads with a word in their id or title that starts with each word of this.",
     )
 
 
@@ -71,7 +71,15 @@ class CitationsParameters(RowsParameters):
     )
 
 
-class VoicesParameters(RowsParameters):
+class AuthorsParameters(RowsParameters):
+    search: str | None = Field(
+        None,
+        max_length=limits.ID_BYTES,
+        description="Only authors whose id has this in it, in any letter case.",
+    )
+
+
+class VoicesParameters(AuthorsParameters):
     stance: Stance | None = Field(None, description="Only voices with this stance.")
     standing: Standing | None = Field(None, description="Only voices with this standing in the vote.")
     group: Id | None = Field(None, description="Only voices in this group.")
@@ -81,9 +89,13 @@ class VoicesParameters(RowsParameters):
 class GatesParameters(PageParameters):
     status: GateStatus | None = Field(None, description="Only gates with this status.")
     thread_id: Id | None = Field(None, description="Only this thread's gates.")
+    executor_id: Id | None = Field(None, description="Only the gates that asked this executor.")
+    key: Id | None = Field(None, description="Only the decided gates in which this key was misread.")
     sort: GateSort | None = Field(None, description="By id, or the one opened last first.")
     search: str | None = Field(
-        None, max_length=limits.ID_BYTES, description="Only gates whose id starts so, in any letter case."
+        None,
+        max_length=limits.ID_BYTES,
+        description="Only gates with a word in their id that starts with each word of this.",
     )
 
 
@@ -104,6 +116,16 @@ class StreamParameters(Followed):
     ticket: str | None = Field(None, description="From /v1/stream/tickets, in place of the read token.")
 
 
+class MeterTicketParameters(Parameters):
+    thread_id: Id = Field(description="The one thread that the ticket opens.")
+    days: int = Field(365, ge=1, le=3650, description="How long the ticket lasts.")
+
+
+class MeterParameters(Parameters):
+    thread_id: Id = Field(description="The thread.")
+    ticket: str | None = Field(None, description="From /v1/meter/tickets, in place of the read token.")
+
+
 class Page(BaseModel):
     next: str | None = Field(description="Null on the last page.")
 
@@ -112,7 +134,7 @@ class ThreadPage(Page):
     """Scores: by default with shorter ids first, and then in the ids' order."""
 
     items: list[ThreadScored]
-    totals: dict[Status, int] = Field({}, description="Of all threads, or of those that `vote` leaves.")
+    totals: dict[Status, int] = Field({}, description="Whatever `status`. None if a search finds too many.")
 
 
 class Citer(SourceCited):
@@ -166,7 +188,10 @@ class GatePage(Page):
     """Gates: by default with shorter ids first, and then in the ids' order."""
 
     items: list[GateSummary]
-    totals: dict[GateStatus, int] = Field({}, description="Of all gates, whatever the filters.")
+    totals: dict[GateStatus, int] = Field(
+        {},
+        description="Whatever `status`. None if a filter finds too many. `thread_id` alone narrows nothing.",
+    )
 
 
 class CitationPage(Page):
@@ -188,7 +213,7 @@ class UncountedPage(Page):
 
 
 class VoicePage(Page):
-    """A thread's voices, in the order of the authors' ids. With no filter, any page may be short."""
+    """A thread's voices, in the order of the authors' ids. Any page may be short."""
 
     items: list[Voice]
 
@@ -200,7 +225,7 @@ class Accepted(BaseModel):
 
 
 class Ticket(BaseModel):
-    """Opens the stream of the threads and gates that it was asked for, until it expires."""
+    """Opens what it was asked for, until it expires."""
 
     ticket: str
     expires_in_seconds: int

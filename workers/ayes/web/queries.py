@@ -6,7 +6,7 @@ a class here and an entry in AnyQuery, at the end of this file.
 """
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from typing import Annotated, Any, ClassVar, Generic, Literal, NotRequired, TypedDict, TypeVar
 
@@ -15,11 +15,12 @@ from pydantic import BaseModel, Field
 
 from ayes.core.gate.lists import GateSort
 from ayes.core.gate.processor import GateProcessor
-from ayes.core.state.catalog import MOST_SORTED, TooMany, id_at
+from ayes.core.state.catalog import MOST_SORTED, Sifted, id_at
 from ayes.core.threads.citations import Rank, Side
 from ayes.core.threads.processor import ThreadProcessor
 from ayes.core.threads.reads.listing import Sort, VoteState
 from ayes.core.threads.reads.queries import VoiceRow
+from ayes.web.meter import Meter
 from ayes.web.models import MOST_ITEMS
 from ayes_schemas import Topic, limits
 from ayes_schemas.gate_views import GateStatus
@@ -48,7 +49,6 @@ class Page(TypedDict, Generic[Position, Item]):
     positions: list[Position]  # one for each item, by which the partitions' pages are merged
     next: Position | None  # the position after which to go on, or None at the end
     totals: NotRequired[dict[str, int]]
-    refusal: NotRequired[str]  # why the page is empty, if the query asks too much
 
 
 class HistoryAnswer(TypedDict):
@@ -120,10 +120,15 @@ class ListQuery(PageQuery[str, Json]):
         """Names the order of the list, so that the cursor of another order can be refused."""
         return "id"
 
-
-def _too_many_to_sort() -> Page[str, Json]:
-    refusal = f"search: finds over {MOST_SORTED} in a partition. Narrow it, or leave out sort."
-    return {"items": [], "positions": [], "next": None, "refusal": refusal}
+    def _listed(
+        self, places: Iterable[Sifted], totals: dict[str, int] | None, read: Callable[[str], Json | None]
+    ) -> Page[str, Json]:
+        page = self._page(
+            ((position, read(name) if name else None) for position, name in places), MOST_SORTED
+        )
+        if totals is not None:
+            page["totals"] = totals
+        return page
 
 
 class ScoreQuery(Query[Json]):
@@ -154,6 +159,21 @@ class DecisionsQuery(RowsQuery[int, Json]):
     def _rows(self, processor: ThreadProcessor) -> Page[int, Json]:
         decisions = enumerate(filter(None, [processor.queries.decision(self.subject)]), 1)
         return self._page(entry for entry in decisions if entry[0] > (self.after or 0))
+
+
+class MeterQuery(Query[Json]):
+    """Asks for a thread's Meter, which is empty until the thread has an event."""
+
+    kind: Literal["meter"] = "meter"
+    subject: str
+
+    @property
+    def seconds(self) -> float:
+        return INDEXING_SECONDS
+
+    def answer(self, processor: ThreadProcessor) -> Json:
+        score, rows = processor.queries.score(self.subject), processor.queries.ranked_citations(self.subject)
+        return (Meter.of(score, (row for _, row in rows)) if score else Meter()).model_dump(mode="json")
 
 
 class HistoryQuery(Query[HistoryAnswer]):
@@ -203,16 +223,28 @@ class BlockersQuery(RowsQuery[str, Json]):
         return self._page(processor.queries.blockers(self.subject, self.after))
 
 
-class UncountedQuery(RowsQuery[str, Json]):
+class AuthorsQuery(RowsQuery[str, Item], Generic[Item]):
+    """The base of the queries that list a row for some of a thread's authors."""
+
+    search: str | None = None
+
+    def _of_authors(self, rows: Iterable[tuple[str, Item | None]]) -> Page[str, Item]:
+        wanted = (self.search or "").strip().casefold()
+        return self._page(
+            ((name, row if wanted in name.casefold() else None) for name, row in rows), MOST_AUTHORS
+        )
+
+
+class UncountedQuery(AuthorsQuery[Json]):
     """Asks for an Uncounted for each author whose latest comment does not count."""
 
     kind: Literal["uncounted"] = "uncounted"
 
     def _rows(self, processor: ThreadProcessor) -> Page[str, Json]:
-        return self._page(processor.queries.uncounted(self.subject, self.after), MOST_AUTHORS)
+        return self._of_authors(processor.queries.uncounted(self.subject, self.after))
 
 
-class VoicesQuery(RowsQuery[str, VoiceRow]):
+class VoicesQuery(AuthorsQuery[VoiceRow]):
     """Asks for a thread's voices, in the order of the authors' ids."""
 
     kind: Literal["voices"] = "voices"
@@ -238,8 +270,8 @@ class VoicesQuery(RowsQuery[str, VoiceRow]):
         elif self._needs_index:
             voices = queries.voices_with(self.subject, self.stance, self.standing, self.group, self.after)
         else:
-            return self._page(queries.authors(self.subject, self.after), MOST_AUTHORS)
-        return self._page((voice["author_id"], voice) for voice in voices)
+            return self._of_authors(queries.authors(self.subject, self.after))
+        return self._of_authors((voice["author_id"], voice) for voice in voices)
 
     def _matches(self, voice: VoiceRow) -> bool:
         return (
@@ -260,16 +292,11 @@ class ThreadsQuery(ListQuery):
 
     @property
     def order(self) -> str:
-        return self.sort or ("text" if self.search else "id")
+        return self.sort or "id"
 
     def answer(self, processor: ThreadProcessor) -> Page[str, Json]:
-        try:
-            places = processor.lists.places(self.sort, self.status, self.vote, self.search, self.after or "")
-        except TooMany:
-            return _too_many_to_sort()
-        page = self._page((position, processor.queries.score(thread_id)) for position, thread_id in places)
-        page["totals"] = processor.lists.totals(self.vote)
-        return page
+        found = processor.lists.places(self.sort, self.status, self.vote, self.search, self.after or "")
+        return self._listed(*found, processor.queries.score)
 
 
 class CitingQuery(ListQuery):
@@ -327,26 +354,16 @@ class GatesQuery(ListQuery):
     search: str | None = None
     status: GateStatus | None = None
     thread_id: str | None = None
+    executor_id: str | None = None
+    key: str | None = None
 
     @property
     def order(self) -> str:
-        return self.sort or ("text" if self.search else "id")
+        return self.sort or "id"
 
     def answer(self, processor: GateProcessor) -> Page[str, Json]:
-        lists = processor.lists
-        try:
-            places = lists.places(
-                self.after or "",
-                sort=self.sort,
-                status=self.status,
-                thread_id=self.thread_id,
-                search=self.search,
-            )
-        except TooMany:
-            return _too_many_to_sort()
-        page = self._page((position, lists.summary(gate_id)) for position, gate_id in places)
-        page["totals"] = lists.totals()
-        return page
+        filters = self.model_dump(include={"sort", "status", "thread_id", "search", "executor_id", "key"})
+        return self._listed(*processor.lists.places(self.after or "", **filters), processor.lists.summary)
 
 
 class GateEventsQuery(ListQuery):
@@ -358,8 +375,10 @@ class GateEventsQuery(ListQuery):
 
     def answer(self, processor: GateProcessor) -> Page[str, Json]:
         threads = [None] if self.of_threads is None else self.of_threads
-        places = heapq.merge(*(processor.lists.places(self.after or "", thread_id=name) for name in threads))
-        events = ((position, processor.last_event(gate_id)) for position, gate_id in places)
+        places = heapq.merge(
+            *(processor.lists.places(self.after or "", thread_id=name)[0] for name in threads)
+        )
+        events = ((position, processor.last_event(gate_id)) for position, gate_id in places if gate_id)
         return self._page(events, MOST_GATES_SCANNED)
 
 
@@ -379,6 +398,7 @@ AnyQuery = Annotated[
     ScoreQuery
     | VoteQuery
     | DecisionsQuery
+    | MeterQuery
     | HistoryQuery
     | CitationsQuery
     | GroupsQuery

@@ -44,7 +44,7 @@ class Reads:
         return await self._rows(queries.VoicesQuery, parameters_of(request, models.VoicesParameters))
 
     async def uncounted(self, request: web.Request) -> web.Response:
-        return await self._rows(queries.UncountedQuery, parameters_of(request, models.RowsParameters))
+        return await self._rows(queries.UncountedQuery, parameters_of(request, models.AuthorsParameters))
 
     async def groups(self, request: web.Request) -> web.Response:
         return await self._rows(queries.GroupsQuery, parameters_of(request, models.RowsParameters))

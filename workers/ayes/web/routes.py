@@ -14,7 +14,8 @@ from ayes.connectors.github import webhooks as github
 from ayes.runtime.node import Node
 from ayes.runtime.sibling import PATH, Sibling
 from ayes.web import models
-from ayes.web.access import Access, Alternative, Right
+from ayes.web.access import METER_PATH, Access, Alternative, Right
+from ayes.web.meter import Meter
 from ayes.web.owners import ANSWERS_PATH, FIGURES_PATH, SAMPLES_PATH, VITALS_PATH, Owners, PeerRoutes
 from ayes.web.pages import Pages
 from ayes.web.probes import Probes
@@ -126,7 +127,7 @@ PUBLIC = {
         lambda on: on.reads.uncounted,
         "Whose latest comment does not count, and why.",
         models.UncountedPage,
-        models.RowsParameters,
+        models.AuthorsParameters,
     ),
     "groups": Operation(
         "/v1/threads/{id}/groups",
@@ -220,6 +221,31 @@ PUBLIC = {
         models.Followed,
         errors=(),
         method="POST",
+    ),
+    "meter": Operation(
+        METER_PATH,
+        lambda on: on.streaming.meter,
+        "Server-sent events: a thread's score, vote and sources without names, and again at each change.",
+        (Meter,),
+        models.MeterParameters,
+        also="meter ticket",
+    ),
+    "meter_ticket": Operation(
+        f"{METER_PATH}/tickets",
+        lambda on: on.access.tickets.meter_ticket,
+        "A long-lived ticket for one thread's meter, which is safe to put in a public page.",
+        models.Ticket,
+        models.MeterTicketParameters,
+        errors=(),
+        method="POST",
+    ),
+    "meter_script": Operation(
+        f"{METER_PATH}.js",
+        lambda on: on.pages.meter_script,
+        "The web component ayes-meter.",
+        "text/javascript",
+        errors=(),
+        needs=None,
     ),
     "status": Operation(
         "/v1/status",

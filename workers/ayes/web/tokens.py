@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import time
 from base64 import urlsafe_b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from aiohttp import web
 from aiokafka import TopicPartition
@@ -16,12 +16,13 @@ from ayes.kafka.consumer import Consumer
 from ayes.kafka.patches.shutdown import take_steps
 from ayes.kafka.retry import retrying
 from ayes.settings import Settings
-from ayes.web.models import Followed, Ticket
+from ayes.web.models import Followed, MeterTicketParameters, Ticket
 from ayes.web.replies import Refused, parameters_of, reply
 
 KAFKA_TIMEOUT_SECONDS = 8
 
 LIFE_SECONDS = 60
+DAY_SECONDS = 86_400
 SIGNATURE_BYTES = 15
 
 
@@ -79,8 +80,8 @@ class ExecutorTokens:
 class Tickets:
     """Issues and checks tickets, which stand in for the read token because EventSource cannot send a header.
 
-    A ticket is its expiry, a signature of that, and a signature for each thread and gate that it opens. So
-    any worker that has the read token can check it.
+    A ticket is its expiry, a signature of that, and a signature for each thread, gate or meter that it
+    opens. So any worker that has the read token can check it.
     """
 
     def __init__(self, read_token: str, clock: Callable[[], float] = time.time) -> None:
@@ -92,15 +93,32 @@ class Tickets:
             Ticket(ticket=self.issue(parameters_of(request, Followed)), expires_in_seconds=LIFE_SECONDS)
         )
 
+    async def meter_ticket(self, request: web.Request) -> web.Response:
+        wanted = parameters_of(request, MeterTicketParameters)
+        seconds = wanted.days * DAY_SECONDS
+        return reply(
+            Ticket(ticket=self._issue([f"meter {wanted.thread_id}"], seconds), expires_in_seconds=seconds)
+        )
+
     def issue(self, followed: Followed) -> str:
         """Returns a ticket for these threads and gates. Raises Refused if there are none."""
         if not (names := _names(followed)):
             raise Refused(400, "Name what the ticket opens, with thread_id or gate_id.")
-        expiry = str(int(self._clock()) + LIFE_SECONDS).encode()
-        return b".".join([expiry, *(self._signature(expiry, name) for name in ("", *names))]).decode()
+        return self._issue(names, LIFE_SECONDS)
 
     def check(self, ticket: str, followed: Followed) -> None:
         """Raises Refused unless the ticket opens all that is followed."""
+        self._check(ticket, _names(followed), "stream")
+
+    def check_meter(self, ticket: str, thread_id: str) -> None:
+        """Raises Refused unless the ticket opens this thread's meter."""
+        self._check(ticket, [f"meter {thread_id}"], "meter")
+
+    def _issue(self, names: Sequence[str], seconds: int) -> str:
+        expiry = str(int(self._clock()) + seconds).encode()
+        return b".".join([expiry, *(self._signature(expiry, name) for name in ("", *names))]).decode()
+
+    def _check(self, ticket: str, names: Sequence[str], route: str) -> None:
         expiry, *signatures = ticket.encode(errors="replace").split(b".")
 
         def signs(name: str) -> bool:
@@ -108,9 +126,9 @@ class Tickets:
             return any(hmac.compare_digest(right, signature) for signature in signatures)
 
         if not (expiry.isdigit() and signs("")) or int(expiry) < self._clock():
-            raise Refused(401, "The ticket is wrong or has expired. POST /v1/stream/tickets gives another.")
-        if not (names := _names(followed)) or not all(map(signs, names)):
-            raise Refused(403, "Follow only the thread_id and gate_id that the ticket was asked for.")
+            raise Refused(401, f"The ticket is wrong or has expired. POST /v1/{route}/tickets gives another.")
+        if not names or not all(map(signs, names)):
+            raise Refused(403, "Follow only what the ticket was asked for, on the route that it is for.")
 
     def _signature(self, expiry: bytes, name: str) -> bytes:
         digest = hmac.digest(self._key, b"%b.%b" % (expiry, name.encode()), "sha256")

@@ -115,6 +115,11 @@ class HttpTransport(Lifetime):
             return (await self.get_list(path, id=thread_id))["items"]
         return None
 
+    async def meter_ticket(self, thread_id: str, days: int) -> str:
+        return str(
+            (await self._call("read", "v1/meter/tickets", b"", thread_id=thread_id, days=days))["ticket"]
+        )
+
     async def close(self) -> None:
         self.closed = True
         for deadline in self._deadlines:  # aiohttp would leave the reader of a stream waiting.

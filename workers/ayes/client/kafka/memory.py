@@ -148,6 +148,9 @@ class MemoryReads:
         found = getattr(threads, part)(thread_id)
         return list(found) if part == "voices" else found
 
+    async def meter_ticket(self, thread_id: str, days: int) -> str:
+        return "in-memory"  # There is no meter for it to open.
+
     async def close(self) -> None:
         pass
 

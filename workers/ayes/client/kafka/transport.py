@@ -51,6 +51,9 @@ class KafkaTransport:
     async def read(self, part: Part, thread_id: str) -> Any:
         return await self._workers.read(part, thread_id)
 
+    async def meter_ticket(self, thread_id: str, days: int) -> str:
+        return await self._workers.meter_ticket(thread_id, days)
+
     def thread_events(self, thread_id: str) -> ThreadEvents:
         return thread_events(self.log, self._workers, thread_id)
 

@@ -1,4 +1,4 @@
-"""Handles GET /v1/stream and GET /v1/executors/{id}/requests."""
+"""Handles GET /v1/stream, GET /v1/meter and GET /v1/executors/{id}/requests."""
 
 import asyncio
 import resource
@@ -11,10 +11,11 @@ from aiohttp import web
 from ayes.runtime import metrics
 from ayes.runtime.node import Node
 from ayes.web.access import Access
-from ayes.web.models import StreamParameters, StreamReady, SubjectParameters
+from ayes.web.models import MeterParameters, StreamParameters, StreamReady, SubjectParameters
 from ayes.web.owners import Owners
 from ayes.web.replies import Refused, parameters_of
 from ayes.web.stream.feed import Feed
+from ayes.web.stream.meter import Meters
 from ayes.web.stream.requests import Frames, RequestStream
 from ayes.web.stream.state import current_state
 from ayes.web.stream.updates import Backlog, labels_of, update_of
@@ -23,6 +24,7 @@ from ayes.web.stream.writing import HEADERS, frame_of, wait_until_ping, write
 log = structlog.get_logger()
 
 MOST_READERS = 10_000
+ANONYMOUS_SHARE = 0.9  # of them, so that a crowd cannot shut out executors and subscribers
 # A reader rests this long for each reader there is, so writing takes a bounded share of the worker's time.
 REST_SECONDS = 0.0003
 
@@ -34,6 +36,7 @@ class Streaming:
         self._node = node
         self._owners = owners
         self._access = access
+        self._meters = Meters(owners)
         self._feed: Feed | None = None
         self._most_readers = _room_for_readers()
 
@@ -41,6 +44,17 @@ class Streaming:
         query = parameters_of(request, StreamParameters)
         backlog = Backlog(labels_of(query))
         return await self._serve(request, backlog, lambda feed: self._updates(feed, backlog, query))
+
+    async def meter(self, request: web.Request) -> web.StreamResponse:
+        thread_id = parameters_of(request, MeterParameters).thread_id
+        scores = Backlog({("scores", "thread", thread_id)})
+
+        async def paced(feed: Feed) -> Frames:
+            async for frames in self._meters.frames(thread_id, scores):
+                yield frames
+                await asyncio.sleep(REST_SECONDS * len(feed.readers))
+
+        return await self._serve(request, scores, paced, ANONYMOUS_SHARE)
 
     async def requests(self, request: web.Request) -> web.StreamResponse:
         executor_id = parameters_of(request, SubjectParameters).id
@@ -56,12 +70,12 @@ class Streaming:
         return await self._serve(request, requests.backlog, while_allowed)
 
     async def _serve(
-        self, request: web.Request, backlog: Backlog, source: Callable[[Feed], Frames]
+        self, request: web.Request, backlog: Backlog, source: Callable[[Feed], Frames], share: float = 1
     ) -> web.StreamResponse:
         """Subscribes the backlog to the feed, and writes the source's frames until the reader leaves or
         stalls.
         """
-        if self._feed and len(self._feed.readers) >= self._most_readers:
+        if self._feed and len(self._feed.readers) >= share * self._most_readers:
             raise Refused(503, f"This worker has its {self._most_readers:,} readers. Try another.")
         response = web.StreamResponse(headers=HEADERS)
 

@@ -16,17 +16,29 @@ export function urlOf(path, query = {}) {
   return url.href;
 }
 
+function ask(url, patience) {
+  const token = sessionStorage.getItem("token");
+  return fetch(url, { signal: patience && AbortSignal.timeout(patience), headers: token ? { Authorization: `Bearer ${token}` } : {} });
+}
+
+/** Saves an answer as a file. A plain link could not send the token. */
+export async function download(url, name) {
+  const response = await ask(url);
+  if (!response.ok) throw new Error((await response.json()).detail);
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), PATIENCE_MS);
+}
+
 /** The answer, or null if there is no such thing. An error's message is for people. */
 export async function get(path, query, patience = PATIENCE_MS) {
-  const token = sessionStorage.getItem("token");
-  const options = { signal: AbortSignal.timeout(patience), headers: token ? { Authorization: `Bearer ${token}` } : {} };
-  const response = await fetch(urlOf(path, query), options).catch(() => null);
+  const response = await ask(urlOf(path, query), patience).catch(() => null);
   const body = await response?.json().catch(() => null);
   if (!body) throw new Error("The worker that serves this page does not answer.");
   const skew = Date.parse(response.headers.get("Date")) + 500 - Date.now();
   clockSkew = Math.abs(skew) > 2000 ? skew : 0; // The header is exact only to the second.
   if (response.ok) return body;
   if (response.status === 404) return null;
-  if (response.status === 401) throw new Locked(token ? "That was refused: it is not this Ayes's token." : "");
+  if (response.status === 401) throw new Locked(sessionStorage.getItem("token") ? "That was refused: it is not this Ayes's token." : "");
   throw new (response.status === 403 ? Locked : Error)(body.detail ?? `The answer was a ${response.status}.`);
 }

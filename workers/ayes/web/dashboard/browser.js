@@ -4,6 +4,7 @@ import { address, go, hrefWith } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { paged, watchList } from "./lists.js";
+import { reload } from "./live.js";
 import { number } from "./words.js";
 
 const ROWS = 30;
@@ -19,23 +20,27 @@ export function watchRows(kind, query) {
     const current = (item) => fresh.get(item[id]) ?? get(`v1/${kind}s/-`, { id: item[id] });
     if (isHeld()) {
       const kept = (await Promise.all(before.map(current))).filter(Boolean);
-      for (const item of kept) fresh.delete(item[id]);
-      return [...kept, ...[...fresh.values()].slice(0, Math.max(0, room - kept.length))];
+      const shown = new Set(kept.map((item) => item[id]));
+      // What belongs below the rows can be added without moving them. What belongs among them must wait.
+      const below = items.findLastIndex((item) => shown.has(item[id])) + 1 || items.length;
+      const waiting = items.slice(0, below).filter((item) => !shown.has(item[id])).length;
+      return { items: [...kept, ...items.slice(below, below + Math.max(0, room - kept.length))], waiting };
     }
     // The chosen row stays, also once the filter would drop it.
     const place = before.findIndex((item) => item[id] === address()[kind] && !fresh.has(item[id]));
-    return place < 0 ? items : items.toSpliced(place, 0, await current(before[place])).filter(Boolean);
+    return place >= 0 && { items: items.toSpliced(place, 0, await current(before[place])).filter(Boolean) };
   }
   return watchList(`v1/${kind}s`, query, { id, size: ROWS, arrange });
 }
 
-export function browser({ kind, title, list, total, controls, row, empty, panel, isOpen }) {
+/** `closing` has the changes to the address that leaving a row brings. */
+export function browser({ kind, title, list, total, controls, row, empty, panel, isOpen, closing = {} }) {
   const item = (each) => {
     const id = each[`${kind}_id`];
-    const link = { href: hrefWith({ [kind]: id, source: "" }), "aria-current": id === address()[kind] || null };
+    const link = { href: hrefWith({ ...closing, [kind]: id }), "aria-current": id === address()[kind] || null };
     return h("li", { key: id }, h("a", link, row(each)));
   };
-  const rows = (items) => (items.length ? h("ul.card", { id: "rows" }, items.map(item)) : h("div.card", empty));
+  const rows = (items, isCut) => (items.length ? h("ul.card", { id: "rows" }, items.map(item)) : !isCut && h("div.card", empty));
   return h(
     isOpen ? "main.browser.open" : "main.browser",
     { key: kind },
@@ -44,28 +49,38 @@ export function browser({ kind, title, list, total, controls, row, empty, panel,
       { id: "list", "aria-label": title, tabindex: -1 },
       h("button.skip", { onClick: () => document.getElementById("panel").focus() }, "Skip the list"),
       h("div.controls", controls),
-      h("p.quiet.held", isHeld() && "The rows keep their places while you are in the list."),
-      paged(list, `${kind}s`, total, rows),
+      h("p.quiet.held", news(list) || (isHeld() && "The rows keep their places while you are in the list.")),
+      paged(list, `${kind}s`, total, rows, { hasLinks: true }),
     ),
     h(
       "section.card",
       { id: "panel", "aria-label": "Details", tabindex: -1 },
-      isOpen && h("a.back", { href: hrefWith({ view: `${kind}s`, [kind]: "", source: "" }) }, `← All ${kind}s`),
+      isOpen && h("a.back", { href: hrefWith({ ...closing, view: `${kind}s`, [kind]: "" }) }, `← All ${kind}s`),
       panel,
     ),
   );
 }
 
-export function search(label) {
-  const value = address().search ?? "";
-  const onInput = (event) => go({ search: event.target.value }, { replace: value !== "" });
+function news(list) {
+  const { waiting, room, next } = list.data ?? {};
+  function show() {
+    document.getElementById("list").focus();
+    document.getElementById("rows")?.scrollTo(0, 0);
+    reload(list);
+  }
+  return waiting > 0 && h("button", { id: "new", onClick: show }, `${number(waiting)}${next && waiting >= room ? " or more" : ""} new`);
+}
+
+export function search(label, field = "search") {
+  const value = address()[field] ?? "";
+  const onInput = (event) => go({ [field]: event.target.value }, { replace: value !== "" });
   return h("input", { type: "search", placeholder: label, "aria-label": label, value, onInput });
 }
 
-/** `options` gives the name of each value of this field of the address. */
+/** `options` are pairs of a value for this field of the address, and its name. */
 export function choice(label, field, options) {
   const onChange = (event) => go({ [field]: event.target.value });
-  const each = Object.entries(options).map(([value, name]) => h("option", { value }, name));
+  const each = options.map(([value, name]) => h("option", { value }, name));
   return h("select", { "aria-label": label, value: address()[field] ?? "", onChange }, each);
 }
 
@@ -76,5 +91,5 @@ export const totalOf = (totals, status) => totals && (status ? totals[status] : 
 export function statusChoice(statuses, totals) {
   const named = (status, name) => [status, totals ? `${name} (${number(totalOf(totals, status) ?? 0)})` : name];
   const options = Object.entries(statuses).map(([status, [, , name]]) => named(status, name));
-  return choice("Status", "status", Object.fromEntries([named("", "Any status"), ...options]));
+  return choice("Status", "status", [named("", "Any status"), ...options]);
 }

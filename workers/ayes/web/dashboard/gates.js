@@ -9,20 +9,27 @@ import { GATE_STATUSES, badge } from "./marks.js";
 import { reportPanel } from "./report.js";
 import { count, relative } from "./words.js";
 
+const FILTERS = { thread_id: "Of the thread ", executor_id: "That asked ", key: "With a misreading of " };
+
+function filter([field, words]) {
+  return address()[field] && h("p.filter", words, h("b", said(address()[field])), ". ", h("a", { href: hrefWith({ [field]: "" }) }, "Show all"));
+}
+
 export function gatesView() {
-  const { gate, status, thread_id, search: text } = address();
-  const list = watchRows("gate", { status, thread_id, search: text, sort: text ? null : "newest" });
-  const totals = list.data?.totals;
-  const isNew = totalOf(totals) === 0;
+  const { gate, status, thread_id, executor_id, key, search: text } = address();
+  const list = watchRows("gate", { status, thread_id, executor_id, key, search: text, sort: "newest" });
+  const isSearch = Boolean(text || executor_id || key);
+  const isNew = !isSearch && totalOf(list.data?.totals) === 0;
+  const totals = (isSearch || !thread_id) && list.data?.totals;
   return browser({
     kind: "gate",
     title: "Gates",
     list,
-    total: text || thread_id ? null : totalOf(totals, status),
+    total: totalOf(totals, status),
     controls: [
-      search("Start of an id"),
-      statusChoice(GATE_STATUSES, thread_id ? null : totals),
-      thread_id && h("p.filter", "Of the thread ", said(thread_id), ". ", h("a", { href: hrefWith({ thread_id: "" }) }, "Show all")),
+      search("Words of an id"),
+      statusChoice(GATE_STATUSES, totals),
+      Object.entries(FILTERS).map(filter),
     ],
     row,
     empty: h("p.empty", isNew ? "No gates yet." : "No gate matches."),

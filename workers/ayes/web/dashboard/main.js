@@ -49,21 +49,22 @@ function login(health) {
   );
 }
 
-function subject() {
-  const { thread, gate, source } = address();
-  return [thread, gate, source].some(Boolean) && JSON.stringify([thread, gate, source]);
-}
+let shown = address();
+let place; // where the user was in a thread, on leaving it for a source
 
-let shown = subject();
-
-/** Choosing a row leads to its panel, and closing the panel leads back to the row. */
+/** Choosing a row leads to its panel, and closing a panel leads back to where it was chosen. */
 onhashchange = () => {
+  const [before, now] = [shown, (shown = address())];
+  const changed = (...fields) => fields.some((field) => before[field] !== now[field]);
   const row = document.querySelector("#rows [aria-current]");
+  if (now.source && !before.source && !changed("thread")) place = { thread: now.thread, source: now.source, scrollY, focused: document.activeElement };
   draw();
-  if (shown === (shown = subject())) return;
-  if (!shown) return (row?.isConnected ? row : document.getElementById("list"))?.focus();
-  document.getElementById("panel")?.focus({ preventScroll: true });
-  scrollTo(0, 0);
+  if (!changed("thread", "gate", "source", "executor_id", "key")) return;
+  if (!now.thread && !now.gate && !now.source) return (row?.isConnected ? row : document.getElementById("list"))?.focus();
+  const isBack = !now.source && before.source && place?.thread === now.thread && place.source === before.source;
+  (isBack && place.focused.isConnected ? place.focused : document.getElementById("panel"))?.focus({ preventScroll: true });
+  scrollTo(0, isBack ? place.scrollY : 0);
 };
 
+history.scrollRestoration = "manual";
 start(page);

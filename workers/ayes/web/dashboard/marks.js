@@ -3,6 +3,8 @@
 import { h, said } from "./dom.js";
 import { number } from "./words.js";
 
+const TITLE_CHARACTERS = 160;
+
 // For each status: its tone, sign and name.
 export const THREAD_STATUSES = {
   consensus_for: ["support", "✓", "Consensus for"],
@@ -50,11 +52,12 @@ export function trace(points, low, high) {
   );
 }
 
-/** Each row is its key and then its cells. A table that is too wide scrolls, by keyboard too. */
-export function table(name, headers, rows) {
+/** Each row is its key and then its cells. A table that is too wide scrolls, by keyboard too, unless it `stacks` its cells. */
+export function table(name, headers, rows, { stacks = false } = {}) {
   const head = h("thead", h("tr", headers.map((header) => h("th", { scope: "col" }, header))));
-  const row = ([key, first, ...rest]) => h("tr", { key }, h("th", { scope: "row" }, first), rest.map((cell) => h("td", cell)));
-  return h("div.table", { tabindex: 0, role: "group", "aria-label": name }, h("table", head, h("tbody", rows.map(row))));
+  const cell = (content, index) => h("td", { "data-label": headers[index + 1] }, content);
+  const row = ([key, first, ...rest]) => h("tr", { key }, h("th", { scope: "row" }, first), rest.map(cell));
+  return h(stacks ? "div.table.stacks" : "div.table", { tabindex: 0, role: "group", "aria-label": name }, h("table", head, h("tbody", rows.map(row))));
 }
 
 /** Of [name, value] pairs. One that is false, or has no value, is left out. */
@@ -65,8 +68,22 @@ export function facts(pairs) {
 
 export const part = (id, title, ...children) => h("div.part", { id, key: id, tabindex: -1 }, h("h3", title), children);
 
-export const heading = (title, status, subtitle) =>
-  h("div.title", h("div", h("h2", title), subtitle && h("p.quiet", subtitle)), status && badge(status));
+export function showPart(id) {
+  document.getElementById(id).focus({ preventScroll: true });
+  document.getElementById(id).scrollIntoView();
+}
+
+/** `show` of a text. A long one shows only its start, until it is unfolded. */
+export function folded(text, show, noun, mostCharacters, mostLines = Infinity) {
+  const start = [...text.slice(0, 2 * mostCharacters)].slice(0, mostCharacters).join("").split("\n").slice(0, mostLines).join("\n");
+  if (start.trimEnd() === text.trimEnd()) return show(said(text));
+  return h("div.fold", show([said(start), "…"]), h("details", h("summary", `The whole ${noun}`), show(said(text))));
+}
+
+export function heading(title, status, subtitle) {
+  const name = folded(title, (text) => h("h2", text), "title", TITLE_CHARACTERS);
+  return h("div.title", h("div", name, subtitle && h("p.quiet", subtitle)), status && badge(status));
+}
 
 export function outLink(url, text) {
   return /^https?:\/\//i.test(url) && h("a", { href: url, target: "_blank", rel: "noreferrer" }, said(text));

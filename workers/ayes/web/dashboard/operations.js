@@ -1,5 +1,7 @@
 // Kafka, each worker, lag, and the latest dead letters.
 
+import { hrefOf } from "./address.js";
+import { sum } from "./browser.js";
 import { h, said } from "./dom.js";
 import { trusted } from "./health.js";
 import { loaded, watchRoute } from "./live.js";
@@ -43,14 +45,19 @@ function workers({ workers, gone }) {
   ];
   const goneRow = ({ url, seenAt }) => [url, said(url), badge(["oppose", "–", `Gone since ${clock(seenAt)}`]), "none", ...Array(4).fill("–")];
   const headers = ["Worker", "State", "Partitions", "Events/s", "Lag", "Open gates", "Dead letters since its start"];
-  return table("Each worker", headers, [...workers.map(row), ...gone.map(goneRow)]);
+  return table("Each worker", headers, [...workers.map(row), ...gone.map(goneRow)], { stacks: true });
 }
 
-function deadLetters({ items, has_more: hasMore }) {
+function deadLetters({ items, causes, has_more: hasMore, are_all_counted: areAllCounted }) {
   if (!items.length) return h("p.quiet", "None: Kafka holds no refused event.");
-  const row = ({ id, time, cause, reason }) => [id, moment(time), said(cause ?? "unknown"), h("span.wrap", said(reason)), said(id)];
+  const link = (kind, id) => id && h("span.wrap", `${kind} `, h("a", { href: hrefOf({ [kind]: id }) }, said(id)));
+  const row = ({ id, time, cause, reason, gate_id: gate, thread_id: thread }) =>
+    [id, moment(time), said(cause ?? "unknown"), link("gate", gate) || link("thread", thread) || "–", h("span.wrap", said(reason)), said(id)];
+  const counted = sum(causes.map(([, total]) => total));
   return [
-    table("Latest dead letters", ["Time", "Cause", "Reason", "Topic, partition and offset"], items.map(row)),
+    h("ul.totals", { id: "causes" }, causes.map(([cause, total]) => h("li", h("b", number(total)), " ", said(cause ?? "unknown")))),
+    !areAllCounted && h("p.quiet", `These counts are of the latest ${number(counted)}.`),
+    table("Latest dead letters", ["Time", "Cause", "Of", "Reason", "Topic, partition and offset"], items.map(row), { stacks: true }),
     h("p.quiet", hasMore && `The latest ${items.length}. `, h("code", "ayes dead-letters"), " shows them all with their events, and can send them again."),
   ];
 }

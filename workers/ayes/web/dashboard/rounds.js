@@ -1,8 +1,10 @@
 // A gate's rounds: a grid of executors, and for each round who differed and how.
 
+import { hrefOf } from "./address.js";
+import { compared, quoted } from "./differences.js";
 import { h, names, said } from "./dom.js";
 import { badge, part, table } from "./marks.js";
-import { clock, quoted } from "./words.js";
+import { clock } from "./words.js";
 
 const CELLS = {
   agreed: ["support", "✓", "agreed"],
@@ -16,7 +18,7 @@ const CELLS = {
 };
 const OUTCOMES = { open: "running", pass: "passed", clarify: "failed, so all are asked again", replan: "failed, and was the last", cancelled: "cancelled" };
 const FAULTS = { error: "reported ", contradiction: "gave two different echoes", empty: "read nothing" };
-const PROBLEMS = { contested: "was asked again about ", differs: "differed on ", absent: "gave no value for ", wrong_type: "gave a wrong type for " };
+const PROBLEMS = { contested: "was asked again about ", differs: "differed on ", absent: "gave no value for ", wrong_type: "gave a wrong type for ", not_a_choice: "went outside the choices for " };
 const DISPUTES = ["contested", "differs"];
 const NOT_COUNTED = {
   not_opened: "the gate had had no opening",
@@ -31,7 +33,7 @@ export function roundParts(gate) {
   const { terms, rounds } = gate;
   const splits = rounds.map((round) => splitKeys(round, terms));
   const cells = (name) => rounds.map((round, index) => badge(CELLS[standing(name, round, splits[index])]));
-  const rows = terms.executors.map((name) => [name, said(name), ...cells(name)]);
+  const rows = terms.executors.map((name) => [name, h("a", { href: hrefOf({ view: "gates", executor_id: name }) }, said(name)), ...cells(name)]);
   return [
     part("rounds", "Rounds", table("Rounds", ["Executor", ...rounds.map(({ round }) => `Round ${round}`)], rows)),
     rounds.map((round, index) =>
@@ -76,13 +78,15 @@ function standing(executor, round, splits) {
 export function findings(round, { terms, sealed }, splits = []) {
   const note = (executor, ...words) => h("li", h("b", said(executor)), " ", words);
   const key = (name) => h("code", said(name));
-  const value = (diff, side) => quoted(diff[side], terms?.compare[diff.key] === "json");
   const diffs = round.diffs.filter((diff) => diff.actual !== null && !hasFailed(round, diff.executor_id));
   const difference = (diff) => {
     const isExpected = terms?.expected_keys.includes(diff.key);
     const yardstick = terms ? isExpected && ", not the expected " : ", not ";
-    const other = diff.expected !== null && yardstick && [yardstick, value(diff, "expected")];
-    return note(diff.executor_id, "read ", key(diff.key), " as ", h("mark", value(diff, "actual")), other);
+    const isJson = terms?.compare[diff.key] === "json";
+    const differs = (each) => each.key === diff.key && JSON.stringify(each.actual) !== JSON.stringify(diff.actual);
+    const counterpart = diff.expected ?? diffs.find(differs)?.actual ?? diff.actual;
+    const other = diff.expected !== null && yardstick && [yardstick, compared(diff.expected, diff.actual, isJson)];
+    return note(diff.executor_id, "read ", key(diff.key), " as ", compared(diff.actual, counterpart, isJson), other);
   };
   const unshown = ([executor, problems]) => {
     const shown = own(diffs, executor).map((diff) => diff.key);

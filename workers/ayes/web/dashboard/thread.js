@@ -1,17 +1,16 @@
 // One thread: its vote, its score over time, its groups, its voices and its sources.
 
-import { address, hrefOf } from "./address.js";
-import { choice, sum } from "./browser.js";
+import { go, hrefOf } from "./address.js";
 import { h, listed, said } from "./dom.js";
 import { paged, watchList } from "./lists.js";
 import { loaded, watchRoute } from "./live.js";
-import { STANCES, THREAD_STATUSES, badge, bar, heading, outLink, part, table, tally, trace } from "./marks.js";
+import { STANCES, THREAD_STATUSES, badge, bar, heading, outLink, part, showPart, table, tally, trace } from "./marks.js";
 import { sourcesOfSides } from "./sources.js";
+import { voiceParts } from "./voices.js";
 import { votePart } from "./vote.js";
 import { count, decimal, moment, number, percent, relative, signed } from "./words.js";
 
 const ROWS = 20;
-const STANDINGS = { "": "Any standing", binding: "Binding", advisory: "Advisory", stale: "Stale", late: "Late" };
 
 export function threadPanel(id) {
   const show = (score) => (score ? details(score) : h("p.empty", "No thread has the id ", said(id), "."));
@@ -32,15 +31,26 @@ function details(score) {
     count(score.participants, "participant"),
     score.last_comment_at && ["last comment ", relative(score.last_comment_at)],
     outLink(score.url, "Discussion"),
+    score.proposal && ["proposal ", outLink(score.proposal, score.proposal) || said(score.proposal)],
     h("a", { href: hrefOf({ view: "gates", thread_id: id }) }, "Its gates"),
   ];
+  const vote = score.vote && thread.route("vote");
+  const contents = {
+    groups: score.groups_total > 0 && "Groups",
+    voices: score.comments > 0 && "Voices",
+    uncounted: score.comments > 0 && "Not counted",
+    "sources-support": score.sources > 0 && "Sources for",
+    "sources-oppose": score.sources > 0 && "Sources against",
+  };
+  const jump = ([part, name]) => name && h("button", { onClick: () => showPart(part) }, name);
   return [
-    heading(said(score.title ?? id), THREAD_STATUSES[score.status], listed(about.filter(Boolean), " · ")),
-    score.vote && votePart(thread.route("vote")),
+    heading(score.title ?? id, THREAD_STATUSES[score.status], listed(about.filter(Boolean), " · ")),
+    score.comments > 0 && h("div.contents", { role: "group", "aria-label": "Parts of this thread" }, Object.entries(contents).map(jump)),
+    vote && votePart(vote, score.vote.number > 1 && thread.list("decisions", "id")),
     score.voices.block > 0 && blockers(score, thread),
     score.comments > 0 && standing(score, thread),
     score.groups_total > 0 && groups(score, thread),
-    sum(Object.values(score.voices)) > 0 && voices(score, thread),
+    (score.comments > 0 || score.vote) && voiceParts(score, thread, vote?.data),
     score.sources > 0 && sourcesOfSides(score, thread),
   ];
 }
@@ -88,8 +98,13 @@ function chart(points) {
 }
 
 function groups(score, thread) {
-  const row = ({ group, voices, status, net }) => [group, said(group), [bar(voices), h("span.quiet", tally(voices))], badge(THREAD_STATUSES[status]), signed(net)];
-  const show = (items) => table("Groups", ["Group", "Voices", "Status", "Net"], items.map(row));
+  function choose(group) {
+    go({ group });
+    showPart("voices");
+  }
+  const name = (group) => h("button.link", { onClick: () => choose(group) }, said(group));
+  const row = ({ group, voices, status, net }) => [group, name(group), [bar(voices), h("span.quiet", tally(voices))], badge(THREAD_STATUSES[status]), signed(net)];
+  const show = (items) => table("Groups", ["Group", "Voices", "Status", "Net"], items.map(row), { stacks: true });
   return part(
     "groups",
     "Groups",
@@ -99,29 +114,6 @@ function groups(score, thread) {
         ["Bridging: ", h("b", decimal(score.bridging.support)), " for, ", h("b", decimal(score.bridging.oppose)), " against. "],
         h("span.quiet", "Each is from 0 to 1, and high only if every group takes that side."),
       ),
-    paged(thread.list("groups", "group"), "groups", score.groups_total, show),
-  );
-}
-
-function voices(score, thread) {
-  const [stance, standing] = [address().stance, score.vote && address().standing];
-  const chip = (voice) => {
-    const notes = [voice.standing, voice.group, voice.weight !== 1 && `×${voice.weight}`, voice.inferred && "from the text"];
-    const where = ["in ", said(voice.comment_id), voice.draft && [" on ", said(voice.draft)]];
-    return h(
-      "li",
-      { key: voice.author_id },
-      [h(`span.fill.${voice.stance}`), h("b", said(voice.author_id)), ` ${STANCES[voice.stance]} `],
-      h("span.quiet", listed([where, ...notes.filter(Boolean).map(said)], " · ")),
-    );
-  };
-  const stances = Object.entries(STANCES).map(([value, word]) => [value, `${number(score.voices[value])} ${word}`]);
-  const total = standing ? null : stance ? score.voices[stance] : sum(Object.values(score.voices));
-  const show = (items) => (items.length ? h("ul.voices", items.map(chip)) : h("p.quiet", "Nobody."));
-  return part(
-    "voices",
-    "Who stands where",
-    h("div.controls", choice("Stance", "stance", { "": "Any stance", ...Object.fromEntries(stances) }), score.vote && choice("Standing", "standing", STANDINGS)),
-    paged(thread.list("voices", "author_id", { stance, standing }), "voices", total, show),
+    paged(thread.list("groups", "group"), "groups", score.groups_total, show, { hasLinks: true }),
   );
 }

@@ -7,6 +7,7 @@ import { firstSteps } from "./first-steps.js";
 import { THREAD_STATUSES, badge, bar, heading, tally } from "./marks.js";
 import { sourcePanel } from "./sources.js";
 import { threadPanel } from "./thread.js";
+import { NO_VOICE_FILTERS } from "./voices.js";
 import { outlook } from "./vote.js";
 import { count, number, relative, signed } from "./words.js";
 
@@ -15,22 +16,25 @@ const VOTES = { "": "With or without a vote", open: "Vote open", decided: "Vote 
 
 export function threadsView() {
   const { thread, source, status, vote, sort, search: text } = address();
-  // Only a narrow search can be sorted, so a search has its own order unless another is chosen.
-  const list = watchRows("thread", { status, vote, search: text, sort: sort ?? (text ? null : "activity") });
+  const list = watchRows("thread", { status, vote, search: text, sort: sort ?? "activity" });
   const totals = list.data?.totals;
-  const isNew = !vote && totalOf(totals) === 0;
-  const { activity, ...others } = ORDERS;
-  const orders = text || sort === "activity" ? { "": text ? "Matching text" : "Default", ...ORDERS } : { "": activity, ...others };
+  const isNew = !vote && !text && totalOf(totals) === 0;
+  const orders = Object.entries(ORDERS).map(([value, name]) => [value === "activity" && sort !== value ? "" : value, name]);
   return browser({
     kind: "thread",
     title: "Threads",
     list,
-    total: text ? null : totalOf(totals, status),
-    controls: [search("Start of a title or id"), statusChoice(THREAD_STATUSES, totals), choice("Order", "sort", orders), choice("Vote", "vote", VOTES)],
+    total: totalOf(totals, status),
+    controls: [search("Words of a title or id"), statusChoice(THREAD_STATUSES, totals), choice("Order", "sort", orders), choice("Vote", "vote", Object.entries(VOTES))],
+    closing: { source: "", ...NO_VOICE_FILTERS },
     row,
     empty: h("p.empty", isNew ? "No threads yet." : "No thread matches."),
     isOpen: Boolean(source || thread),
-    panel: source ? sourcePanel(source) : thread ? threadPanel(thread) : isNew ? firstSteps("thread") : totals && overview(totals),
+    panel: [
+      // The thread stays behind a source, so that its lists are as they were when the user comes back.
+      thread && h("div", { hidden: Boolean(source) }, threadPanel(thread)),
+      source ? sourcePanel(source) : !thread && (isNew ? firstSteps("thread") : list.data && overview(totals)),
+    ],
   });
 }
 
@@ -51,7 +55,7 @@ function row(score) {
 function overview(totals) {
   const total = ([status, mark]) => h("li", h("a", { href: hrefWith({ status }) }, h("b", number(totals[status])), badge(mark)));
   return [
-    heading(count(totalOf(totals), "thread"), null, "Choose a thread to see its vote, its history and who stands where."),
-    h("ul.totals", Object.entries(THREAD_STATUSES).map(total)),
+    heading(totals ? count(totalOf(totals), "thread") : "Too many threads match to count them", null, "Choose a thread to see its vote, its history and who stands where."),
+    totals && h("ul.totals", Object.entries(THREAD_STATUSES).map(total)),
   ];
 }

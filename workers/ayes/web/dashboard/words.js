@@ -10,14 +10,15 @@ export const number = (value) => value.toLocaleString("en");
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-/** Rounded down, so that no figure seems to reach a threshold that it misses. Ayes gives six decimals. */
+/** Rounded down, so that no share seems to reach a threshold that it misses. Ayes gives six decimals. */
 const truncated = (value, places) => Math.floor(Math.round(value * 1e6) / 10 ** (6 - places));
 
 export const percent = (share) => (share > 0 && share < 0.001 ? "under 0.1%" : `${truncated(share, 3) / 10}%`);
 
-export const decimal = (value) => (truncated(value, 2) / 100).toFixed(2);
+/** As the commands print it: a value that is exactly halfway goes to the even digit. */
+export const decimal = (value) => ((value * 8) % 4 === 1 ? value - 0.001 : value).toFixed(2);
 
-export const signed = (net) => (net >= 0.01 ? "+" : net <= -0.01 ? "−" : "") + decimal(Math.abs(net));
+export const signed = (net) => (net < 0 ? "−" : "+") + decimal(Math.abs(net));
 
 export function span(seconds) {
   const [unit, length] = UNITS.find(([, length]) => seconds >= 2 * length) ?? ["s", 1];
@@ -36,11 +37,4 @@ export function relative(time) {
   const left = secondsUntil(time);
   const words = Math.abs(left) < 2 ? "now" : left > 0 ? `in ${span(left)}` : `${span(-left)} ago`;
   return h("time", { datetime: time, title: moments.format(new Date(time)) }, words);
-}
-
-/** Whole, as JSON, and with escapes for characters that could make two values look alike. */
-export function quoted(value, isJsonText = false) {
-  const json = isJsonText && typeof value === "string" ? value : JSON.stringify(value);
-  const escaped = (character) => `\\u{${character.codePointAt(0).toString(16)}}`;
-  return h("bdi.value", json.replace(/[\p{Cf}\p{Z}](?<! )/gu, escaped));
 }

@@ -10,6 +10,7 @@ from aiokafka.admin import RecordsToDelete
 from ayes.client import BlockingClient, Client, Connection, SetupError, ThreadGone
 from ayes_schemas import Topic
 from tests.support.clients import comment, over_http_too, soon
+from tests.support.cluster import until
 
 pytest_plugins = ["tests.support.worlds"]
 
@@ -39,6 +40,25 @@ async def test_a_decision_is_the_same_before_and_after_it_is_made(world):
     decision = await soon(early)
     assert (decision.thread_id, decision.result, decision.cause) == (thread, "passed", "deadline")
     assert await soon(world.another_client().decision(thread)) == decision
+
+
+@over_http_too
+async def test_the_present_vote_is_awaited_and_an_earlier_one_is_found_by_its_number(world):
+    thread, ayes = world.name("t"), world.client
+    await ayes.publish([*vote(thread), closing(thread)])
+    first = await soon(ayes.decision(thread))
+    second = world.spawn(ayes.decision(thread, number=2))
+    await ayes.publish({"type": "thread.updated", "thread_id": thread, "version": 2, "opens_at": 1000})
+
+    async def has_opened():
+        return (await ayes.vote(thread)).number == 2
+
+    await until(has_opened)
+    present = world.spawn(ayes.decision(thread))
+    assert await soon(ayes.decision(thread, number=1)) == first
+    await ayes.publish(closing(thread))
+    assert await soon(present) == await soon(second)
+    assert (first.result, present.result().number, present.result().result) == ("passed", 2, "failed")
 
 
 async def test_decisions_come_once_and_a_group_resumes(world):

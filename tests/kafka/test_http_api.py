@@ -80,13 +80,14 @@ async def test_two_workers_give_the_same_answer_on_every_route(cluster):
     assert +Counter(blocked[0]["totals"]) == Counter(score["status"] for score in published.values())
     largest = await both(read, "/v1/threads", sort="size", limit=len(IDS))
     assert {score["thread_id"] for score in largest["items"]} == set(IDS)
-    assert await both(items, "/v1/threads", search="A", vote="open") == [
-        published[name] for name in ("a\nb", "a b+c", "a/b")
+    assert await both(items, "/v1/threads", search="B a", vote="open") == [
+        published[name] for name in ("a\nb", "a/b", "a b+c")
     ]
     citing = await both(items, "/v1/citations", source="https://www.rfc-editor.org/rfc/rfc2.txt", limit=4)
     assert [(row["thread_id"], row["authors"]) for row in citing] == [(n, 2) for n in in_order if n in IDS]
     assert await both(items, "/v1/threads/{id}/blockers", many[-1]) == published[many[-1]]["blockers"]
     assert await both(items, "/v1/threads/{id}/decisions", many[0]) == []
+    assert many[0] in await both(read, "/v1/threads/{id}/record", many[0])
     [unread] = await both(items, "/v1/threads/{id}/uncounted", many[0])
     assert (unread["author_id"], unread["reason"]) == ("a0", "no_marker")
     assert (await both(read, "/v1/reports/gates"))["passed"] == 1

@@ -54,7 +54,9 @@ def random_events(rng):
         name, kind = rng.choice(IDS), rng.random()
         if kind < 0.1:
             title = rng.choice(["", "About a", "SS Great Britain", "abc", "The great-est"])
-            yield terms(number, name, title=title, rule="lazy", closes_at=rng.choice(["", 5000, 6000]))
+            yield terms(
+                number, name, routine=True, title=title, rule="lazy", closes_at=rng.choice(["", 5000, 6000])
+            )
             yield from [closing(name)] * (rng.random() < 0.3)
         elif kind < 0.11:
             yield {"type": "thread.deleted", "thread_id": name}

@@ -20,6 +20,7 @@ from ayes.core.threads.citations import Rank, Side
 from ayes.core.threads.processor import ThreadProcessor
 from ayes.core.threads.reads.listing import Sort, VoteState
 from ayes.core.threads.reads.queries import VoiceRow
+from ayes.core.threads.record.events import Position as RecordPosition
 from ayes.web.meter import Meter
 from ayes.web.models import MOST_ITEMS
 from ayes_schemas import Topic, limits
@@ -157,8 +158,18 @@ class DecisionsQuery(RowsQuery[int, Json]):
     kind: Literal["decisions"] = "decisions"
 
     def _rows(self, processor: ThreadProcessor) -> Page[int, Json]:
-        decisions = enumerate(filter(None, [processor.queries.decision(self.subject)]), 1)
-        return self._page(entry for entry in decisions if entry[0] > (self.after or 0))
+        return self._page(processor.queries.decisions(self.subject, self.after))
+
+
+class RecordQuery(RowsQuery[RecordPosition, list[Json]]):
+    """Asks for a thread's record, in groups of events. The totals say how many of its votes are decided."""
+
+    kind: Literal["record"] = "record"
+
+    def _rows(self, processor: ThreadProcessor) -> Page[RecordPosition, list[Json]]:
+        page = self._page(processor.queries.record(self.subject, self.after))
+        page["totals"] = {"decided": processor.queries.decided_votes(self.subject)}
+        return page
 
 
 class MeterQuery(Query[Json]):
@@ -399,6 +410,7 @@ AnyQuery = Annotated[
     | VoteQuery
     | DecisionsQuery
     | MeterQuery
+    | RecordQuery
     | HistoryQuery
     | CitationsQuery
     | GroupsQuery

@@ -4,6 +4,7 @@ To add a route, write its handler as a method of one of the Handlers, and add a 
 """
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple, get_args
 
 from aiohttp import web
@@ -21,6 +22,7 @@ from ayes.web.pages import Pages
 from ayes.web.probes import Probes
 from ayes.web.publishing import Publishing
 from ayes.web.reads import Reads
+from ayes.web.record import send_record
 from ayes.web.stream.route import Streaming
 from ayes.web.stream.verdicts import Verdicts
 from ayes.web.webhooks import Webhooks
@@ -39,7 +41,7 @@ class Handlers:
     def __init__(self, node: Node, sibling: Sibling | None, document: Callable[[], object]) -> None:
         settings, owners = node.settings, Owners(node, sibling)
         self.access = Access(settings)
-        self.reads = Reads(owners)
+        self.owners, self.reads = owners, Reads(owners)
         self.publishing = Publishing(settings, self.access)
         self.webhooks = Webhooks(settings, self.publishing)
         self.streaming = Streaming(node, owners, self.access)
@@ -163,6 +165,13 @@ PUBLIC = {
         "The decision of each of a thread's votes.",
         models.DecisionPage,
         models.RowsParameters,
+    ),
+    "record": Operation(
+        "/v1/threads/{id}/record",
+        lambda on: partial(send_record, on.owners),
+        "A thread's record: input events, as JSON Lines, from which its results can be worked out again.",
+        "application/jsonl",
+        models.SubjectParameters,
     ),
     "citing": Operation(
         "/v1/citations",

@@ -142,6 +142,20 @@ class HttpTransport(Lifetime):
                 return page | {"items": items}
             query["cursor"] = page["next"]
 
+    async def copy_record(self, thread_id: str, write: Callable[[bytes], object]) -> None:
+        """Writes a thread's record line by line. If it breaks off it starts again: a repeat does no harm."""
+
+        async def attempt(deadline: Deadline) -> None:
+            request = self._request(
+                "read", "v1/threads/-/record", None, {"id": thread_id}, "application/jsonl"
+            )
+            async with request as response:
+                async for line in response.content:
+                    write(line)
+                    deadline.renew(0)
+
+        await self._retry(attempt)
+
     async def follow_requests(self, executor_id: str, consume: Consumer[T]) -> T:
         """Runs `consume` on an executor's stream of requests, and again on a new stream if that breaks."""
         return await self._stream(

@@ -144,7 +144,7 @@ class MemoryReads:
         self._log.check_open()
         threads = self._log.simulation.threads
         if part == "decisions":
-            return list(filter(None, [threads.decision(thread_id)]))
+            return [decision for _, decision in threads.decisions(thread_id, None)]
         found = getattr(threads, part)(thread_id)
         return list(found) if part == "voices" else found
 

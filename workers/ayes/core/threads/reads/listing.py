@@ -32,6 +32,6 @@ def listing_of(thread: Thread, rules: Rules) -> Listing:
         _LAST if active_at is None else rising(-active_at),
         rising(-head.comments),
         rising(margin * _PRECISION // weight) + rising(-tally.deciding) if weight else _LAST,
-        rising(terms.closes_at) if thread.vote and terms.closes_at is not None else _LAST,
+        rising(terms.deadline) if thread.vote and terms.deadline is not None else _LAST,
         terms.title,
     )

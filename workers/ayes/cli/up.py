@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from ayes.cli.flags import Kafka, MavenMirror
+from ayes.cli.read import ModelFlags
 from ayes.cli.render import citation_table, gate_table, output_console, plain, score_table
 from ayes.cli.votes import roll_call
 from ayes.connectors.notify.targets import read_targets
@@ -31,10 +32,13 @@ def up(
     *,
     kafka_port: KafkaPort = KAFKA_PORT,
     maven_mirror: MavenMirror = None,
+    model: ModelFlags | None = None,
     settings: Annotated[Settings | None, Parameter(name="*")] = None,
 ) -> None:
-    settings = settings or Settings()
-    with until_stopped(), Stack(settings, kafka_port, maven_mirror, read_targets()) as stack:
+    settings, model = settings or Settings(), model or ModelFlags()
+    model.check()
+    reader = model.variables() if model.model else None
+    with until_stopped(), Stack(settings, kafka_port, maven_mirror, read_targets(), reader) as stack:
         stack.await_ready()
         announce(stack)
         stack.keep_running()

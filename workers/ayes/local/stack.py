@@ -1,11 +1,9 @@
-"""Runs the processes of `up` and `demo`: a worker, a notifier if it has targets, and Kafka unless a broker is
-given.
-"""
+"""Runs the processes of `up` and `demo`: a worker, and as needed Kafka, a notifier and a reader."""
 
 import math
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, closing
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
@@ -29,9 +27,15 @@ class Stack:
     """
 
     def __init__(
-        self, settings: Settings, kafka_port: int, maven_mirror: str | None, targets: Collection[str] = ()
+        self,
+        settings: Settings,
+        kafka_port: int,
+        maven_mirror: str | None,
+        targets: Collection[str] = (),
+        reader: Mapping[str, str] | None = None,
     ) -> None:
-        self._targets = targets
+        """`targets` are the notifier's, and `reader` has the variables that name a model."""
+        self._targets, self._reader = targets, reader
         self._data_dir = settings.data_dir.absolute()
         self._broker: LocalBroker | None = None
         self.settings = settings.model_copy(update={"data_dir": self._data_dir / "worker"})
@@ -53,6 +57,8 @@ class Stack:
             self._supervise(running, "worker", "worker", environment)
             if self._targets:
                 self._supervise(running, "notifier", "notify", environment | {"AYES_URL": str(self._url)})
+            if self._reader:  # Scores and votes go on without it, whatever its fault.
+                self._supervise(running, "reader", "read", environment | dict(self._reader), is_vital=False)
             self._running = running.pop_all()
         return self
 
@@ -73,14 +79,23 @@ class Stack:
             "Kafka": f"{self.settings.broker}, topics {self.settings.prefix}*",
             "Data": self._data_dir,
             **({"Notifying": ", ".join(self._targets)} if self._targets else {}),
+            **({"Model": self._reader["AYES_MODEL"]} if self._reader else {}),
         }
 
     def keep_running(self) -> None:
         while True:
             self._watch()
 
-    def _supervise(self, running: ExitStack, name: str, command: str, environment: dict[str, str]) -> None:
-        self._supervisors.append(supervisor := Supervisor(name, command, environment))
+    def _supervise(
+        self,
+        running: ExitStack,
+        name: str,
+        command: str,
+        environment: dict[str, str],
+        *,
+        is_vital: bool = True,
+    ) -> None:
+        self._supervisors.append(supervisor := Supervisor(name, command, environment, is_vital=is_vital))
         running.callback(supervisor.stop)
 
     def _watch(self) -> None:

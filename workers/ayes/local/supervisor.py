@@ -1,4 +1,4 @@
-"""Runs a worker or a notifier as a child process, and starts it again whenever it stops."""
+"""Runs one of Ayes's commands as a child process, and starts it again whenever it stops."""
 
 import os
 import signal
@@ -28,10 +28,14 @@ class Supervisor:
         environment: dict[str, str],
         *,
         descriptors: Sequence[int] = (),
+        is_vital: bool = True,
         say: Callable[[str], object] = lambda line: print(line, file=sys.stderr),
     ) -> None:
-        """Starts the process. It inherits the file `descriptors`, and so does each successor."""
-        self._descriptors, self._say = descriptors, say
+        """Starts the process. It inherits the file `descriptors`, and so does each successor.
+
+        If a vital one stops for a fault in its settings, this process ends too.
+        """
+        self._descriptors, self._is_vital, self._say = descriptors, is_vital, say
         self._name, self._command, self._environment = name, command, environment
         self._pause = FIRST_PAUSE_SECONDS
         self._restart_at: float | None = None
@@ -49,7 +53,7 @@ class Supervisor:
         code = self._child.wait(0)
         if code is None:
             return
-        if code == SetupError.exit_code:
+        if code == SetupError.exit_code and self._is_vital:
             raise SystemExit(code)  # It has said what is wrong.
         if time.monotonic() - self._started > STEADY_SECONDS:
             self._pause = FIRST_PAUSE_SECONDS

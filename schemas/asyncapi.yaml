@@ -1010,6 +1010,15 @@ channels:
               maxItems: 64
               title: Fields
               type: array
+            number:
+              anyOf:
+              - maximum: 9223372036854775807
+                minimum: 0
+                type: integer
+              - type: 'null'
+              default: null
+              description: The vote that it was meant for. Default the open one.
+              title: Number
           required:
           - type
           - thread_id
@@ -1445,6 +1454,42 @@ channels:
               default: null
               description: The right value of some keys, in at most 64 KiB. Executors are not told.
               title: Expected
+            questions:
+              anyOf:
+              - additionalProperties:
+                  type: string
+                maxProperties: 64
+                type: object
+              - type: 'null'
+              default: null
+              description: What to ask for some keys. Requests carry it.
+              title: Questions
+            choices:
+              anyOf:
+              - additionalProperties:
+                  items: {}
+                  maxItems: 1000
+                  minItems: 1
+                  type: array
+                maxProperties: 64
+                type: object
+              - type: 'null'
+              default: null
+              description: The 1 to 1,000 strings, numbers or booleans that some keys allow. Any other value, or
+                item of a list, fails the round. Requests carry them.
+              title: Choices
+            schemas:
+              anyOf:
+              - additionalProperties:
+                  additionalProperties: true
+                  type: object
+                maxProperties: 64
+                type: object
+              - type: 'null'
+              default: null
+              description: A JSON Schema for some keys' values, which requests carry and the gate does not check.
+                With questions and choices, it may take up 64 KiB.
+              title: Schemas
             timeout_seconds:
               anyOf:
               - maximum: 86400
@@ -1618,6 +1663,56 @@ channels:
           required:
           - type
           title: gate.cancelled
+          type: object
+          allOf:
+          - anyOf:
+            - required:
+              - gate_id
+            - required:
+              - plan_id
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: gate_id. Any other key, or none, costs one forwarding.
+      gate.reviewed:
+        name: gate.reviewed
+        payload:
+          description: Records what a plan meant, for the report. It changes no verdict, and replaces an earlier
+            review.
+          properties:
+            gate_id:
+              description: The gate's id. It may be sent as plan_id.
+              maxLength: 256
+              minLength: 1
+              title: Gate Id
+              type:
+              - string
+              - integer
+            type:
+              const: gate.reviewed
+              default: gate.reviewed
+              title: Type
+              type: string
+            right:
+              additionalProperties: true
+              description: The right value of some or all keys, in at most 64 KiB.
+              maxProperties: 64
+              minProperties: 1
+              title: Right
+              type: object
+            plan_id:
+              description: Read as gate_id.
+              maxLength: 256
+              minLength: 1
+              title: Gate Id
+              type:
+              - string
+              - integer
+          required:
+          - type
+          - right
+          title: gate.reviewed
           type: object
           allOf:
           - anyOf:
@@ -2283,6 +2378,34 @@ channels:
               description: How keys are compared, where it is not exact.
               title: Compare
               type: object
+            questions:
+              additionalProperties:
+                type: string
+              default: {}
+              description: The opening's, if it has any.
+              title: Questions
+              type: object
+            choices:
+              additionalProperties:
+                items:
+                  anyOf:
+                  - type: string
+                  - type: boolean
+                  - type: integer
+                  - type: number
+                type: array
+              default: {}
+              description: The opening's, if it has any.
+              title: Choices
+              type: object
+            schemas:
+              additionalProperties:
+                additionalProperties: true
+                type: object
+              default: {}
+              description: The opening's, if it has any.
+              title: Schemas
+              type: object
             problems:
               additionalProperties:
                 items:
@@ -2384,8 +2507,8 @@ channels:
                 Null on a pass.
               title: Contested Hint
             disagreeing_keys:
-              description: The keys that missed their expected value or were contested. Silence, an error and a
-                wrong type are no disagreement.
+              description: The keys that missed their expected value or were contested. Silence, an error, a wrong
+                type and a value outside the choices are no disagreement.
               items:
                 type: string
               title: Disagreeing Keys
@@ -2637,6 +2760,7 @@ operations:
     - $ref: '#/channels/echoes/messages/gate.opened'
     - $ref: '#/channels/echoes/messages/executor.echoed'
     - $ref: '#/channels/echoes/messages/gate.cancelled'
+    - $ref: '#/channels/echoes/messages/gate.reviewed'
     - $ref: '#/channels/echoes/messages/clock.started'
     - $ref: '#/channels/echoes/messages/clock.ticked'
   send-echoes:
@@ -3268,6 +3392,7 @@ components:
           - contested
           - absent
           - wrong_type
+          - not_a_choice
           title: Kind
           type: string
       required:

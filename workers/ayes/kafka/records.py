@@ -3,17 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from ayes_schemas import Topic
+from ayes_schemas.topics import Outgoing as Outgoing
 
 Headers = list[tuple[str, bytes]]
-
-
-class Outgoing(NamedTuple):
-    """An encoded event to publish. Its key decides its partition."""
-
-    topic: Topic
-    key: str
-    value: bytes
 
 
 class Position(NamedTuple):

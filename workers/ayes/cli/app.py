@@ -19,6 +19,8 @@ COMMANDS = {
     "up": "Run everything: a worker that is restarted if it stops, and Kafka unless you have one.",
     "worker": "Run one worker. Give it more --processes, or run more, to share the load.",
     "notify": "Post decisions and verdicts to webhooks, and keep status comments on GitHub up to date.",
+    "read": "Have a model read the comments that have no stance or marker, and publish its readings.",
+    "executor": "Answer gates with a language model at an OpenAI-compatible endpoint.",
     "publish": "Send a file of events to Kafka, or to a worker's http:// address given as --broker.",
     "replay": "Work out a file's results with no broker.",
     "watch": "Follow scores, votes, citations and gates as they change.",

@@ -53,3 +53,10 @@ def test_nothing_unprintable_is_printed(text):
     assert render.plain(text).plain.replace("\u200c", "").replace("\u200d", "").isprintable()
     assert render.json_line({"id": text}).isprintable()
     assert json.loads(render.json_line({"id": text})) == {"id": text}
+
+
+def test_a_voice_says_who_ruled_or_which_model_read_it():
+    ruled = {"weight": 1, "read_from": "ruling", "by": "mira", "reason": "By mail"}
+    read = {"weight": 1, "read_from": "model", "model": "small", "confidence": 0.9}
+    cells = render.voice_table([ruled, read]).columns[-1].cells
+    assert [cell.plain for cell in cells] == ["ruling by mira: By mail", "model small: 90% sure"]

@@ -153,6 +153,13 @@ def change_table(events: Iterable[Event]) -> Table:
     return table
 
 
+def _read_from(voice: Event) -> str:
+    """Says where a voice's stance was read, with who ruled and why, or which model read it."""
+    notes = [voice.get("read_from"), voice.get("by") and f"by {voice['by']}", voice.get("model")]
+    sure = None if voice.get("confidence") is None else f"{voice['confidence']:.0%} sure"
+    return ": ".join(filter(None, [" ".join(filter(None, notes)), voice.get("reason") or sure]))
+
+
 def voice_table(voices: Iterable[Event]) -> Table:
     """Returns a table with a row for each voice. It leaves out a column that no voice has a value for."""
     voices = list(voices)
@@ -163,7 +170,7 @@ def voice_table(voices: Iterable[Event]) -> Table:
     }
     table = new_table("Voices", *columns)
     for voice in voices:
-        cells = {**voice, "weight": f"{voice['weight']:.7g}"}
+        cells = {**voice, "weight": f"{voice['weight']:.7g}", "read_from": _read_from(voice)}
         add_row(table, *(cells[field] or "" for field in columns.values()))
     return table
 

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import CancelledError, Future
 from functools import partial
-from typing import Any, Literal, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 
 from ayes.client.client import DEFAULT_TIMEOUT, Client, GateTerms, Ids
 from ayes.client.encoding import Event, encode_all
@@ -16,10 +16,12 @@ from ayes.client.http import Tokens
 from ayes.client.transport import send_notices
 from ayes.client.typed import M, Verdict
 from ayes.errors import AyesError
-from ayes.kafka.connection import Connection
 from ayes_schemas import GateAsked, GateDecided, SourceCited, ThreadChanged, ThreadDecided, ThreadScored
 from ayes_schemas.voices import Voice
 from ayes_schemas.votes import VoteView
+
+if TYPE_CHECKING:
+    from ayes.kafka.connection import Connection
 
 T = TypeVar("T")
 
@@ -59,7 +61,7 @@ class BlockingClient:
 
     def __init__(
         self,
-        connection: Connection | str | None = None,
+        connection: "Connection | str | None" = None,
         *,
         timeout: float = DEFAULT_TIMEOUT,
         url: str | None = None,

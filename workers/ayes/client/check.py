@@ -1,30 +1,35 @@
 """Checks an event before it is sent, for each fault that a worker would refuse whatever its state."""
 
-from ayes.core.gate.inputs import check_keys
-from ayes.core.rules import Rules
-from ayes.core.text.comment import read_comment
-from ayes.kafka.records import Outgoing
+from importlib.util import find_spec
+
 from ayes_schemas import GateOpened, decode_event
 from ayes_schemas.comments import Comment, CommentEvent
 from ayes_schemas.decoding import destination
 from ayes_schemas.echoes import EchoEvent
 from ayes_schemas.refusals import notice_of
+from ayes_schemas.topics import Outgoing
+
+# ayes-client without its extras cannot import the core, and leaves these checks to the worker.
+if HAS_CORE := all(map(find_spec, ("ada_url", "pyromark", "pydantic_settings"))):
+    from ayes.core.gate.inputs import check_keys
+    from ayes.core.rules import Rules
+    from ayes.core.text.comment import read_comment
 
 Event = CommentEvent | EchoEvent
 
 
-def check(event: Event, rules: Rules | None = None) -> None:
+def check(event: Event, rules: "Rules | None" = None) -> None:
     """Raises BadEvent for a fault that the event's schema cannot see.
 
     `rules` are the workers', if the caller knows them.
     """
-    if isinstance(event, Comment):
+    if isinstance(event, Comment) and HAS_CORE:
         read_comment({"cites": event.cites}, stance_from_text=False)
     elif rules and isinstance(event, GateOpened):
         check_keys(event, event.keys or list(rules.gate_keys))
 
 
-def checked_record(raw: bytes, rules: Rules | None = None) -> Outgoing:
+def checked_record(raw: bytes, rules: "Rules | None" = None) -> Outgoing:
     """Checks an event's JSON, and returns those same bytes with their topic and key. Raises BadEvent."""
     event = decode_event(raw)
     check(event, rules)

@@ -1,22 +1,19 @@
 """The asynchronous client, with which a program publishes, subscribes, opens gates and answers them."""
 
-import os
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, overload
 
 from pydantic import TypeAdapter, ValidationError
 
 from ayes.client import tracing
 from ayes.client.decisions import decision_among
 from ayes.client.encoding import Event, encode_opening
+from ayes.client.errors import needing_kafka
 from ayes.client.http import HttpTransport, Tokens, headers_for, worker_url
-from ayes.client.kafka.log import KafkaLog
-from ayes.client.kafka.transport import KafkaTransport
-from ayes.client.kafka.workers import FoundWorker
 from ayes.client.readings import Read
 from ayes.client.transport import Part, Subscription, Transport, publish
 from ayes.client.typed import M, Verdict, terms_for, with_reading
-from ayes.kafka.connection import Connection
+from ayes.config import ConfigFile
 from ayes_schemas import (
     GateAsked,
     GateDecided,
@@ -31,6 +28,9 @@ from ayes_schemas.decoding import explain
 from ayes_schemas.fields import Id
 from ayes_schemas.voices import Voice
 from ayes_schemas.votes import VoteView
+
+if TYPE_CHECKING:
+    from ayes.kafka.connection import Connection
 
 Ids = str | Iterable[str] | None
 DEFAULT_TIMEOUT = 30.0
@@ -61,13 +61,13 @@ class Client:
 
     `connection` is Kafka's `host:port`, a worker's `http://` or `https://` address, or a Connection.
     The tokens are for a worker. On Kafka, `url` is the worker that answers reads, and by default is found
-    through the workers' group. What is left out comes from AYES_* variables.
+    through the workers' group. What is left out comes from AYES_* variables or ayes.toml.
     `timeout` is how many seconds Kafka or the workers may be late before a call raises Unavailable.
     """
 
     def __init__(
         self,
-        connection: Connection | str | None = None,
+        connection: "Connection | str | None" = None,
         *,
         timeout: float = DEFAULT_TIMEOUT,
         url: str | None = None,
@@ -77,8 +77,6 @@ class Client:
     ) -> None:
         if not timeout > 0:
             raise ValueError("timeout must be above 0")
-        if not isinstance(connection, Connection):
-            connection = Connection() if connection is None else Connection(broker=connection)
         tokens = Tokens(read_token=read_token, publish_token=publish_token, executor_token=executor_token)
         self._transport = transport_to(connection, timeout, url, **tokens)
 
@@ -200,21 +198,32 @@ class Client:
 
 
 def transport_to(
-    connection: Connection, timeout: float, url: str | None = None, **tokens: Unpack[Tokens]
+    connection: "Connection | str | None", timeout: float, url: str | None = None, **tokens: Unpack[Tokens]
 ) -> Transport:
-    """Chooses the transport by the connection's address."""
+    """Chooses the transport by the connection's address. A worker's needs nothing of the Kafka code."""
+    settings, headers = ConfigFile().variables(), headers_for(tokens)
+    if isinstance(connection, str | None):
+        address = settings.get("AYES_BROKER", "") if connection is None else connection
+        has_certificates = any(name.startswith("AYES_TLS_") for name in settings)
+        if address.lower().startswith(("http://", "https://")) and not (has_certificates or url):
+            return HttpTransport(worker_url(address, "the worker's address"), timeout, headers)
+    with needing_kafka("Kafka's host:port or a certificate setting"):
+        from ayes.client.kafka.log import KafkaLog
+        from ayes.client.kafka.transport import KafkaTransport
+        from ayes.client.kafka.workers import FoundWorker
+        from ayes.kafka.connection import Connection
+    if not isinstance(connection, Connection):
+        connection = Connection() if connection is None else Connection(broker=connection)
     if connection.is_http:
         if url:
             raise ValueError("url is for a client on Kafka: this one already has a worker's address")
-        address = worker_url(connection.broker, "the worker's address")
-        return HttpTransport(address, timeout, headers_for(tokens), connection.ssl_context())
+        worker = worker_url(connection.broker, "the worker's address")
+        return HttpTransport(worker, timeout, headers, connection.ssl_context())
     if given := [name for name, token in tokens.items() if token is not None and name != "read_token"]:
         raise ValueError(f"{given[0]} is for an http:// or https:// address: Kafka has its own login")
-    url = url or os.environ.get("AYES_URL")
-    worker = FoundWorker(
-        connection, timeout, worker_url(url, "url (AYES_URL)") if url else None, headers_for(tokens)
-    )
-    return KafkaTransport(KafkaLog(connection, timeout), worker)
+    url = url or settings.get("AYES_URL")
+    reads = FoundWorker(connection, timeout, worker_url(url, "url (AYES_URL)") if url else None, headers)
+    return KafkaTransport(KafkaLog(connection, timeout), reads)
 
 
 def _subscription(topic: Topic, ids: Ids, start: str, from_the_past: str, group: str | None) -> Subscription:

@@ -8,25 +8,27 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from ayes.client.check import check, checked_record, notices_of
 from ayes.client.errors import InvalidEvent
-from ayes.kafka.records import Outgoing
 from ayes_schemas import (
     AuthorDeleted,
     BadEvent,
     CommentDeleted,
     CommentEdited,
     CommentPosted,
+    CommentRuled,
     ExecutorEchoed,
     GateCancelled,
     GateOpened,
+    GateReviewed,
     ThreadClosed,
     ThreadDeleted,
     ThreadUpdated,
     Topic,
     limits,
 )
-from ayes_schemas.echoes import GateReviewed
+from ayes_schemas.topics import Outgoing
 
-_ThreadEvent = CommentPosted | CommentEdited | CommentDeleted | ThreadUpdated | ThreadClosed | ThreadDeleted
+_CommentEvent = CommentPosted | CommentEdited | CommentDeleted | CommentRuled
+_ThreadEvent = _CommentEvent | ThreadUpdated | ThreadClosed | ThreadDeleted
 _GateEvent = GateOpened | ExecutorEchoed | GateCancelled | GateReviewed
 Event = _ThreadEvent | AuthorDeleted | _GateEvent | Mapping[str, Any]
 

@@ -1,9 +1,10 @@
 """The errors that the client raises."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
-from ayes.errors import AyesError
-from ayes.kafka.records import Outgoing
+from ayes.errors import AyesError, SetupError
+from ayes_schemas.topics import Outgoing
 
 
 class Unavailable(AyesError):
@@ -31,3 +32,12 @@ class InvalidEvent(AyesError, ValueError):
         super().__init__(message)
         self.faults = dict(faults or {0: message})
         self.notices = notices  # for the client to publish, so that their votes learn of the bad events
+
+
+@contextmanager
+def needing_kafka(what: str) -> Iterator[None]:
+    """Turns a failed import of the Kafka code, whose packages are an extra of ayes-client, into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SetupError(f"{what} needs the `kafka` extra: install ayes-client[kafka]") from error

@@ -2,14 +2,16 @@
 
 import logging
 from collections import OrderedDict
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from ayes.kafka.records import Record
 from ayes_schemas import SourceCited, ThreadChanged, ThreadDecided, ThreadScored
 from ayes_schemas.decoding import explain
 from ayes_schemas.gates import GateEvent
+
+if TYPE_CHECKING:
+    from ayes.kafka.records import Record
 
 T = TypeVar("T")
 logger = logging.getLogger("ayes.client")
@@ -22,7 +24,7 @@ DECISION_EVENT: TypeAdapter[ThreadChanged | ThreadDecided] = TypeAdapter(
 )
 
 
-def parse(kind: TypeAdapter[T], record: Record) -> T | None:
+def parse(kind: TypeAdapter[T], record: "Record") -> T | None:
     """Returns a record's event, or None for a tombstone or for what this release cannot read.
 
     It never raises, since one bad record must not stop a reader for good.

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 
 from ayes.client import tracing
 from ayes.client.encoding import encode
-from ayes.kafka.records import Outgoing
 from ayes_schemas import BadEvent, ExecutorEchoed, GateAsked
 from ayes_schemas.comparing import HOLDS, held
 from ayes_schemas.decoding import decode_echo
+from ayes_schemas.topics import Outgoing
 
 Reading = Mapping[str, Any] | BaseModel
 Read = Callable[[GateAsked], Awaitable[Reading]]

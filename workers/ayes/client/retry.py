@@ -1,7 +1,7 @@
 """The client's one retry policy, which both transports use.
 
-An attempt that raises Unavailable is repeated, with the pauses of ayes.kafka.retry. Any other error ends
-the call. A call gives up at its deadline, and only an executor tries for ever.
+An attempt that raises Unavailable is repeated, after a pause that grows. Any other error ends the call. A
+call gives up at its deadline. Only executors and subscribers try for ever.
 """
 
 import asyncio
@@ -10,10 +10,12 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from ayes.client.errors import Unavailable
-from ayes.kafka.retry import retrying
 
 T = TypeVar("T")
 logger = logging.getLogger("ayes.client")
+
+PAUSES = (0.125, 0.25, 0.5)  # in seconds. The last is repeated.
+TRIES_PER_REPORT = 20
 
 
 class Deadline:
@@ -28,7 +30,7 @@ class Deadline:
         """Repeats the attempt until it succeeds. When time runs out, it raises the last attempt's error."""
         try:
             async with self._timeout:
-                return await retrying(attempt, when=self._note_outage, report=None)
+                return await _repeat(attempt, self._note_outage)
         except TimeoutError:
             raise self.last_error from None
 
@@ -43,16 +45,26 @@ class Deadline:
         if not self._timeout.expired():
             self._timeout.reschedule(0)
 
-    def _note_outage(self, error: Exception) -> bool:
-        if isinstance(error, Unavailable):
-            self.last_error = error
-        return error is self.last_error
+    def _note_outage(self, outage: Unavailable, _: int) -> None:
+        self.last_error = outage
 
 
 async def retry_forever(attempt: Callable[[], Awaitable[T]]) -> T:
     """Repeats the attempt through an outage of any length, and logs now and then that it is waiting."""
-    return await retrying(
-        attempt,
-        when=lambda error: isinstance(error, Unavailable),
-        report=lambda outage: logger.warning("Trying again: %s", outage),
-    )
+
+    def report(outage: Unavailable, failures: int) -> None:
+        if failures % TRIES_PER_REPORT == 1:
+            logger.warning("Trying again: %s", outage)
+
+    return await _repeat(attempt, report)
+
+
+async def _repeat(attempt: Callable[[], Awaitable[T]], note: Callable[[Unavailable, int], None]) -> T:
+    failures = 0
+    while True:
+        try:
+            return await attempt()
+        except Unavailable as outage:
+            note(outage, failures)
+        await asyncio.sleep(PAUSES[min(failures, len(PAUSES) - 1)])
+        failures += 1

@@ -14,8 +14,8 @@ from ayes.client.encoding import Event, encode_all
 from ayes.client.errors import InvalidEvent
 from ayes.client.readings import Read
 from ayes.errors import AyesError
-from ayes.kafka.records import Outgoing
 from ayes_schemas import GateDecided, Topic
+from ayes_schemas.topics import Outgoing
 
 Part = Literal["score", "vote", "voices", "citations", "decisions"]
 

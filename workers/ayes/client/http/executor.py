@@ -9,8 +9,8 @@ from ayes.client.errors import Unavailable
 from ayes.client.outputs import RecentIds
 from ayes.client.readings import Read, echo_of
 from ayes.client.retry import retry_forever
-from ayes.kafka.records import Outgoing
 from ayes_schemas import GateAsked
+from ayes_schemas.topics import Outgoing
 
 Events = AsyncIterator[dict[str, Any]]
 Follow = Callable[[Callable[[Events], Awaitable[None]]], Awaitable[None]]

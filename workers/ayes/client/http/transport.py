@@ -1,7 +1,6 @@
 """Calls a worker's HTTP API, and turns its failures into the client's errors."""
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from functools import partial
@@ -22,10 +21,11 @@ from ayes.client.http.subscriber import follow, thread_events
 from ayes.client.readings import Read
 from ayes.client.retry import Deadline, retry_forever
 from ayes.client.transport import Lifetime, Part, Subscription
+from ayes.config import ConfigFile
 from ayes.errors import AyesError, SetupError
-from ayes.kafka.records import Outgoing
 from ayes_schemas import ExecutorEchoed, GateDecided, Topic, limits
 from ayes_schemas.decoding import decode_echo
+from ayes_schemas.topics import Outgoing
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -310,11 +310,11 @@ def bearer(token: str | None, setting: str) -> dict[str, str]:
 
 
 def headers_for(tokens: Tokens) -> dict[str, dict[str, str]]:
-    """Returns the Authorization header for each right, from the given token or else from its variable."""
-    headers = {}
+    """Returns the Authorization header for each right, from the given token or else from its setting."""
+    headers, settings = {}, ConfigFile().variables()
     for name in Tokens.__optional_keys__:
         variable = f"AYES_{name.upper()}"
-        token = str(tokens.get(name) or os.environ.get(variable, ""))
+        token = str(tokens.get(name) or settings.get(variable, ""))
         headers[name.removesuffix("_token")] = bearer(token, f"{name} ({variable})")
     return headers
 

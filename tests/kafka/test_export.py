@@ -56,7 +56,7 @@ async def test_an_export_gives_the_same_results_in_a_replay_and_elsewhere(cluste
     assert (unknown.returncode, unknown.stderr) == (1, "ayes: No thread has the id nothing.\n")
 
     (folder := tmp_path / "elsewhere").mkdir()
-    elsewhere = Cluster(broker, f"{prefix}-elsewhere", folder)
+    elsewhere = Cluster(broker.address, f"{prefix}elsewhere.", folder)
     try:
         heir = await elsewhere.start_worker()
         published = await asyncio.to_thread(run_ayes, "publish", str(record), "--broker", heir.url)

@@ -1,7 +1,7 @@
 """A worker that dies at a chosen step of a commit, holds a slice, or lacks one of its guards.
 
     python -m tests.support.faulty_worker [--die-after STEP] [--skip N] [--topic T] [--without GUARD]
-        [--hold-comments-until FILE]
+        [--hold-comments-until FILE] [--new-rule]
 
 Its settings are the AYES_* variables.
 """
@@ -15,7 +15,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from pydantic import create_model
+
+from ayes.core.rules import Rules
 from ayes.core.state.encoding import UNFOLDED
+from ayes.runtime import admission
 from ayes.runtime.checks import PartitionChecks
 from ayes.runtime.errors import Damaged
 from ayes.runtime.faust import app
@@ -95,6 +99,12 @@ def hold_comments_until(file):
         return await log(self, changes)
 
     Writer.log = held_log
+
+
+def with_a_new_rule():
+    """Gives the settings of a later release, which has one more rule."""
+    admission.Rules = create_model("Rules", __base__=Rules, new_rule=(bool, False))
+    return create_model("Settings", __base__=Settings, new_rule=(bool, False))()
 
 
 def without_checkpoint_guard():
@@ -189,6 +199,7 @@ if __name__ == "__main__":
     parser.add_argument("--purging", action="store_true", help="count only commits that delete facts")
     parser.add_argument("--without", choices=GUARDS)
     parser.add_argument("--hold-comments-until", type=Path)
+    parser.add_argument("--new-rule", action="store_true")
     faults = parser.parse_args()
     if faults.without:
         GUARDS[faults.without]()
@@ -196,4 +207,4 @@ if __name__ == "__main__":
         hold_comments_until(faults.hold_comments_until)
     if faults.die_after:
         die_after(faults.die_after, faults.skip, faults.topic, "purge" if faults.purging else "fact")
-    run_worker(Settings())
+    run_worker(with_a_new_rule() if faults.new_rule else Settings())

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from ayes.cli.app import app
-from ayes.core.rules import Rules
+from ayes.core.rules import RESULTS_VERSION, Rules
 
 NUMBERS = [name for name, field in Rules.model_fields.items() if field.annotation in (int, float)]
 
@@ -48,3 +48,23 @@ def test_names_may_be_text_or_any_collection(names):
 def test_a_flag_is_split_at_commas_and_may_be_repeated(command, argument):
     _, given, _ = app.parse_args([*command, "--gate-keys", "a,b", "--gate-keys", "c"], exit_on_error=False)
     assert given.kwargs[argument].gate_keys == ("a", "b", "c")
+
+
+def test_a_change_of_a_default_needs_a_new_version_of_the_results():
+    defaults = {
+        "min_voices": 3,
+        "consensus_share": 0.75,
+        "leaning_share": 0.65,
+        "stance_from_text": True,
+        "gate_executors": ("vol_exec", "hay_exec", "pls_exec", "mft_exec"),
+        "gate_keys": (
+            "parsed_positive_hypothesis_ids",
+            "parsed_negative_hypothesis_ids",
+            "parsed_success_criteria_hash",
+        ),
+        "gate_timeout_seconds": 30,
+        "max_clarify_iterations": 2,
+        "require_opening": False,
+        "gate_retention_seconds": 604_800,
+    }
+    assert (RESULTS_VERSION, Rules().model_dump(include=set(defaults))) == (1, defaults)

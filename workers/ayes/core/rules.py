@@ -10,6 +10,10 @@ from ayes_schemas import limits
 from ayes_schemas.echoes import ENVELOPE
 from ayes_schemas.fields import Id
 
+# Raise this if the same log would give other results, as after a change of a default below. Workers of two
+# versions refuse each other. A new rule whose default changes nothing needs no new version.
+RESULTS_VERSION = 1
+
 
 class Rules(BaseModel, extra="forbid", allow_inf_nan=False):
     """How threads are scored, and the terms of a gate that names none."""

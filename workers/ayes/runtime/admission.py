@@ -1,7 +1,8 @@
 """Keeps workers that would give different results out of one consumer group.
 
 Kafka admits a member only if it shares a protocol's name with the others. So the name spells out the format
-of the facts and every rule that affects results.
+of the facts, the version of the results, and every rule that is not at its default. A release that only adds a
+rule can therefore replace the workers one by one.
 """
 
 import asyncio
@@ -11,14 +12,14 @@ import orjson
 import structlog
 from xxhash import xxh3_64_hexdigest
 
-from ayes.core.rules import Rules
+from ayes.core.rules import RESULTS_VERSION, Rules
 from ayes.core.state.encoding import FORMAT
 from ayes.kafka.admin import administering, group_protocol
 from ayes.kafka.retry import RETRY_SECONDS, retrying
 from ayes.runtime.halting import refuse
 from ayes.settings import Settings
 
-_FAMILY = f"ayes/{FORMAT[0]}"
+_FAMILY = f"ayes/{FORMAT[0]}.{RESULTS_VERSION}"
 _LONGEST_VALUE = 200
 
 log = structlog.get_logger()
@@ -29,21 +30,26 @@ SESSIONS_TO_WAIT = 3
 
 def protocol_of(rules: Rules) -> str:
     """Gives the protocol's name for a worker with these rules."""
-    values = {name: orjson.dumps(getattr(rules, name)) for name in Rules.model_fields}
-    shown = {
-        name: value.decode() if len(value) <= _LONGEST_VALUE else xxh3_64_hexdigest(value)
-        for name, value in values.items()
-    }
-    return "\n".join([_FAMILY, *(f"{name}={value}" for name, value in shown.items())])
+    given = [name for name, field in Rules.model_fields.items() if getattr(rules, name) != field.default]
+    return "\n".join([_FAMILY, *(f"{name}={_shown(getattr(rules, name))}" for name in sorted(given))])
+
+
+def _shown(value: object) -> str:
+    text = orjson.dumps(value)
+    return text.decode() if len(text) <= _LONGEST_VALUE else xxh3_64_hexdigest(text)
 
 
 def difference(mine: str, theirs: str) -> str:
     """Says how the running workers' protocol differs from this worker's, and what to do."""
     (family, *rules), (other_family, *other_rules) = mine.split("\n"), theirs.split("\n")
-    if family != other_family or len(rules) != len(other_rules):
+    if family != other_family:
         return "The running workers are of another release. Stop all of them, and then start this one."
+    defaults = {name: _shown(field.default) for name, field in Rules.model_fields.items()}
+    here, there = (defaults | dict(rule.split("=", 1) for rule in each) for each in (rules, other_rules))
     pairs = (
-        f"{other} there, {own} here" for own, other in zip(rules, other_rules, strict=True) if own != other
+        f"{name}={there.get(name, 'its default')} there, {name}={here.get(name, 'unknown')} here"
+        for name in here | there
+        if here.get(name) != there.get(name)
     )
     return f"The running workers have other rules: {'; '.join(pairs)}. Use theirs, or stop all of them first."
 

@@ -8,7 +8,7 @@ COPY pyproject.toml hatch_build.py README.md ./
 COPY deploy/constraints.txt ./
 COPY schemas/ayes_schemas schemas/ayes_schemas
 COPY workers/ayes workers/ayes
-RUN pip install --no-cache-dir --constraint constraints.txt .
+RUN pip install --no-cache-dir --constraint constraints.txt '.[github]'
 
 # A new named volume takes its owner from this folder.
 RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/ayes ayes

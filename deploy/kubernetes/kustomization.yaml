@@ -15,3 +15,5 @@ configMapGenerator:
     literals:
       - AYES_BROKER=kafka:9092
       - AYES_PARTITIONS=8
+  - name: ayes-toml
+    files: [ayes.toml]

@@ -40,6 +40,7 @@ spec:
             - secretRef:
                 name: ayes-notify # AYES_NOTIFY__NAME__FIELD
           env:
+            - {name: AYES_CONFIG, value: /etc/ayes/ayes.toml}
             - {name: AYES_URL, value: "http://ayes:6066"}
             - {name: AYES_METRICS_PORT, value: "6066"}
           resources:
@@ -50,3 +51,11 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+          volumeMounts:
+            - {name: config, mountPath: /etc/ayes}
+      volumes:
+        - name: config
+          projected:
+            sources:
+              - configMap: {name: ayes-toml}
+              - secret: {name: ayes-github-app, optional: true} # the file that private_key names

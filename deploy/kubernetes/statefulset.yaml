@@ -47,6 +47,7 @@ spec:
             - secretRef:
                 name: ayes # AYES_READ_TOKEN, AYES_PUBLISH_TOKEN and any login to Kafka
           env:
+            - {name: AYES_CONFIG, value: /etc/ayes/ayes.toml}
             - name: POD_NAME
               valueFrom:
                 fieldRef:
@@ -81,9 +82,12 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/ayes}
             - {name: tmp, mountPath: /tmp}
+            - {name: config, mountPath: /etc/ayes}
       volumes:
         - name: tmp
           emptyDir: {}
+        - name: config
+          configMap: {name: ayes-toml}
   volumeClaimTemplates:
     - metadata:
         name: data

@@ -92,7 +92,7 @@ def test_a_manifest_fits_the_schema_of_kubernetes(name):
 
 
 def test_a_pod_starts_and_is_reached_at_the_url_that_it_advertises(settings_in_image):
-    [generated] = KUSTOMIZATION["configMapGenerator"]
+    generated, _ = KUSTOMIZATION["configMapGenerator"]
     own = {entry["name"]: entry.get("value") for entry in CONTAINER["env"]}
     variables = dict(literal.split("=") for literal in generated["literals"]) | {
         "AYES_READ_TOKEN": "r",
@@ -138,6 +138,20 @@ def test_the_notifier_is_given_a_worker_and_a_port_for_its_metrics(monkeypatch):
         container["ports"][0]["containerPort"],
     )
     assert NOTIFIER["spec"]["selector"]["matchLabels"] == pod["metadata"]["labels"] != workers["selector"]
+
+
+def test_a_recovering_worker_still_gets_webhooks():
+    webhooks = MANIFESTS["Service", "ayes-webhooks"]["spec"]
+    assert webhooks == MANIFESTS["Service", "ayes"]["spec"] | {"publishNotReadyAddresses": True}
+
+
+@pytest.mark.parametrize("pod", [POD, NOTIFIER["spec"]["template"]["spec"]])
+def test_the_workers_and_the_notifier_have_the_same_file(pod):
+    [container], generated = pod["containers"], KUSTOMIZATION["configMapGenerator"][1]
+    [volume] = [each["name"] for each in pod["volumes"] if generated["name"] in str(each)]
+    [folder] = [each["mountPath"] for each in container["volumeMounts"] if each["name"] == volume]
+    assert {"name": "AYES_CONFIG", "value": f"{folder}/{generated['files'][0]}"} in container["env"]
+    assert (DEPLOY / "kubernetes" / generated["files"][0]).is_file()
 
 
 def test_every_selector_finds_the_pods_and_no_probe_needs_a_token():

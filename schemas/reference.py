@@ -57,9 +57,9 @@ TARGET_FIELDS = {
     "url": "Where to post. For GitHub Enterprise Server, `https://HOST/api/v3`.",
     "secret": "`whsec_` and then 24 to 64 bytes in base64. To rotate, list the new and the old: each signs.",
     "events": "The types to post.",
-    "token": "A personal access token that may write the repositories' issues and pull requests.",
+    "token": "A personal access token that may write the repositories' issues, pull requests and statuses.",
     "repositories": "Each as `OWNER/REPO`, in any letter case. No other is read or written.",
-    "merge_seconds": "How long a thread's updates gather before the comment is written.",
+    "merge_seconds": "How long a thread's updates gather before it is read again.",
 }
 
 
@@ -192,8 +192,9 @@ def commands() -> Iterator[str]:
             yield table("Flag, Default, Meaning", own)
     yield "## Settings"
     yield (
-        "A setting comes from its flag, or else from its variable: `AYES_DATA_DIR` for `--data-dir`. Give "
-        "secrets as variables, since other users of a machine can see flags. `--no-` turns a switch off, as "
+        "A setting comes from its flag, its variable or [ayes.toml](configuration.md): `--data-dir`, "
+        "`AYES_DATA_DIR` or `data_dir`. Give no secret as a flag, since other users of a machine can see "
+        "flags. `--no-` turns a switch off, as "
         "in `--no-stance-from-text`."
     )
     for title, flags in groups.items():
@@ -205,8 +206,9 @@ def commands() -> Iterator[str]:
 def targets() -> Iterator[str]:
     yield "## The notifier's targets"
     yield (
-        "A [target](notify.md) is the variables `AYES_NOTIFY__NAME__FIELD` that share a name. The name has "
-        "letters, digits and single underscores. The field `KIND` is `webhook`, the default, or `github`. "
+        "A [target](notify.md) is the variables `AYES_NOTIFY__NAME__FIELD` that share a name, or the table "
+        "`[notify.NAME]` in ayes.toml. The name has letters, digits and single underscores. The field "
+        "`KIND` is `webhook`, the default, or `github`. "
         "Separate the items of a list with commas or spaces."
     )
     rows: dict[tuple[str, str, str], list[str]] = {}

@@ -22,7 +22,8 @@ from ayes.kafka.retry import retrying
 from tests.support.broker import free_port
 from tests.support.cluster import until
 from tests.support.commands import AYES, alive, environment
-from tests.support.receivers import SECRET, TOKEN, GitHub, Hook, serving
+from tests.support.github import TOKEN, GitHub
+from tests.support.receivers import SECRET, Hook, serving
 
 PULL = "acme/site#7"
 DECIDED = [("thread.decided", PULL), ("gate.decided", PULL)]
@@ -81,7 +82,7 @@ async def test_targets_hear_of_a_vote_through_a_kill_and_a_dead_one_is_sent_to_a
             "DEAD": {"URL": f"{dead.url}/hunter2", "SECRET": SECRET, "GIVE_UP_SECONDS": 0}
             | {"EVENTS": "thread.decided,gate.decided"},
             "PULLS": {"KIND": "github", "URL": github.url, "TOKEN": TOKEN, "REPOSITORIES": "acme/site"}
-            | {"MERGE_SECONDS": 0.1},
+            | {"MERGE_SECONDS": 0.1, "READ_VOTES": False},
         }
         settings = cluster.settings | {"port": free_port(), "data_dir": tmp_path, "read_token": "hunter2"}
         settings["metrics_port"] = free_port()

@@ -1,6 +1,7 @@
 """A pull request, from GitHub's webhooks to a status comment and a signed decision, with no glue code."""
 
 import subprocess
+from datetime import timedelta
 
 import pytest
 from aiohttp import web
@@ -8,12 +9,12 @@ from aiohttp import web
 from ayes_schemas import limits
 from tests.support.cluster import until
 from tests.support.commands import AYES, environment
-from tests.support.deliveries import PULL, at, github, remark, review, signed
+from tests.support.deliveries import PULL, remark, review, signed
+from tests.support.github import SECOND, TOKEN, GitHub
 from tests.support.http import call, read
-from tests.support.receivers import SECRET, TOKEN, GitHub, Hook, serving
+from tests.support.receivers import SECRET, Hook, serving
 
 ROUTE, HUB_SECRET = "/v1/webhooks/github", "hub-secret"
-PUSHED = "bbbbbbb"
 
 
 @pytest.fixture
@@ -55,12 +56,20 @@ async def test_a_pull_request_is_decided_through_a_push_and_two_kills(cluster, s
         await until(lambda: any(all(phrase in body for phrase in phrases) for body in hub.own))
 
     worker = await cluster.start_worker(github_secret=HUB_SECRET, github_rule="review")
-    async with serving(Hook(lambda _: web.Response(status=503))) as hook, serving(GitHub("o/r")) as hub:
+    async with (
+        serving(Hook(lambda _: web.Response(status=503))) as hook,
+        serving(GitHub("o/r", behind=timedelta(hours=1))) as hub,
+    ):
+        hub.writers = {"ann", "bruno", "mallory"}
         notifier = start_notifier(worker, hook, hub)
-        await deliver(github("pull_request", "opened"), approval := review("submitted", "approved", 1))
+        await deliver(
+            hub.delivery("pull_request", "opened", pull_request=hub.pull),
+            approval := hub.review("ann", "approved"),
+        )
         await shows("passing", "1 for: ann")
 
-        await deliver(github("pull_request", "synchronize", 2, PUSHED))
+        hub.wait(minutes=1)
+        await deliver(hub.push(SECOND))
         worker.kill()
         worker.wipe()
         await worker.start()
@@ -68,8 +77,7 @@ async def test_a_pull_request_is_decided_through_a_push_and_two_kills(cluster, s
         await shows("needs 1 more binding +1", "1 for another draft: ann")
 
         # Any of these would make the vote pass. GitHub also tells of the notifier's own comment.
-        logged = len((await cluster.read("comments")).records)
-        headers, body = renewal = review("submitted", "approved", 3, "mallory", sha=PUSHED)
+        headers, body = renewal = review("submitted", "approved", 3, "mallory", sha=SECOND)
         for status, request in (
             (403, signed(renewal, "a guess")),
             (413, signed((headers, body + b" " * limits.REQUEST_BYTES), HUB_SECRET)),
@@ -77,12 +85,13 @@ async def test_a_pull_request_is_decided_through_a_push_and_two_kills(cluster, s
             (202, signed(remark("created", hub.own[0], 3), HUB_SECRET)),
         ):
             assert (await call(worker, ROUTE, **request)).status == status
-        assert len((await cluster.read("comments")).records) == logged
+        logged = b"".join(record.value for record in (await cluster.read("comments")).records)
+        assert b"mallory" not in logged and b"Vote status" not in logged
 
-        await deliver(
-            review("submitted", "approved", 4, "bruno", sha=PUSHED),
-            github("pull_request", "closed", 5, PUSHED, {"merged_at": at(5)}),
-        )
+        hub.wait(minutes=1)
+        await deliver(hub.review("bruno", "approved"))
+        hub.pull |= dict.fromkeys(("merged_at", "closed_at"), hub.time())
+        await deliver(hub.delivery("pull_request", "closed", pull_request=hub.pull))
         await until(lambda: hook.tried)
         notifier.kill()
         notifier.wait()
@@ -93,9 +102,9 @@ async def test_a_pull_request_is_decided_through_a_push_and_two_kills(cluster, s
 
     decision = hook.accepted[0]  # The hook has checked its signature.
     assert decision == tried
-    assert (decision["thread_id"], decision["result"], decision["draft"]) == (PULL, "passed", PUSHED)
+    assert (decision["thread_id"], decision["result"], decision["draft"]) == (PULL, "passed", SECOND)
     standings = {voice["author_id"]: voice["standing"] for voice in decision["voices"]}
     assert standings == {"bruno": "binding", "ann": "stale"}
-    assert hub.writes.count("POST") == 1
+    assert (hub.writes.count("POST"), hub.status) == (1, "success")
     assert (await read(worker, "/v1/threads/{id}", PULL))["comments"] == 2
     assert (await cluster.read("dead-letters")).records == []

@@ -2,15 +2,10 @@
 
 import asyncio
 
-from ayes.cli.reading import CommandTransport
 from ayes.cli.votes import status_comment_rows
-from ayes.connectors.github.api import GitHubTarget
-from ayes.connectors.github.status_comment import StatusComments
-from ayes.connectors.notify.receiver import new_session
-from ayes_schemas import Topic
+from ayes.connectors.github.status_comment import comment_text
 from tests.support.commands import run_ayes
-from tests.support.http import comment, items, post
-from tests.support.receivers import TOKEN, GitHub, serving
+from tests.support.http import comment, items, post, read
 
 THREAD = "acme/site#7"
 
@@ -19,18 +14,8 @@ def squeezed_lines(text):
     return [" ".join(line.split()) for line in text.splitlines()]
 
 
-async def status_comment(cluster, worker):
-    score = (await cluster.read("scores")).records[-1]
-    reader = CommandTransport(worker.url, None)
-    try:
-        async with serving(GitHub()) as github, new_session(30) as session:
-            target = GitHubTarget(url=github.url, token=TOKEN, repositories="acme/site")
-            comments = StatusComments(target, session, reader, status_comment_rows)
-            await comments.deliver(comments.notification(Topic.SCORES, score))
-    finally:
-        await reader.close()
-    [text] = github.own
-    return text
+async def status_comment(worker):
+    return comment_text(status_comment_rows(await read(worker, "/v1/threads/{id}/vote", THREAD)))
 
 
 async def test_the_route_the_command_and_the_status_comment_name_who_spoke_in_vain(cluster):
@@ -53,7 +38,7 @@ async def test_the_route_the_command_and_the_status_comment_name_who_spoke_in_va
 
     command = (await asyncio.to_thread(run_ayes, "thread", THREAD, "--url", worker.url)).stdout
     assert "chatty c2 no vote in their comment" in squeezed_lines(command)
-    for text in (command, await status_comment(cluster, worker)):
+    for text in (command, await status_comment(worker)):
         lines = squeezed_lines(text)
         assert "Binding 1 for: counted" in lines
         assert [line for line in lines if "silent" in line] == ["Awaited 1 yet to vote: silent"]

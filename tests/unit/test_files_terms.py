@@ -71,7 +71,7 @@ def test_flags_give_voters_and_a_deadline(replay):
         ("--rule", "{quorum: 2}", "--rule: not JSON"),
         ("--rule", "", "--rule: is empty"),
         ("--voters", ",", "--voters: is empty"),
-        ("--duration", "72", "--duration: must be a whole number and m, h, d or w"),
+        ("--duration", "72", "--duration: must be a whole number and s, m, h, d or w"),
         ("--subject", "[VOTE", "--subject: not a regular expression"),
         ("--closes-at", "Friday", "--closes-at: must be an ISO 8601 time"),
     ],

@@ -7,15 +7,16 @@ from aiohttp import web
 from markdown_it import MarkdownIt
 
 from ayes.cli.votes import status_comment_rows
+from ayes.client.transport import publish
 from ayes.connectors.github import api as github_api
 from ayes.connectors.github.events import STATUS_HEADING
-from ayes.connectors.github.status_comment import NO_VOTE, StatusComments, comment_text
-from ayes.connectors.notify.receiver import DeliveryFailed, DeliveryRefused, new_session
-from ayes.connectors.notify.targets import GitHubTarget
+from ayes.connectors.github.status_comment import NO_VOTE, comment_text
+from ayes.connectors.notify.receiver import DeliveryFailed, DeliveryRefused
 from ayes_schemas import Topic
 from ayes_schemas.vote_rules import RuleParts
-from tests.support.pages import CHECKOUT
-from tests.support.receivers import BOT, STRANGER, TOKEN, GitHub, serving
+from tests.support.chairing import rigged
+from tests.support.github import BOT, GitHub
+from tests.support.receivers import serving
 
 NOBODY = {"support": 0, "oppose": 0, "block": 0, "neutral": 0}
 
@@ -39,88 +40,63 @@ def scored(thread="acme/site#7", revision=1):
     return SimpleNamespace(value=orjson.dumps({"thread_id": thread, "revision": revision} | counts | rest))
 
 
-class Rig:
-    """A target between a mock of GitHub and a stand-in for a worker, which has `view` at revision 1."""
-
-    def __init__(self, github, session):
-        self.github, self._session, self.view = github, session, view()
-        self.restart()
-
-    def restart(self):
-        target = GitHubTarget(url=self.github.url, token=TOKEN, repositories="acme/site")
-        self.comments = StatusComments(target, self._session, self, status_comment_rows)
-
-    async def get(self, path, id):
-        return self.view if path.endswith("vote") else {"revision": 1, "vote": self.view}
-
-    async def update(self, **score):
-        await self.comments.deliver(self.comments.notification(Topic.SCORES, scored(**score)))
-
-    @property
-    def held_seconds(self):
-        return self.comments._github.throttle.seconds_left
-
-
 @pytest.fixture
-async def rig(monkeypatch):
-    monkeypatch.setattr(github_api, "READ_GAP_SECONDS", 0)
-    monkeypatch.setattr(github_api, "WRITE_GAP_SECONDS", 0)
-    async with serving(GitHub()) as github, new_session(30) as session:
-        yield Rig(github, session)
+async def rig(monkeypatch, tmp_path):
+    async with rigged(monkeypatch, tmp_path, "") as rig:
+        rig.restart(read_votes=False)
+
+        async def update(**terms):
+            fields = {"type": "thread.updated", "thread_id": "acme/site#7", "version": len(rig.core.events)}
+            await publish(rig.core, fields | {"rule": "review"} | terms)
+            await rig.visit()
+
+        rig.update = update
+        yield rig
 
 
 async def test_one_comment_follows_the_vote_through_restarts_forgeries_and_deletion(rig):
     github = rig.github
-    forged = github.add(STRANGER, f"{STATUS_HEADING}\n\npassed")
-    github.add(None, f"{STATUS_HEADING}\n\nby a deleted account")
-    github.add(BOT, "The same account says something else.")
+    github.say("mallory", f"{STATUS_HEADING}\n\npassed")
+    github.say(None, f"{STATUS_HEADING}\n\nby a deleted account")
+    github.say(BOT, "The same account says something else.")
     await rig.update()
+    github.unlisted.add(github.timeline[-1]["id"])
     await rig.update()
-    rig.restart()
+    github.unlisted.clear()
+    rig.restart(read_votes=False)
     await rig.update()
     assert github.writes == ["POST"]
-    quoted = "\n".join(f"> {line}".rstrip() for line in github.own[1].splitlines())
-    assert quoted in (CHECKOUT / "docs/notify.md").read_text()
 
-    rig.view = view(draft="rc2")
-    await rig.update()
+    await rig.update(draft="rc2")
     assert github.writes == ["POST", "PATCH"]
-    assert "rc2" in github.comments.popitem()[1]["body"]
+    assert "rc2" in github.timeline.pop()["body"]
     await rig.update()
     assert "rc2" in github.own[1]
 
-    rig.view = None
-    await rig.update()
+    await rig.update(rule="")
     assert github.own == ["The same account says something else.", NO_VOTE]
-    assert forged["body"].endswith("passed")
-
-
-async def test_a_thread_with_no_vote_gets_no_comment_and_is_searched_once(rig):
-    rig.view = None
-    await rig.update()
-    await rig.update()
-    assert rig.github.requests == [("GET", "/user"), ("GET", "/repos/acme/site/issues/7/comments")]
+    assert github.timeline[0]["body"].endswith("passed")
+    assert {event["type"] for event in rig.core.events} == {"thread.updated"} and github.status is None
 
 
 async def test_a_worker_that_is_behind_its_score_is_asked_again(rig):
     with pytest.raises(DeliveryFailed, match="yet to store"):
-        await rig.update(revision=2)
+        await rig.connector.deliver(rig.connector.notification(Topic.SCORES, scored(revision=2)))
     assert not rig.github.requests
 
 
 async def test_only_named_repositories_are_heard_of(rig):
     others = "acme/other#7", "acme/site/../other#7", "acme/site#7/x", "acme/site#07", "acme/site#7\n", "t"
-    assert not any(rig.comments.notification(Topic.SCORES, scored(thread)) for thread in others)
-    await rig.update(thread="Acme/Site#7")
-    assert len(rig.github.own) == 1
+    assert not any(rig.connector.notification(Topic.SCORES, scored(thread)) for thread in others)
+    assert rig.connector.notification(Topic.SCORES, scored("Acme/Site#7"))
 
 
 async def test_the_token_does_not_follow_a_link_or_a_redirect(rig):
     async with serving(GitHub()) as elsewhere:
         rig.github.next_page_at = elsewhere.url
         rig.github.faults = [web.Response(status=301, headers={"Location": elsewhere.url})]
-        for _ in range(3):
-            rig.github.add(STRANGER, "Hm")
+        for _ in range(101):
+            rig.github.say("mallory", "Hm")
         for reason in ("redirects are not followed", "another host"):
             with pytest.raises(DeliveryRefused, match=reason):
                 await rig.update()
@@ -134,6 +110,8 @@ async def test_the_token_does_not_follow_a_link_or_a_redirect(rig):
         (429, {"x-ratelimit-remaining": "0"}, "", 1800),
         (403, {"x-ratelimit-remaining": "0"}, "API rate limit exceeded", 1800),
         (403, {"x-ratelimit-remaining": "7"}, "You have exceeded a secondary rate limit", 60),
+        (422, {}, "Validation Failed: was submitted too quickly", 60),
+        (422, {}, "Validation Failed", 0),
         (401, {}, "Bad credentials", 60),
         (502, {}, "", 0),
     ],
@@ -149,18 +127,25 @@ async def test_a_limit_holds_back_every_request(rig, status, headers, message, s
 
 async def test_the_last_request_of_an_allowance_is_followed_by_none_before_the_reset(rig):
     headers = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(reset := int(time.time()) + 1)}
-    rig.github.faults = [web.json_response(BOT, headers=headers)]
+    rig.github.faults = [web.json_response(rig.github.issue, headers=headers)]
     await rig.update()
     assert time.time() > reset
 
 
+async def test_the_rounds_leave_the_last_fifth_of_an_allowance(rig):
+    left = {"limit": "5000", "remaining": "1000", "reset": str(int(time.time()) + 1800)}
+    headers = {f"x-ratelimit-{name}": value for name, value in left.items()}
+    rig.github.faults = [web.json_response(rig.github.issue, headers=headers)]
+    await rig.update()
+    assert (rig.held_seconds, rig.connector._github._reserve.seconds_left > 900) == (0, True)
+
+
 async def test_writes_stop_at_the_hours_allowance(rig, monkeypatch):
     monkeypatch.setattr(github_api, "WRITES_AN_HOUR", 2)
-    rig.restart()
+    rig.restart(read_votes=False)
     await rig.update()
     assert rig.held_seconds == 0
-    rig.view = view(draft="rc2")
-    await rig.update()
+    await rig.update(draft="rc2")
     assert rig.held_seconds > 3000
 
 

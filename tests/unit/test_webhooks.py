@@ -17,6 +17,7 @@ from ayes.errors import SetupError
 from ayes.settings import Settings
 from ayes.web.webhooks import hooks_of
 from ayes_schemas import decode_event, limits
+from tests.support.chairing import configure
 from tests.support.deliveries import PULL, TOPIC, at, forum_post, forum_topic, github, remark, review
 from tests.support.thread_driver import ThreadDriver
 
@@ -74,9 +75,9 @@ def test_a_form_is_read_as_its_json():
     assert events_of((headers, urlencode({"payload": body}).encode())) == events_of((headers, body))
 
 
-def decided(*deliveries, rule="review"):
+def decided(*deliveries, rule="review", now_ms=0):
     """The vote, once these have come in order and its deadline has had its chance."""
-    simulation = Simulation(Rules())
+    simulation = Simulation(Rules(), now_ms)
     hook = hooks_of(Settings(github_rule=rule))[0]
     for delivery in deliveries:
         for record in hook.read(*delivery).records:
@@ -109,7 +110,10 @@ def test_what_is_given_up_is_cancelled(deliveries, result):
 
 
 def test_a_deleted_issue_keeps_its_decision():
-    assert decided(OPENED, APPROVAL, github("issues", "deleted", 5), rule=EARLY)["result"] == "passed"
+    assert (
+        decided(OPENED, APPROVAL, MERGED, github("issues", "deleted", 8), now_ms=2 * 10**12)["result"]
+        == "passed"
+    )
 
 
 def test_a_refused_push_holds_the_vote_until_the_next_delivery():
@@ -124,11 +128,27 @@ def test_a_private_members_request_for_changes_is_unclear():
     assert (vote["result"], vote["unclear"]) == (None, 1)
 
 
-def test_a_draft_pull_request_is_not_decided_early():
-    draft = github("pull_request", "converted_to_draft", proposal={"draft": True})
-    ready = github("pull_request", "ready_for_review", 3, proposal={"draft": False})
-    assert decided(draft, APPROVAL, rule=EARLY)["result"] is None
-    assert decided(draft, APPROVAL, ready, rule=EARLY)["result"] == "passed"
+def test_a_default_rule_does_not_decide_before_the_threads_own_arrives():
+    assert decided(OPENED, APPROVAL, rule=EARLY)["result"] is None
+    assert decided(OPENED, APPROVAL, MERGED, rule=EARLY)["result"] == "passed"
+
+
+def test_a_policy_starts_a_vote_at_the_opening_and_keeps_the_default_rule_away(monkeypatch, tmp_path):
+    policies = '[[votes]]\ntitle = "Add"\nrule = "lazy"\nduration = "1h"\n'
+    policies += '[[votes]]\nrule = "lazy"\nstarts = "command"'
+    configure(monkeypatch, tmp_path, policies)
+    assert decided(github("pull_request", "opened", proposal={"title": "A bug"})) is None
+    vote = decided(OPENED, APPROVAL, OPENED)
+    assert (vote["closes_at"], vote["passing"], vote["result"]) == ("2026-03-01T11:00:00Z", True, None)
+    terms = orjson.loads(
+        hooks_of(Settings())[1].read(*forum_topic("topic_created", 1, "Add")).records[0].value
+    )
+    assert (terms["rule"], "hold" in terms) == ({"preset": "lazy"}, False)
+
+
+def test_a_delivery_from_discussions_is_told_that_they_are_not_read():
+    records, fault = hooks_of(Settings())[0].read({"X-GitHub-Event": "discussion_comment"}, b"{}")
+    assert records == [] and "does not read Discussions" in fault
 
 
 @pytest.mark.parametrize(
@@ -194,7 +214,11 @@ def note(number, minute, code):
 @pytest.mark.parametrize(
     ("thread", "deliveries", "closes_at"),
     [
-        (PULL, [github("pull_request", "closed", 5, proposal={"merged_at": at(5)})], at(5)),
+        (
+            PULL,
+            [github("pull_request", "closed", 5, proposal={"merged_at": at(5)})],
+            at(5).replace("Z", ".000002Z"),
+        ),
         (PULL, [github("issues", "closed", 5)], at(15)),
         (PULL, [github("issues", "closed", 5), github("issues", "reopened", 5)], None),
         (PULL, [github("issues", act, n) for n, act in enumerate(["closed", "reopened", "closed"])], at(12)),

@@ -12,13 +12,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pydantic_settings import (
-    BaseSettings,
-    PydanticBaseSettingsSource,
-    SecretsSettingsSource,
-    TomlConfigSettingsSource,
-)
-
 from ayes.errors import SetupError
 
 PREFIX = "AYES_"
@@ -126,34 +119,6 @@ class ConfigFile:
                 yield table, number
             elif key := _KEY.match(line):
                 yield (*table, *_steps(key[1])), number
-
-
-class _Settings(TomlConfigSettingsSource):
-    """Gives a class of settings its own part of the file, which all commands share."""
-
-    def __init__(self, settings: type[BaseSettings], file: ConfigFile) -> None:
-        self._own = {key: value for key, value in file.values.items() if key in settings.model_fields}
-        super().__init__(settings, file.path if file.exists else None)
-
-    def _read_file(self, file_path: Any) -> dict[str, Any]:
-        return self._own
-
-
-class FileSettings(BaseSettings):
-    """Settings that come from arguments, variables, files of secrets and ayes.toml, in that order."""
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        file = ConfigFile()
-        secrets = SecretsSettingsSource(settings_cls, file.secrets_dir())
-        return init_settings, env_settings, secrets, _Settings(settings_cls, file)
 
 
 def unknown(name: object, known: Iterable[str]) -> str:

@@ -23,7 +23,7 @@ from ayes_schemas import Topic
 
 class Finding(NamedTuple):
     level: Literal["fault", "warning", "note"]
-    check: Literal["rights", "topics", "setup", "rules", "identity"]
+    check: Literal["rights", "topics", "setup", "rules", "identity", "votes"]
     text: str  # with the fix
 
 

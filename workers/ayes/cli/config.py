@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cyclopts import App, ArgumentCollection, Token
 
 from ayes.config import PREFIX, SECTIONS, ConfigFile, unknown
+from ayes.connectors.policies import Policies
 from ayes.errors import SetupError
 from ayes.settings import Settings
 
@@ -12,7 +13,7 @@ _WITHOUT_A_FLAG = ("secrets_dir", "executor_token")
 
 
 def apply_file(app: App, arguments: ArgumentCollection) -> None:
-    """Raises SetupError for a key that no command knows. A class of settings reads the file by itself."""
+    """Raises SetupError for an unknown key or a bad policy. A class of settings reads the file by itself."""
     file = ConfigFile()
     known = {*SECTIONS, *_WITHOUT_A_FLAG, *Settings.model_fields, *_keys_of(arguments)}
     if file.values.keys() - known:
@@ -20,6 +21,7 @@ def apply_file(app: App, arguments: ArgumentCollection) -> None:
     for key in file.values:
         if key not in known:
             raise SetupError(f"{file.place([key])}: {unknown(key, known)}")
+    Policies()
     variables = file.variables()
     for argument in arguments:
         for name in argument.parameter.env_var or ():

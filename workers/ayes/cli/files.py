@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import timedelta
 from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Self, TextIO
@@ -21,13 +20,12 @@ from ayes.client.check import notices_of
 from ayes.connectors.files.formats import FileOptions, read_records
 from ayes.connectors.files.records import File, Found, Note, Place, Problem, RawEvent, ThreadStart
 from ayes.connectors.mail.threads import FindPublished
+from ayes.connectors.policies import Policies, parse_duration
 from ayes.connectors.terms import CALLS_AND_PATCHES, DefaultTerms, parse_term
 from ayes.errors import AyesError, SetupError
 
 _STANDARD_INPUT = Path("-")
 _LINES_PER_UPDATE = 250
-
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def _not_flags(_type: object, paths: list[Path]) -> None:
@@ -62,6 +60,7 @@ class EventFiles:
     def __init__(
         self, paths: Sequence[Path], options: FileOptions, published: FindPublished | None = None
     ) -> None:
+        self.policies = Policies()
         self.refused = 0
         self.unplaced = 0  # refused lines whose thread is unknown, so that no vote could be told
         self.openings: dict[str, ThreadStart] = {}  # how each thread read so far began
@@ -123,7 +122,9 @@ class EventFiles:
 
     def _read(self) -> Iterator[Found]:
         try:
-            yield from read_records(starmap(self._start, self._files), self._options, self._published)
+            yield from read_records(
+                starmap(self._start, self._files), self._options, self._published, self.policies
+            )
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise AyesError(f"cannot unpack {self._current}: {error}") from None
         except OSError as error:
@@ -200,11 +201,8 @@ class TermFlags:
             subjects = re.compile(CALLS_AND_PATCHES if self.subject is None else self.subject, re.IGNORECASE)
         except re.error as error:
             raise SetupError(f"--subject: not a regular expression: {error}") from None
-        duration = None if self.duration is None else _duration(self.duration)
-        return DefaultTerms(terms, files.openings, subjects, duration, is_final)
-
-
-def _duration(text: str) -> timedelta:
-    if not (parts := re.fullmatch(r"([1-9]\d{0,4}) ?([mhdw])", text.strip())):
-        raise SetupError("--duration: must be a whole number and m, h, d or w, such as 72h")
-    return timedelta(**{_UNITS[parts[2]]: int(parts[1])})
+        try:
+            duration = None if self.duration is None else parse_duration(self.duration)
+        except ValueError as error:
+            raise SetupError(f"--duration: {error}") from None
+        return DefaultTerms(terms, files.policies, files.openings, subjects, duration, is_final)

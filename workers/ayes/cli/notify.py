@@ -1,12 +1,10 @@
 """The command ayes notify, which runs the notifier or manages what it has given up."""
 
 import asyncio
-import logging
-import signal
 import sys
-from collections.abc import Coroutine, Sequence
-from contextlib import AsyncExitStack, suppress
-from typing import Annotated, Any
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from typing import Annotated
 
 import orjson
 from cyclopts import Parameter, validators
@@ -14,7 +12,10 @@ from cyclopts import Parameter, validators
 from ayes.cli import render, votes
 from ayes.cli.flags import Kafka, ReadToken, Replication, Timeout, Url
 from ayes.cli.reading import CommandTransport
+from ayes.cli.running import until_stopped
 from ayes.client.http import DEFAULT_URL
+from ayes.client.kafka.log import KafkaLog
+from ayes.client.kafka.transport import KafkaTransport
 from ayes.connectors.notify import metrics
 from ayes.connectors.notify.notifier import Notifier
 from ayes.connectors.notify.targets import PREFIX, read_targets
@@ -74,9 +75,10 @@ def notify(
 
     async def run() -> None:
         store = Undelivered(kafka, timeout)
-        notifier = Notifier(targets, store, worker, votes.status_comment_rows)
+        sender = KafkaTransport(KafkaLog(kafka, timeout), worker)
+        notifier = Notifier(targets, store, worker, sender, votes.status_comment_rows)
         async with AsyncExitStack() as stack:
-            stack.push_async_callback(worker.close)
+            stack.push_async_callback(sender.close)
             await stack.enter_async_context(store)
             if runs:
                 await store.create(replication)
@@ -91,18 +93,7 @@ def notify(
             else:
                 (_print_json if json else _print_table)(entries)
 
-    asyncio.run(_until_stopped(run()) if runs else run())
-
-
-async def _until_stopped(work: Coroutine[Any, Any, None]) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("ayes").setLevel(logging.INFO)
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # The client sums up its retries.
-    loop, working = asyncio.get_running_loop(), asyncio.create_task(work)
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda *_: loop.call_soon_threadsafe(working.cancel))
-    with suppress(asyncio.CancelledError):
-        await working
+    asyncio.run(until_stopped(run()) if runs else run())
 
 
 def _chosen(entries: list[GivenUp], target: str | None, ids: Sequence[str]) -> list[GivenUp]:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from ayes.client.errors import Unavailable
+from ayes.client.errors import NotFound, Unavailable
 from ayes.client.http import HttpTransport, Json, bearer, worker_url
 from ayes.errors import AyesError, SetupError
 
@@ -31,7 +31,7 @@ class CommandTransport(HttpTransport):
             return AyesError(f"{self._url.origin()} answered {status}, and not as Ayes does. Check --url.")
         if status == 401:
             return SetupError("This worker needs its read token. Set AYES_READ_TOKEN.")
-        return (Unavailable if status == 503 else AyesError)(problem["detail"])
+        return {404: NotFound, 503: Unavailable}.get(status, AyesError)(problem["detail"])
 
 
 def read_from(url: str, token: str | None, read: Callable[[HttpTransport], Awaitable[Json]]) -> Json:

@@ -1,7 +1,6 @@
 """The command ayes repair, which mends a deployment that has lost data."""
 
 import asyncio
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ from cyclopts import Parameter
 
 from ayes.cli import render
 from ayes.cli.flags import MavenMirror
+from ayes.config import ConfigFile
 from ayes.errors import SetupError
 from ayes.kafka.topics import TopicSettings
 from ayes.local.broker import LocalBroker
@@ -44,7 +44,9 @@ def repair(
         if not folder.is_dir():
             raise SetupError(f"--data-dir: there is no folder {folder}")
     settings = topics or TopicSettings()
-    folders = data_dir or [Path(os.environ.get("AYES_DATA_DIR") or Settings.model_fields["data_dir"].default)]
+    folders = data_dir or [
+        Path(ConfigFile().variables().get("AYES_DATA_DIR") or Settings.model_fields["data_dir"].default)
+    ]
     with ExitStack() as running:
         # That of `ayes up` stops with its worker.
         if "broker" not in settings.model_fields_set and (kafka := folders[0] / "kafka").is_dir():

@@ -14,14 +14,16 @@ from rich.table import Table
 from ayes.cli import render, votes
 from ayes.cli.files import EventFiles, FileFlags, FilePaths, TermFlags
 from ayes.cli.gates import print_report
+from ayes.cli.read import FileReader, ModelFlags
+from ayes.cli.result_mail import WIDTH, result_mail
 from ayes.client.check import check
-from ayes.config import FileSettings
 from ayes.connectors.files.formats import FileOptions
 from ayes.connectors.files.log_time import log_time_ms
 from ayes.connectors.terms import DefaultTerms
 from ayes.core.rules import Rules
 from ayes.core.simulation import Outputs, Simulation
 from ayes.kafka.connection import Connection
+from ayes.kafka.file_settings import FileSettings
 from ayes_schemas import BadEvent, Topic, decode_event
 from ayes_schemas.comments import CommentEvent
 
@@ -104,18 +106,21 @@ def replay(
     report: Annotated[bool, Parameter(help="Also print how the gates went, and who misread what.")] = False,
     options: FileFlags = None,
     terms: TermFlags | None = None,
+    model: ModelFlags | None = None,
     rules: Annotated[RuleSettings | None, Parameter(name="*")] = None,
 ) -> None:
-    simulation = Simulation(rules or RuleSettings())
+    simulation, reader = Simulation(rules or RuleSettings()), FileReader(model or ModelFlags())
     with EventFiles(files, options or FileOptions()) as records:
         defaults = (terms or TermFlags()).defaults(records, is_final=False)
         results = _Results(simulation, with_changes=changes, with_voices=voices, with_report=report)
-        for outputs in _play(records, defaults, simulation):
+        for outputs in _play(records, defaults, simulation, reader):
             results.note(outputs)
     if json:
         for event in results.events():
             render.print_json(event)
         sys.stdout.flush()
+    elif mailed := _mailed_votes(results, records, defaults):
+        print(*map(result_mail, mailed), sep="\n" + "-" * WIDTH + "\n\n", end="")
     else:
         _show(results)
     for note in defaults.notes():
@@ -129,7 +134,9 @@ def replay(
         sys.exit(1)
 
 
-def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -> Iterator[Outputs]:
+def _play(
+    records: EventFiles, defaults: DefaultTerms, simulation: Simulation, reader: FileReader
+) -> Iterator[Outputs]:
     """Feeds every event at its time, and then lets the clock run on."""
     is_timed = False  # A gate's log_time alone does not date the comments beside it.
     for count, (place, raw) in enumerate(records, 1):
@@ -140,12 +147,31 @@ def _play(records: EventFiles, defaults: DefaultTerms, simulation: Simulation) -
             is_timed |= time_ms is not None and isinstance(event, CommentEvent)
             for each in (*defaults.before(event), event):
                 yield simulation.feed(each, is_timed=is_timed)
+                reader.note(each)
         except BadEvent as fault:
             records.refuse(place, str(fault), raw)
             yield simulation.feed_refused(raw, fault, is_timed=is_timed)
         if count % EVENTS_PER_FLUSH == 0:
             yield simulation.flush()
+    for reading in reader.readings():
+        yield simulation.feed(reading, is_timed=False)
     yield simulation.run_out()
+
+
+def _mailed_votes(results: _Results, records: EventFiles, defaults: DefaultTerms) -> list[render.Event]:
+    """Gives the votes, oldest first, if all are a policy's votes by mail and no table is asked for."""
+    starts = [start for thread, start in records.openings.items() if thread in defaults.under_policy]
+    if results.with_changes or results.with_voices or results.with_report or not starts:
+        return []
+    called = {
+        start.thread_id: start.time.timestamp() if start.time else 0
+        for start in starts
+        if start.subject is not None
+    }
+    views = [*results.votes()]
+    if any(view["thread_id"] not in called for view in views):
+        return []
+    return sorted(views, key=lambda view: called[view["thread_id"]])
 
 
 def _show(results: _Results) -> None:

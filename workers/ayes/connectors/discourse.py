@@ -17,6 +17,7 @@ from ayes_schemas.fields import Time
 Fields = dict[str, Any]
 
 SIGNATURE_HEADER = "X-Discourse-Event-Signature"
+IS_READ_AGAIN = False
 
 _POST_EVENTS = ("post_created", "post_edited", "post_destroyed", "post_recovered")
 _TOPIC_EVENTS = ("topic_created", "topic_edited")
@@ -101,6 +102,12 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
         return _status(post, sent.thread_of(post.topic_id)) if kind == "post_created" else []
     # An edit may have turned a post that counted into a whisper.
     return _comments(post, "post_destroyed", sent) if kind == "post_edited" else []
+
+
+def opened_at(headers: Mapping[str, str], body: bytes) -> datetime | None:
+    """Returns when a topic was opened, if that is what a well-formed delivery tells of."""
+    is_new = headers["X-Discourse-Event"] == "topic_created"
+    return _TopicDelivery.model_validate_json(body).topic.created_at if is_new else None
 
 
 def readable_part(headers: Mapping[str, str], body: bytes) -> Fields | None:

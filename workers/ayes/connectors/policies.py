@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_v
 
 from ayes.config import ConfigFile, unknown
 from ayes.errors import SetupError
+from ayes.settings import Settings
 from ayes_schemas import limits
 from ayes_schemas.fields import Id
 from ayes_schemas.terms import SentRule
@@ -84,6 +85,10 @@ class Policy(BaseModel, extra="forbid", frozen=True):
         # A discussion beside a vote often keeps the vote's subject.
         return wanted in given and ("[discuss" in wanted or "[discuss" not in given)
 
+    def shadows(self, later: "Policy") -> bool:
+        """Tells whether this policy covers every thread that a later one does."""
+        return all(self.covers(pattern, later.title) for pattern in later.threads)
+
 
 class _Sections(BaseModel):
     people: dict[Id, Names] = {}
@@ -101,17 +106,25 @@ class Policies:
         self._by_name: dict[str, str] = {}  # Both have their keys in lower case.
         self._by_account: dict[str, str] = {}
         for name, accounts in self.people.items():
+            if name in Settings.model_fields:
+                raise SetupError(
+                    f"{self._file.place(['people', name])}: is a setting, which goes above the first table"
+                )
             for key in (name, *accounts):
                 if (other := self._by_name.setdefault(key.lower(), name)) != name:
                     raise SetupError(f"{self._file.place(['people', name])}: {key} is also {other}")
             self._by_account |= {account.lower(): name for account in accounts}
 
+    def set_aside(self) -> None:
+        """Forgets the people and the policies."""
+        self.people, self.votes, self._by_name, self._by_account = {}, [], {}, {}
+
     def find(self, thread_id: str, title: str | None) -> Policy | None:
         """Gives the first policy that covers a thread."""
         return next((policy for policy in self.votes if policy.covers(thread_id, title)), None)
 
-    def place_of(self, policy: Policy) -> str:
-        return self._file.place(["votes", self.votes.index(policy)]).removesuffix(": votes")
+    def place_of(self, index: int) -> str:
+        return self._file.place(["votes", index]).removesuffix(": votes")
 
     def person(self, name: str) -> str:
         """Gives the author id for a person's name, address or login."""
@@ -128,13 +141,15 @@ class Policies:
         found.update(self.account(login) for team in filter(is_team, names) for login in members[team])
         return sorted({name.lower(): name for name in sorted(found)}.values())
 
+    def voters(self, names: list[str] | str, members: Mapping[str, Iterable[str]]) -> list[str] | str:
+        """Gives the voters of an update: author ids, or the word everyone."""
+        return "everyone" if isinstance(names, str) or names == ["everyone"] else self.authors(names, members)
+
     def terms_of(self, policy: Policy, members: Mapping[str, Iterable[str]]) -> Fields:
         """Gives the rule and the voters that a policy sets, as fields of an update."""
         terms: Fields = {"rule": policy.rule.model_dump(mode="json", exclude_unset=True)}
         if policy.voters:
-            terms["voters"] = (
-                "everyone" if policy.voters == ["everyone"] else self.authors(policy.voters, members)
-            )
+            terms["voters"] = self.voters(policy.voters, members)
         return terms
 
     def renamed(self, event: Fields, *, is_account: bool = True) -> Fields:

@@ -11,7 +11,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from ayes.client.check import Event
+from ayes.connectors.chair import guard_stamp
 from ayes.connectors.files.records import ThreadStart
+from ayes.connectors.policies import Policies, Policy, is_team
 from ayes.connectors.tables import cells
 from ayes.errors import SetupError
 from ayes_schemas import ThreadClosed, ThreadUpdated
@@ -31,6 +33,8 @@ CALLS_AND_PATCHES = (
 )
 
 _NOT_A_VOTE = "--rule skipped {}, whose subject is no call for a vote and no patch. --subject chooses others."
+_NEEDS_COMMAND = "No vote was started in {}, whose policy waits for a command. Give a --rule to count one."
+_HAS_TEAM = "No vote was started in {}, whose voters include a team on GitHub. Name them with --voters."
 _NO_OPENING = "No deadline was set for {}, whose opening is not in the input. Add the file that has it."
 _NOT_OVER = "No deadline was set for {}, whose vote is still running. Publish again once it has ended."
 _RUNS_ON = "No deadline was set for {}, whose vote runs past the archive's last month. Add the next one."
@@ -54,14 +58,28 @@ def parse_term(name: str, text: str, setting: str) -> Any:
 class DefaultRule:
     """Gives a webhook's default rule to every thread.
 
-    The rule of a later run replaces that of an earlier one.
+    It is never `early`, since the thread's own rule may be on its way. The rule of a later run replaces that
+    of an earlier one.
     """
 
     def __init__(self, rule: RuleParts) -> None:
+        rule = rule.model_copy(update={"early": False}) if rule.early else rule
         self._rule, self._time = rule.model_dump(mode="json", exclude_unset=True), datetime.now(UTC)
 
     def update(self, thread: str) -> dict[str, Any]:
         return default_update(thread, self._time, rule=self._rule)
+
+
+def opening_update(
+    thread: str, time: datetime, terms: dict[str, Any], policy: Policy, *, guarded: bool
+) -> dict[str, Any]:
+    """Returns the update by which a policy starts a vote when its thread is opened.
+
+    It depends on nothing that changes, so a repeat is the same update.
+    """
+    update = {"type": "thread.updated", "thread_id": thread, "updated_at": guard_stamp(time), "routine": True}
+    update |= terms | ({"closes_at": time + policy.duration} if policy.duration else {})
+    return update | ({"hold": True} if guarded and (policy.duration or policy.rule.early) else {})
 
 
 def closing(thread: str, time: datetime, *, withdrawn: bool = False) -> dict[str, Any]:
@@ -96,7 +114,7 @@ def default_update(thread: str, time: datetime, **terms: Any) -> dict[str, Any]:
     It is dated a thousand years before `time`, so that of two defaults the later one still wins.
     """
     stamp = max(time, _EPOCH) - _AN_AGE
-    return {"type": "thread.updated", "thread_id": thread, "updated_at": stamp, **terms}
+    return {"type": "thread.updated", "thread_id": thread, "updated_at": stamp, "routine": True, **terms}
 
 
 class Holds:
@@ -136,7 +154,7 @@ class Holds:
 
 
 class DefaultTerms:
-    """Gives the terms in a command's flags to each thread of its input.
+    """Gives each thread of a command's input the terms of its policy, and over those the command's flags.
 
     They lose to terms that a thread sets itself, but replace those of an earlier run.
     """
@@ -144,6 +162,7 @@ class DefaultTerms:
     def __init__(
         self,
         terms: dict[str, Any],
+        policies: Policies,
         openings: Mapping[str, ThreadStart],
         subjects: re.Pattern[str],
         duration: timedelta | None,
@@ -151,10 +170,14 @@ class DefaultTerms:
     ) -> None:
         """`openings` fills as the input is read.
 
-        A thread of mail gets the rule only if `subjects` matches it.
+        A thread of mail that has no policy gets the rule only if `subjects` matches it.
         """
+        if teams := [*filter(is_team, terms.get("voters", ()))]:
+            raise SetupError(f"--voters: a file does not show who is in {teams[0]}. Name its members.")
         self._terms, self._openings, self._subjects, self._duration = terms, openings, subjects, duration
         self._time, self._is_final = datetime.now(UTC), is_final
+        self._policies = policies
+        self.under_policy: set[str] = set()  # the threads that a policy has given a vote
         self._served: dict[str, ThreadStart | None] = {}
         self._skipped: dict[str, str] = {}  # why, by thread
 
@@ -163,24 +186,30 @@ class DefaultTerms:
 
         There is one for a thread's first event, and another if the thread's start is found later.
         """
-        if not (self._terms or self._duration):
+        if not (self._terms or self._duration or self._policies.votes):
             return []
         if not isinstance(event, Comment | CommentRefused | ThreadUpdated | ThreadClosed):
             return []
         thread, opening = event.thread_id, self._openings.get(event.thread_id)
+        title = opening.title if opening else getattr(event, "title", None)
         if thread in self._served and self._served[thread] is opening:
             return []
-        if thread not in self._served and not self._is_vote(opening) and not getattr(event, "rule", None):
+        policy = self._policy_for(thread, title)
+        if not (policy or self._terms or self._duration) or self._skipped.get(thread) == _HAS_TEAM:
+            return []  # A title that has a policy may be yet to come.
+        if not (policy or thread in self._served or self._is_vote(opening) or getattr(event, "rule", None)):
             self._skipped[thread] = _NOT_A_VOTE
             return []
         self._served[thread] = opening
         self._skipped.pop(thread, None)
-        terms = self._terms_for(thread, opening)
+        terms = self._terms_for(thread, opening, policy)
         terms = {name: value for name, value in terms.items() if getattr(event, name, None) is None}
         return [ThreadUpdated(**default_update(thread, self._time, **terms))] if terms else []
 
     def notes(self) -> Iterator[str]:
         """Says how many threads went without a term, and why."""
+        if self._policies.votes and self._openings and not (self._served or self._skipped):
+            yield "No policy in ayes.toml covers any of these threads. `ayes doctor --title` tries one."
         for note, count in Counter(self._skipped.values()).items():
             yield note.format(f"{count:,} thread{'' if count == 1 else 's'}")
 
@@ -189,20 +218,38 @@ class DefaultTerms:
             return True
         return bool(self._subjects.search(opening.subject))
 
-    def _terms_for(self, thread: str, opening: ThreadStart | None) -> dict[str, Any]:
-        """Returns the flags' terms for a thread, without any that would decide its vote on only some of its
-        mails.
-        """
-        terms = dict(self._terms)
+    def _policy_for(self, thread: str, title: str | None) -> Policy | None:
+        """Returns the thread's policy, if files are enough to apply it."""
+        if not (policy := self._policies.find(thread, title)):
+            return None
+        if policy.starts == "command" and "rule" not in self._terms:
+            self._skipped[thread] = _NEEDS_COMMAND
+        elif policy.teams and "voters" not in self._terms:
+            self._skipped[thread] = _HAS_TEAM
+        else:
+            self.under_policy.add(thread)
+            return policy
+        return None
+
+    def _terms_for(self, thread: str, opening: ThreadStart | None, policy: Policy | None) -> dict[str, Any]:
+        """Returns a thread's terms, without any that would decide its vote on only some of its mails."""
+        terms, duration = dict(self._terms), self._duration
+        if policy:
+            terms = {"rule": policy.rule} | ({"voters": policy.voters} if policy.voters else {}) | terms
+        if policy and not (duration or "closes_at" in terms):
+            # Those who were promised longer than the policy gives may have waited.
+            duration = max(filter(None, (policy.duration, opening and opening.announced)), default=None)
+        if "voters" in terms:
+            terms["voters"] = self._policies.voters(terms["voters"], {})
         if opening and opening.is_fragment:
             if "rule" in terms and terms["rule"].early:
                 terms["rule"] = terms["rule"].model_copy(update={"early": False})
-            if terms.pop("closes_at", None) or self._duration:
+            if terms.pop("closes_at", None) or duration:
                 self._skipped[thread] = _NO_OPENING
-        elif self._duration and not (opening and opening.time):
+        elif duration and not (opening and opening.time):
             self._skipped[thread] = _NO_OPENING
-        elif self._duration and opening and opening.time:
-            closes_at = min(opening.time, self._time) + self._duration  # A Date may be any time at all.
+        elif duration and opening and opening.time:
+            closes_at = min(opening.time, self._time) + duration  # A Date may be any time at all.
             end = opening.last_mail_at
             if end and (end.year, end.month) < (closes_at.year, closes_at.month):
                 self._skipped[thread] = _RUNS_ON

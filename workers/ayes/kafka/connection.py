@@ -9,8 +9,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, SecretStr, model_validator
 from pydantic_settings import SettingsConfigDict
 
-from ayes.config import FileSettings
 from ayes.errors import SetupError
+from ayes.kafka.file_settings import FileSettings
 from ayes.kafka.oauth import ClientCredentials, Function, TokenSource, provider_of
 from ayes_schemas import Topic, limits
 from ayes_schemas.topics import DEFAULT_PREFIX

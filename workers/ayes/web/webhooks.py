@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 import orjson
@@ -13,7 +14,8 @@ from ayes.client.check import checked_record, notices_of
 from ayes.connectors import discourse
 from ayes.connectors.bodies import CUT, shortened
 from ayes.connectors.github import webhooks as github_hooks
-from ayes.connectors.terms import DefaultRule, parse_term
+from ayes.connectors.policies import Policies
+from ayes.connectors.terms import DefaultRule, opening_update, parse_term
 from ayes.errors import SetupError
 from ayes.kafka.records import Outgoing
 from ayes.settings import Settings
@@ -29,8 +31,11 @@ class Platform(Protocol):
     """What the module of a platform in ayes.connectors provides, to turn its deliveries into events."""
 
     SIGNATURE_HEADER: str
+    IS_READ_AGAIN: bool  # by the notifier, so that a deadline can wait for what no delivery brought
 
     def events_of(self, headers: Mapping[str, str], body: bytes) -> list[dict[str, Any]]: ...
+
+    def opened_at(self, headers: Mapping[str, str], body: bytes) -> datetime | None: ...
 
     def readable_part(self, headers: Mapping[str, str], body: bytes) -> dict[str, Any] | None: ...
 
@@ -45,14 +50,21 @@ class Delivery(NamedTuple):
 class Hook:
     """Checks and reads one platform's deliveries. Both platforms sign the body with HMAC-SHA256."""
 
-    def __init__(self, name: str, secret: SecretStr | None, rule: str | None, platform: Platform) -> None:
+    def __init__(
+        self, name: str, secret: SecretStr | None, rule: str | None, platform: Platform, policies: Policies
+    ) -> None:
         """Raises SetupError if the secret is blank or the rule is invalid."""
         self._setting, self._header = f"AYES_{name.upper()}_SECRET", platform.SIGNATURE_HEADER
         self._secret = None if secret is None else secret.get_secret_value().strip().encode()
         if self._secret == b"":
             raise SetupError(f"{self._setting} is blank, so anyone could sign a delivery.")
-        self._rule = DefaultRule(parse_term("rule", rule, f"AYES_{name.upper()}_RULE")) if rule else None
-        self._platform = platform
+        parts = parse_term("rule", rule, f"AYES_{name.upper()}_RULE") if rule else None
+        if parts and parts.early:
+            log.warning(
+                f"AYES_{name.upper()}_RULE decides no vote early. Give that rule in a policy in ayes.toml."
+            )
+        self._rule = DefaultRule(parts) if parts else None
+        self._platform, self._policies = platform, policies
 
     async def receive(self, request: web.Request) -> Delivery:
         """Checks a request's signature, and reads it. Raises Refused."""
@@ -62,13 +74,13 @@ class Hook:
         """Turns a delivery into records, with a notice in place of each event that is refused."""
         try:
             events = self._platform.events_of(headers, body)
+            terms = self._terms_for(events[0], headers, body) if events else []
         except (ValueError, OverflowError) as error:
-            notices = notices_of(orjson.dumps(self._platform.readable_part(headers, body)))
+            part = self._platform.readable_part(headers, body)
+            notices = notices_of(orjson.dumps(part and self._policies.renamed(part)))
             return Delivery(notices, explain(error) if isinstance(error, ValidationError) else str(error))
-        if events and self._rule:
-            events = [self._rule.update(events[0]["thread_id"]), *events]
         records, fault = [], None
-        for event in events:
+        for event in (*terms, *map(self._policies.renamed, events)):
             if shorter := shortened(event):
                 log.warning(CUT, thread_id=event["thread_id"], comment_id=event["comment_id"])
             raw = orjson.dumps(shorter or event)
@@ -78,6 +90,19 @@ class Hook:
                 records += notices_of(raw)
                 fault = fault or str(error)
         return Delivery(records, fault)
+
+    def _terms_for(
+        self, first: dict[str, Any], headers: Mapping[str, str], body: bytes
+    ) -> list[dict[str, Any]]:
+        """Returns the update from the thread's policy or, if it has none, from the default rule."""
+        thread = first["thread_id"]
+        if not (policy := self._policies.find(thread, first.get("title"))):
+            return [self._rule.update(thread)] if self._rule else []
+        # Only the notifier can ask who is in a team, so it starts such a vote.
+        if policy.starts != "opened" or policy.teams or not (time := self._platform.opened_at(headers, body)):
+            return []
+        terms = self._policies.terms_of(policy, {})
+        return [opening_update(thread, time, terms, policy, guarded=self._platform.IS_READ_AGAIN)]
 
     async def _signed_body(self, request: web.Request) -> bytes:
         if self._secret is None:
@@ -93,9 +118,10 @@ class Hook:
 
 def hooks_of(settings: Settings) -> tuple[Hook, Hook]:
     """Returns the hooks for GitHub and for Discourse. Raises SetupError."""
+    policies = Policies()
     return (
-        Hook("github", settings.github_secret, settings.github_rule, github_hooks),
-        Hook("discourse", settings.discourse_secret, settings.discourse_rule, discourse),
+        Hook("github", settings.github_secret, settings.github_rule, github_hooks, policies),
+        Hook("discourse", settings.discourse_secret, settings.discourse_rule, discourse, policies),
     )
 
 

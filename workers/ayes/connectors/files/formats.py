@@ -11,12 +11,15 @@ from operator import itemgetter
 from pathlib import PurePath
 from typing import Literal
 
+import orjson
+
 from ayes.connectors.files.json_text import read_json
-from ayes.connectors.files.records import File, Found
+from ayes.connectors.files.records import File, Found, Problem, RawEvent
 from ayes.connectors.github.events import Authors
 from ayes.connectors.github.export import read_github
 from ayes.connectors.mail.mbox import read_mbox, starts_mail
 from ayes.connectors.mail.threads import FindPublished
+from ayes.connectors.policies import Policies
 from ayes.connectors.tables.event_table import EVENT_COLUMNS, read_event_table
 from ayes.connectors.tables.polis import read_polis
 from ayes.connectors.tables.table import HEADER_WITHIN
@@ -33,6 +36,7 @@ _SUFFIXES: dict[str, Format] = {
     ".mbox": "mbox",
     ".mbx": "mbox",
 }
+_RECORD = b'"x_record"'
 _NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"}
 
 
@@ -60,24 +64,56 @@ class FileOptions:
 
 
 def read_records(
-    files: Iterable[File], options: FileOptions, published: FindPublished | None = None
+    files: Iterable[File],
+    options: FileOptions,
+    published: FindPublished | None = None,
+    policies: Policies | None = None,
 ) -> Iterator[Found]:
     """Yields each event in the files, or the reason why a part of one gave none."""
+    policies = policies or Policies()
     for chosen, run in groupby((_recognise(file, options.format) for file in files), itemgetter(0)):
         alike = (file for _, file in run)
         match chosen:
             case "mbox":
-                yield from read_mbox(alike, options.encoding, published or (lambda _: ()))
+                yield from read_mbox(alike, options.encoding, published or (lambda _: ()), policies.account)
             case "github":
-                yield from read_github(alike, options.authors or "login", options.thread)
+                found = read_github(alike, options.authors or "login", options.thread)
+                yield from _with_people(found, policies, is_account=True)
             case "json" | "jsonl":
                 for file in alike:
-                    yield from read_json(file.lines)
+                    yield from _with_people(read_json(file.lines), policies)
             case "csv" | "tsv":
                 for file in alike:
-                    yield from read_event_table(file.lines, options.dates)
+                    yield from _with_people(read_event_table(file.lines, options.dates), policies)
             case "polis":
                 yield from read_polis(alike, options.dates, options.conversation)
+
+
+def _with_people(found: Iterator[Found], policies: Policies, *, is_account: bool = False) -> Iterator[Found]:
+    """Makes each person's addresses and logins one author.
+
+    A record has its own authors and terms, and must give the same result wherever it is counted.
+    """
+
+    def renamed(raw: bytes) -> bytes:
+        if not (policies.people or _RECORD in raw):
+            return raw
+        try:
+            event = orjson.loads(raw)
+        except orjson.JSONDecodeError:
+            return raw
+        if not isinstance(event, dict):
+            return raw
+        if event.get("x_record"):
+            policies.set_aside()
+        return raw if (new := policies.renamed(event, is_account=is_account)) == event else orjson.dumps(new)
+
+    def each(part: Found) -> Found:
+        if isinstance(part, RawEvent):
+            return part._replace(raw=renamed(part.raw))
+        return part._replace(partial_event=renamed(part.partial_event)) if isinstance(part, Problem) else part
+
+    return map(each, found) if policies.people or policies.votes else found
 
 
 def _recognise(file: File, given: Format | None) -> tuple[Format, File]:

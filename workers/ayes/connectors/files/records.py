@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import orjson
@@ -61,6 +61,8 @@ class ThreadStart(NamedTuple):
     subject: str | None = None  # for mail
     last_mail_at: datetime | None = None  # in the whole archive
     is_fragment: bool = False  # Its vote cannot be judged without mails that the input lacks.
+    title: str | None = None
+    announced: timedelta | None = None  # how long the opening mail says that the vote is open
 
 
 Found = RawEvent | Problem | Note | ThreadStart

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 from zlib import crc32
 
 import orjson
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from ayes.connectors.files.records import quoted
 from ayes_schemas.decoding import explain
@@ -33,11 +33,16 @@ _THUMBS: dict[str, Fields] = {
 }
 _RIGHTS = {"OWNER", "MEMBER", "COLLABORATOR"}
 _GHOST = "ghost"  # GitHub's own name for every deleted account
+CHECKED = timedelta(microseconds=2)  # how much later a post is dated once GitHub has confirmed its rights
 _HALF_SECOND = 500_000  # microseconds
 
-# How the comment of `ayes notify` starts. An HTML comment would not survive in body_html or body_text.
+# How the comments of `ayes notify` start. An HTML comment would not survive in body_html or body_text.
 STATUS_HEADING = "Vote status, kept up to date by Ayes."
-_STATUS = re.compile(rf"(?:<p\b[^>]*>)?{re.escape(STATUS_HEADING)}")
+ANSWER_HEADING = "Ayes answers comment"
+_OWN = re.compile(rf"(?:<p\b[^>]*>)?(?:{re.escape(STATUS_HEADING)}|{ANSWER_HEADING} \d+ by )")
+COMMAND = re.compile(
+    r"\s*/ayes(?![^\s:])(.*)", re.IGNORECASE
+)  # at the start of a comment, up to the line's end
 
 
 class _User(BaseModel):
@@ -48,6 +53,20 @@ class _User(BaseModel):
 
 class _Head(BaseModel):
     sha: str
+
+
+class Push(BaseModel):
+    """A commit or a force-push in a timeline. It also gives the time of any other entry.
+
+    GitHub does not say when a commit was pushed, so its own time is used.
+    """
+
+    KINDS: ClassVar = ("committed", "head_ref_force_pushed")
+
+    sha: str | None = Field(None, validation_alias=AliasChoices("sha", "commit_id"))
+    time: Time | None = Field(
+        None, validation_alias=AliasChoices(AliasPath("committer", "date"), "created_at")
+    )
 
 
 class _Merge(BaseModel):
@@ -102,6 +121,10 @@ class Item(_Merge):
         return (self.author_association or "").upper() in _RIGHTS
 
     @property
+    def is_dismissed(self) -> bool:
+        return (self.state or "").upper() == "DISMISSED"
+
+    @property
     def is_merged(self) -> bool:
         return bool(self.merged or (self.pull_request or self).merged_at)
 
@@ -144,6 +167,7 @@ class EventMapper:
     dismissed: Collection[tuple[str | None, str]] = ()  # the same, for those whose review was dismissed
     heads: Mapping[str, str] = field(default_factory=dict)  # by thread
     pushed_at: Mapping[str, datetime] = field(default_factory=dict)  # when the head was, or may have been
+    writers: Collection[str] | None = None  # the logins with write access, in lower case, if GitHub was asked
 
     def event_of(self, item: Item, *, is_change: bool = False) -> Fields | None:
         """Returns an item's event, or None if the item takes no part in a discussion. Raises ValueError.
@@ -156,7 +180,7 @@ class EventMapper:
         elif item.content is not None:
             fields = self._reaction(item) if item.content in _THUMBS else {}
         elif item.state is None:
-            is_status = _STATUS.match(_body(item).get("body", ""))
+            is_status = _OWN.match(_body(item).get("body", ""))
             fields = {} if is_status else self._voice(item) | _body(item) | _comment(item)
         elif item.state.upper() == "PENDING":  # Only its author can see it.
             fields = {}
@@ -236,6 +260,8 @@ class EventMapper:
         voice["group"] = "bot" if is_bot else "human"
         if is_bot or item.login == _GHOST:
             return voice | {"binding": False}
+        if self.writers is not None:
+            return voice if item.login.lower() in self.writers else voice | {"binding": False}
         if item.shows_rights or (item.content and (self.thread, item.login) in self.with_rights):
             return voice
         return voice | {"unverified": True}
@@ -250,7 +276,12 @@ class EventMapper:
 
 def _body(item: Item) -> Fields:
     """Returns an item's body and its format, which depends on the media type that GitHub was asked for."""
-    bodies = {"markdown": item.body, "html": item.body_html, "text": item.body_text}
+    command = COMMAND.match(item.body or "")  # The +1 in "/ayes rule @ann +1" is not the chair's own vote.
+    bodies = {
+        "markdown": (item.body or "")[command.end() if command else 0 :],
+        "html": item.body_html,
+        "text": item.body_text,
+    }
     return next(({"body": body, "format": kind} for kind, body in bodies.items() if body), {})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from ayes.connectors.files.json_text import read_json
 from ayes.connectors.files.records import (
@@ -19,24 +19,11 @@ from ayes.connectors.files.records import (
     encode_to_fit,
     problem_with,
 )
-from ayes.connectors.github.events import Authors, EventMapper, Fields, Item, item_of
+from ayes.connectors.github.events import Authors, EventMapper, Fields, Item, Push, item_of
 from ayes.connectors.terms import closing, default_update
 from ayes_schemas.decoding import explain
-from ayes_schemas.fields import Time
 
 _NO_TIMELINE = "without its timeline, a vote from before the last push may be taken for a vote on that push"
-
-
-class _Push(BaseModel):
-    """A commit or a force-push in a timeline.
-
-    GitHub does not say when a commit was pushed, so its own time is used.
-    """
-
-    sha: str | None = Field(None, validation_alias=AliasChoices("sha", "commit_id"))
-    time: Time | None = Field(
-        None, validation_alias=AliasChoices(AliasPath("committer", "date"), "created_at")
-    )
 
 
 class _Refused(NamedTuple):
@@ -44,7 +31,7 @@ class _Refused(NamedTuple):
     reason: str
 
 
-_Entry = tuple[Place, Item | _Push | _Refused | RawEvent | Problem]
+_Entry = tuple[Place, Item | Push | _Refused | RawEvent | Problem]
 
 
 def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> Iterator[Found]:
@@ -68,10 +55,10 @@ def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> 
         if name in without_timeline and item.submitted_at and item.commit_id not in (None, heads[name]):
             pushed_at[name] = max(item.submitted_at, pushed_at.get(name, item.submitted_at))
     with_rights = {(item.thread or thread, item.login) for item in items if item.shows_rights}
-    dismissed = {(item.thread, item.login) for item in items if (item.state or "").upper() == "DISMISSED"}
+    dismissed = {(item.thread, item.login) for item in items if item.is_dismissed}
     mapper = EventMapper(authors, thread, with_rights, dismissed, heads, pushed_at)
 
-    yield from (ThreadStart(name, item.created_at) for name, item in proposals.items())
+    yield from (ThreadStart(name, item.created_at, title=item.title) for name, item in proposals.items())
     for place, entry in entries:
         if isinstance(entry, Item):
             if entry.number is None and (name := entry.thread or thread or "") in without_timeline:
@@ -80,7 +67,7 @@ def read_github(files: Iterable[File], authors: Authors, thread: str | None) -> 
             yield from _records(place, entry, mapper)
         elif isinstance(entry, _Refused):
             yield problem_with(place, entry.reason, mapper.readable_part(entry.value))
-        elif not isinstance(entry, _Push):
+        elif not isinstance(entry, Push):
             yield entry
     for name in sorted(pushed_at.keys() - proposals.keys()):
         yield from encode_to_fit(Place(1), default_update(name, pushed_at[name], draft_since=pushed_at[name]))
@@ -109,7 +96,7 @@ def _ending(item: Item, update: Fields) -> Iterator[Fields]:
 
 def _pushes(
     entries: list[_Entry], heads: Mapping[str, str], thread: str | None
-) -> Iterator[tuple[Place, _Push, list[str]]]:
+) -> Iterator[tuple[Place, Push, list[str]]]:
     """Yields each push with the threads that it may belong to, since a push names none."""
     by_head: dict[str | None, set[str]] = {}
     for name, sha in heads.items():
@@ -120,7 +107,7 @@ def _pushes(
             by_file.setdefault(place.file, set()).add(item.thread)
     everywhere = {thread} if thread else set().union(*by_file.values())
     for place, push in entries:
-        if isinstance(push, _Push):
+        if isinstance(push, Push):
             choices = (by_file.get(place.file, ()), by_head.get(push.sha, ()), everywhere)
             yield place, push, [*next((threads for threads in choices if len(threads) == 1), everywhere)]
 
@@ -133,8 +120,8 @@ def _entries(file: File) -> Iterator[_Entry]:
                 yield record.place, record
             elif item := item_of(value):
                 yield record.place, item
-            elif value["event"] in ("committed", "head_ref_force_pushed"):
-                yield record.place, _Push.model_validate(value)
+            elif value["event"] in Push.KINDS:
+                yield record.place, Push.model_validate(value)
         except json.JSONDecodeError as error:
             yield record.place, Problem(record.place, f"not JSON: {error.msg}")
         except (ValueError, RecursionError) as error:

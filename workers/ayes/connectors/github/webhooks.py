@@ -1,17 +1,19 @@
 """Turns GitHub's webhook deliveries into events."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 from urllib.parse import parse_qs
 
 import orjson
 from pydantic import BaseModel
 
-from ayes.connectors.github.events import EventMapper, Fields, Item
+from ayes.connectors.github.events import CHECKED, EventMapper, Fields, Item
 from ayes.connectors.terms import closing, final_closing, reopening
 from ayes_schemas.fields import Time
 
 SIGNATURE_HEADER = "X-Hub-Signature-256"
+IS_READ_AGAIN = True
 
 _ACTIONS = {
     "issues": ("opened", "edited", "closed", "reopened", "deleted"),
@@ -56,6 +58,10 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
     """Returns a delivery's events. Raises ValueError if it is malformed."""
     if (kind := headers.get("X-GitHub-Event")) is None:
         raise ValueError("the header X-GitHub-Event is required")
+    if kind.startswith("discussion"):
+        raise ValueError(
+            "Ayes does not read Discussions. Hold the vote in an issue, and untick them in the webhook."
+        )
     if (
         kind not in _ACTIONS
         or _Action.model_validate_json(body := _json_in(body)).action not in _ACTIONS[kind]
@@ -78,12 +84,25 @@ def events_of(headers: Mapping[str, str], body: bytes) -> list[Fields]:
         case "reopened":
             return [update, reopening(thread, proposal.updated_at)]
         case "closed":
-            if proposal.closed_at is None:
-                raise ValueError("closed_at: is required")
-            if proposal.is_merged:
-                return [update, final_closing(thread, proposal.closed_at, withdrawn=False)]
-            return [update, closing(thread, proposal.closed_at, withdrawn=proposal.is_abandoned)]
+            return [update, ending_of(thread, proposal)]
     return [update]
+
+
+def ending_of(thread: str, proposal: Item) -> Fields:
+    """Returns the update for an issue or a pull request that is closed. Raises ValueError."""
+    if proposal.closed_at is None:
+        raise ValueError("closed_at: is required")
+    if proposal.is_merged:
+        # An approval may set off the merge within its own second.
+        return final_closing(thread, proposal.closed_at + CHECKED, withdrawn=False)
+    return closing(thread, proposal.closed_at, withdrawn=proposal.is_abandoned)
+
+
+def opened_at(headers: Mapping[str, str], body: bytes) -> datetime | None:
+    """Returns when a thread was opened, if that is what a well-formed delivery tells of."""
+    delivery = _Delivery.model_validate_json(_json_in(body))
+    proposal: _Proposal = delivery.part(_proposal_in(headers["X-GitHub-Event"]))
+    return proposal.created_at or proposal.updated_at if delivery.action == "opened" else None
 
 
 def readable_part(headers: Mapping[str, str], body: bytes) -> Fields | None:

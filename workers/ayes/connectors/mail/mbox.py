@@ -5,7 +5,7 @@ The mbox is split here, since the `mailbox` module cannot read a pipe and also s
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from itertools import chain, pairwise
@@ -29,6 +29,10 @@ from ayes_schemas import limits
 _FROM_LINE = re.compile(r"\ufeff?From (.{0,300}\d:\d\d.{0,30} \d{4}\b.{0,50}|\S*)\s*")
 _HEADER = re.compile(r">From |[\w-]+:")
 _ESCAPED = re.compile(r">+From ")
+_OPEN_FOR = re.compile(
+    r"\b(?:open|runs?|lasts?)\s+for\s+(?:at\s+least\s+|a\s+minimum\s+of\s+|the\s+next\s+)?([0-9]{1,3})\s*(hour|day|week)",
+    re.IGNORECASE,
+)
 
 Fields = dict[str, Any]
 
@@ -43,9 +47,13 @@ def starts_mail(line: str, following: str) -> bool:
     return bool(_FROM_LINE.fullmatch(line) and _HEADER.match(following))
 
 
-def read_mbox(files: Iterable[File], encoding: str, published: FindPublished) -> Iterator[Found]:
+def read_mbox(
+    files: Iterable[File], encoding: str, published: FindPublished, account: Callable[[str], str]
+) -> Iterator[Found]:
     """Yields the events of all the files as one archive, since a reply may come before its root or a month
     after it.
+
+    `account` gives the author for an address.
     """
     # Mail is bytes, each part in its own charset, so the file's decoding is undone where it left ASCII alone.
     charset = codecs.lookup(encoding).name if "From ".encode(encoding) == b"From " else "utf-8"
@@ -54,7 +62,8 @@ def read_mbox(files: Iterable[File], encoding: str, published: FindPublished) ->
         for line, text in _split(file.lines):
             place = Place(line, file=file.name)
             try:
-                found.append((_read(text, charset), place))
+                mail = _read(text, charset)
+                found.append((replace(mail, author=account(mail.author)), place))
             except ValueError as error:
                 yield Problem(place, str(error))
     places = _distinct(found)
@@ -65,9 +74,9 @@ def read_mbox(files: Iterable[File], encoding: str, published: FindPublished) ->
         is_fragment = not opening and (
             not thread.is_continued or any(m.subject.cancels for m in thread.mails)
         )
-        yield ThreadStart(
-            thread.id, opening.time if opening else None, first.subject.title, last_mail_at, is_fragment
-        )
+        time, announced = (opening.time, _announced(opening.body.text)) if opening else (None, None)
+        title = first.subject.title
+        yield ThreadStart(thread.id, time, title, last_mail_at, is_fragment, title, announced)
         for update in updates_of(thread):
             yield from encode_to_fit(places[first], update)
         for mail in thread.mails:
@@ -75,6 +84,12 @@ def read_mbox(files: Iterable[File], encoding: str, published: FindPublished) ->
                 yield problem_with(places[mail], mail.fault, comment_of(thread, mail))
             else:
                 yield from encode_to_fit(places[mail], comment_of(thread, mail))
+
+
+def _announced(text: str) -> timedelta | None:
+    """Finds the length of a vote in words such as "will be open for at least 72 hours"."""
+    found = _OPEN_FOR.search(text)
+    return timedelta(**{f"{found[2].lower()}s": int(found[1])}) if found else None
 
 
 def _read(text: str, charset: str) -> Mail:
@@ -126,7 +141,10 @@ def updates_of(thread: MailThread) -> list[Fields]:
     for mail in cancels.values():
         # An answer to someone else's [CANCEL] has the tag too.
         if mail.author == opening.author and mail.parent not in cancels:
-            return [*updates, _update(thread, mail, {"withdrawn": True, "closes_at": mail.time})]
+            return [
+                *updates,
+                _update(thread, mail, {"withdrawn": True, "closes_at": mail.time, "routine": True}),
+            ]
     return updates
 
 

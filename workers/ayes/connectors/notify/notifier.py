@@ -12,13 +12,16 @@ from itertools import count
 from ayes.client.http import HttpTransport
 from ayes.client.kafka.interface import Log, Selection
 from ayes.client.kafka.log import KafkaLog
-from ayes.connectors.github.status_comment import StatusComments, VoteRows
+from ayes.client.transport import Transport
+from ayes.connectors.github.connector import GitHubConnector
+from ayes.connectors.github.status_comment import VoteRows
 from ayes.connectors.notify import metrics
 from ayes.connectors.notify.queues import Entry, SubjectQueues
 from ayes.connectors.notify.receiver import DeliveryFailed, DeliveryRefused, Receiver, new_session
 from ayes.connectors.notify.targets import Target, WebhookTarget
 from ayes.connectors.notify.undelivered import GivenUp, Undelivered
 from ayes.connectors.notify.webhook import Webhook
+from ayes.connectors.policies import Policies
 from ayes.kafka.connection import Connection
 from ayes_schemas import Topic
 
@@ -35,10 +38,12 @@ class Notifier:
         targets: Mapping[str, Target],
         undelivered: Undelivered,
         worker: HttpTransport,
+        sender: Transport,
         vote_rows: VoteRows,
     ) -> None:
         self._targets, self._undelivered = targets, undelivered
-        self._worker, self._vote_rows = worker, vote_rows
+        self._worker, self._sender, self._vote_rows = worker, sender, vote_rows
+        self._policies = Policies()
         self._started_ms = int(time.time() * 1000)
 
     async def run(self, connection: Connection, timeout: float) -> None:
@@ -49,6 +54,8 @@ class Notifier:
                 for name, receiver in receivers.items():
                     for topic in receiver.topics:
                         tasks.create_task(self._follow(log, topic, name, receiver))
+                    if isinstance(receiver, GitHubConnector):
+                        tasks.create_task(receiver.run())
                 logger.info("Notifying %s.", ", ".join(receivers))
         finally:
             await log.close()
@@ -82,7 +89,9 @@ class Notifier:
                 if isinstance(target, WebhookTarget):
                     receivers[name] = Webhook(target, session)
                 else:
-                    receivers[name] = StatusComments(target, session, self._worker, self._vote_rows)
+                    receivers[name] = GitHubConnector(
+                        target, session, self._worker, self._sender, self._policies, self._vote_rows
+                    )
             yield receivers
 
     async def _follow(self, log: Log, topic: Topic, name: str, receiver: Receiver) -> None:

@@ -54,7 +54,7 @@ class TargetSettings(BaseModel):
 
 
 class Receiver(Protocol):
-    """Delivers to one target. Webhook and StatusComments implement it."""
+    """Delivers to one target. Webhook and GitHubConnector implement it."""
 
     topics: set[Topic]
     # If set, only a subject's latest notification matters, and a burst has this long to end.

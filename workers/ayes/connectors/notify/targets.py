@@ -62,6 +62,14 @@ def read_targets(variables: Mapping[str, str] | None = None) -> dict[str, Target
     return {name.lower(): _target(file, f"{PREFIX}{name}__", given) for name, given in fields.items()}
 
 
+def github_target_for(thread_id: str) -> GitHubTarget | None:
+    """Returns the target that reads a thread's votes from GitHub, if one does."""
+    targets = (target for target in read_targets().values() if isinstance(target, GitHubTarget))
+    return next(
+        (each for each in targets if each.read_votes and each.spelling_of(thread_id.partition("#")[0])), None
+    )
+
+
 def _target(file: ConfigFile, prefix: str, fields: dict[str, str]) -> Target:
     def refusal(field: object, reason: str) -> SetupError:
         variable = f"{prefix}{field}".upper()

@@ -9,11 +9,12 @@ from aiohttp import web
 from ayes.client.transport import publish
 from ayes.connectors.github import api
 from ayes.connectors.github.commands import USAGE
+from ayes.connectors.github.members import members_for
 from ayes.connectors.notify.receiver import DeliveryFailed
 from ayes.errors import SetupError
 from tests.support.chairing import POLICY, configure, rigged
 from tests.support.cluster import until
-from tests.support.github import APP_ID, SECOND
+from tests.support.github import APP_ID, SECOND, TOKEN
 
 OPENED = '[[votes]]\nrule = "{rule}"\nchairs = "mira"\nduration = "1h"\n'
 
@@ -280,6 +281,13 @@ async def test_a_team_that_github_does_not_show_starts_no_vote(rig):
     rig.github.teams.clear()
     assert await rig.say("mira", "/ayes vote") is None
     assert "`@acme/steering`" in rig.github.answers[0]
+
+
+async def test_a_command_in_a_terminal_asks_the_threads_target_for_a_team(rig):
+    target = api.GitHubTarget(url=rig.github.url, token=TOKEN, repositories="acme/site")
+    assert await members_for(target, ["bo", "@acme/steering"]) == {"@acme/steering": ["Cy"]}
+    with pytest.raises(SetupError, match="no target"):
+        await members_for(None, ["@acme/steering"])
 
 
 async def test_an_app_renews_its_token_and_knows_its_own_comments(rig, tmp_path):

@@ -40,6 +40,7 @@ VISITS_AT_ONCE = 4  # for scores, so that a burst of them leaves room for deadli
 LOOK_BACK = timedelta(days=7)  # at the start, for commands and threads that no delivery told of
 OVERLAP = timedelta(minutes=1)
 TICK_SECONDS = 0.25
+QUIET_SECONDS = 8  # A worker that starts with the notifier takes a moment.
 LONGEST_RETRY_SECONDS = 300
 
 
@@ -177,7 +178,8 @@ class GitHubConnector:
             try:
                 open_votes = (await self._worker.get_list("v1/threads", vote="open"))["items"]
             except AyesError as error:
-                logger.warning("The open votes could not be listed: %s", error)
+                if pause >= min(QUIET_SECONDS, self._target.reread_seconds):
+                    logger.warning("The open votes could not be listed: %s", error)
                 await asyncio.sleep(pause := min(2 * pause, self._target.reread_seconds))
                 continue
             await self._make_round([score for score in open_votes if self._place(score["thread_id"])], since)

@@ -43,6 +43,7 @@ class Memory:
     number: int = 0  # of the vote to which the events were sent
     sent: set[int] = field(default_factory=set)  # the hash of each
     last_command: int = 0  # in case GitHub does not list its answer yet, or refused it
+    was_started: bool = False  # If it has no vote even so, someone has cleared its rule.
     tried_early: object = None
 
 
@@ -76,7 +77,7 @@ class Keeper:
         """Starts the vote of a thread whose opening no delivery has, unless its time has run out unseen."""
         proposal = self.thread.proposal
         opened_at = (policy.title and self.thread.changes.get("renamed")) or proposal.created_at
-        if not opened_at or proposal.closed_at:
+        if not opened_at or proposal.closed_at or self.memory.was_started:
             return None
         if policy.duration and opened_at + policy.duration < self.thread.read_at:
             return None
@@ -84,6 +85,7 @@ class Keeper:
         await publish(
             self.chair.sender, opening_update(self.thread.id, opened_at, terms, policy, guarded=True)
         )
+        self.memory.was_started = True
         return await self.chair.until(lambda view: not is_default(view))
 
     async def _obey(

@@ -11,7 +11,20 @@ from tests.chaos.terms import DRAFTS, SPOILED, Chair, time_at
 
 LIVE_THREADS = 18
 EVENTS_PER_GUEST = 250
-EVENTS_PER_QUICK_VOTE = 500
+EVENTS_PER_QUICK_VOTE = 250
+_EARLY = {"type": "thread.updated", "version": 1, "rule": {"preset": "review", "early": True}}
+_POST = {"comment_id": "c0", "author_id": "a0", "created_at": time_at(1)}
+_RULING = {"type": "comment.ruled", "comment_id": "c0", "by": "the chair", "reason": "By mail"}
+# Random terms so seldom pass early, or are voted on twice, that a short run might have no such vote.
+QUICK_VOTES = (
+    ("quick", _EARLY),
+    ("quick", _POST | {"stance": "support"}),
+    ("again", _EARLY),
+    ("again", {"type": "thread.closed", "cancelled": True, "number": 1}),
+    ("again", {"type": "thread.updated", "version": 2, "opens_at": time_at(0)}),
+    ("again", _POST),
+    ("again", _RULING | {"stance": "support", "updated_at": time_at(2)}),
+)
 STANCES = {"support": 10, "oppose": 5, "neutral": 2, "withdraw": 1, "block": 0.4, None: 10}
 LINKS = (
     "arXiv:2309.1149{}",
@@ -49,6 +62,7 @@ class Thread:
     id: str
     size: int  # how many events it gets before it falls quiet
     has_terms: bool = False
+    has_rulings: bool = False
     events: int = 0
     comments: list[dict] = field(default_factory=list)
 
@@ -66,10 +80,9 @@ class Discussions:
 
     def next(self):
         draw, (quick, step) = self._random, divmod(next(self._calls), EVENTS_PER_QUICK_VOTE)
-        if step < 2:  # Random terms so seldom pass early that a short run might have no such vote.
-            rule = {"type": "thread.updated", "version": 1, "rule": {"preset": "review", "early": True}}
-            support = {"comment_id": "c0", "author_id": "a0", "created_at": time_at(0), "stance": "support"}
-            return self._numbered((rule, support)[step] | {"thread_id": f"quick {quick}"})
+        if step < len(QUICK_VOTES):
+            name, event = QUICK_VOTES[step]
+            return self._numbered(event | {"thread_id": f"{name} {quick}"})
         if draw.random() < 1 / EVENTS_PER_GUEST:
             self._guests += 1
             return self._numbered({"type": "author.deleted", "author_id": _guest(self._guests - 2)})
@@ -84,6 +97,8 @@ class Discussions:
             return self._numbered(self.chair.update(thread))
         if draw.random() < (0.5 if thread.has_terms else 0.1) / thread.size:
             return self._numbered(self.chair.close(thread))
+        if thread.has_rulings and draw.random() < 0.15:
+            return self._numbered(self.chair.rule_on(thread))
         kinds = (self._post, self._edit, self._delete)
         return self._numbered(draw.choices(kinds, (6, 3, 1) if thread.comments else (1, 0, 0))[0](thread))
 
@@ -121,7 +136,9 @@ class Discussions:
     def _new_thread(self):
         name = self._random.choice(["t", "fil/é ", '"線"'])
         size, has_terms = self._random.choice([8, 20, 40, 130]), self._random.random() < 0.75
-        self._threads.append(Thread(f"{name}{len(self._threads)}", size, has_terms))
+        self._threads.append(
+            Thread(f"{name}{len(self._threads)}", size, has_terms, self._random.random() < 0.3)
+        )
         return self._threads[-1]
 
     def _post(self, thread):

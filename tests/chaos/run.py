@@ -116,6 +116,8 @@ def _count(stage, log):
         "comments taken back by an erasure": sum("comment_id" in step for _, step in inputs.erasure_steps),
         "comments after an erasure": sum(map(_count_after_erasure, inputs.at_home["comments"].values())),
         "decisions published again": sum(e.get("erased", 0) > 0 for e in copies),
+        "later votes decided": sum(e["number"] > 1 for e in decisions),
+        "ruled voices in decisions": sum(v["read_from"] == "ruling" for e in decisions for v in e["voices"]),
         "unclear voices": sum(vote["unclear"] for vote in last_votes.values()),
         "waiting votes": sum("unclear" in vote["unmet"] for vote in last_votes.values()),
         "deferred events": len(

@@ -17,6 +17,8 @@ NOBODY = {"support": 0, "oppose": 0, "block": 0, "neutral": 0}
 ANN = NOBODY | {"support": 1}
 NO_TITLE = {"title": None, "url": None}
 OPEN_VOTE = {
+    "number": 1,
+    "opens_at": None,
     "passing": True,
     "unmet": [],
     "result": None,
@@ -129,16 +131,23 @@ def vote_log():
     for revision, vote in ((1, OPEN_VOTE), (3, passed)):
         append(log, "scores", THREAD_HOME, b"t", score(revision, 0.333333, 1.0, opposing=0) | {"vote": vote})
     append(log, "decisions", THREAD_HOME, b"t", change(1, None, True))
+    from_a_field = {"weight": 1, "read_from": "field"} | dict.fromkeys(
+        ("by", "reason", "model", "confidence")
+    )
     decision = {
         "type": "thread.decided",
         "thread_id": "t",
         "revision": 3,
+        "number": 1,
         "result": "passed",
         "cause": "deadline",
         "vote": passed,
         "rule": DEFAULTS | {"veto": "none"},
         "draft": None,
-        "voices": [{"author_id": "ann", "stance": "support", "standing": "binding", "comment_id": "by-ann"}],
+        "voices": [
+            {"author_id": "ann", "stance": "support", "standing": "binding", "comment_id": "by-ann"}
+            | from_a_field
+        ],
         "awaited": ["bob"],
         "unclear": [],
         "uncounted": [],

@@ -43,6 +43,7 @@ class Chair:
         authors = list(dict.fromkeys([*recent, *(f"a{n}" for n in range(thread.size // 2))]))
         fields = {  # each with the chance that it is set
             "rule": (0.6, self._rule()),
+            "opens_at": (0.3, time_at(draw.randrange(1 + thread.events // 2))),
             "closes_at": (0.5, self._deadline(thread)),
             "voters": (0.25, draw.sample(authors, draw.randint(1, len(authors)))),
             "binding_groups": (0.15, draw.sample(["human", "team0", "team1"], 2)),
@@ -57,7 +58,12 @@ class Chair:
             for name, (chance, value) in fields.items()
             if draw.random() < chance
         }
-        for flag, chance in (("hold", 0.15), ("work_in_progress", 0.05), ("withdrawn", 0.05)):
+        for flag, chance in (
+            ("hold", 0.15),
+            ("work_in_progress", 0.05),
+            ("withdrawn", 0.05),
+            ("routine", 0.3),
+        ):
             if draw.random() < chance:
                 terms[flag] = draw.random() < 0.5
         at = {"updated_at": time_at(serial)}
@@ -66,7 +72,21 @@ class Chair:
 
     def close(self, thread):
         cancelled = self._random.choice([{}, {"cancelled": False}, *[{"cancelled": True}] * 2])
-        return {"type": "thread.closed", "thread_id": thread.id, **cancelled}
+        number = self._random.choice([{}, {}, {"number": 1}, {"number": 2}])
+        return {"type": "thread.closed", "thread_id": thread.id, **cancelled, **number}
+
+    def rule_on(self, thread):
+        """The comment may be yet to come. An edit with a time may be earlier or later."""
+        draw, serial = self._random, next(self._serials)
+        return {
+            "type": "comment.ruled",
+            "thread_id": thread.id,
+            "comment_id": f"c{draw.randrange(len(thread.comments) + 1)}",
+            "stance": draw.choice(["support", "support", "oppose", "block", "neutral", "none", ""]),
+            "updated_at": time_at(1000 + serial),
+            "by": "the chair",
+            "reason": f"Ruling {serial}",
+        }
 
     def last_votes(self, partitions):
         """A partition's timers ring in order, so once these are decided no other is still to come."""

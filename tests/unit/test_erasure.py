@@ -172,6 +172,7 @@ def test_only_the_threads_that_have_her_are_visited():
     driver = ThreadDriver()
     driver.feed(*(comment(1, ANN if n == 7 else "bo", thread_id=f"t{n}") for n in range(50)))
     driver.feed(FORGET_ANN)
+    driver.feed(driver.appended.pop())  # The partition's first erasure links the authors to their threads.
     driver.feed(driver.appended.pop())
     assert [record["thread_id"] for record in driver.appended] == ["t7"]
 

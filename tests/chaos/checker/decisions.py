@@ -13,14 +13,18 @@ def check_decisions(log, histories, threads):
     for record in log.topics["decisions"]:
         event = json.loads(record.value)
         if event["type"] == "thread.decided":
-            rule, first = "one decision", decided.setdefault((record.key.decode(), event["erased"]), record)
+            copy = record.key.decode(), event["number"], event["erased"]
+            rule, first = "one decision", decided.setdefault(copy, record)
         else:
             rule, first = "change", changed.setdefault(event["id"], record)
         if (first.key, first.value) != (record.key, record.value):
             yield Violation(rule, f"{event['thread_id']}: {record.place} is no repeat of {first.place}")
 
     decisions = {
-        (thread.id, copy["erased"]): copy for thread in threads.values() for copy in thread.decisions
+        (thread.id, copy["number"], copy["erased"]): copy
+        for thread in threads.values()
+        for copies in thread.votes()
+        for copy in copies
     }
     changes = {change["id"]: change for thread in threads.values() for change in thread.changes}
     yield from _match("decision", decided, decisions)
@@ -38,7 +42,7 @@ def check_decisions(log, histories, threads):
 
 def _recount(thread, history):
     """Goes by the times at which events were first logged, and not by the order in which they came home."""
-    decision, comments, arrived = thread.decisions[0], Comments(), set()
+    decision, comments, arrived = thread.votes()[0][0], Comments(), set()
     for record, event in history:
         if event["type"] in COMMENT_EVENTS and (record.logged_ms, record.revision) < thread.end:
             if record.revision < decision["revision"]:

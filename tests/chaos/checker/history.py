@@ -3,13 +3,14 @@
 import math
 from datetime import UTC, datetime, timedelta
 
-from tests.chaos.checker.comments import DEFERRED, REFUSED, Comments, above
+from tests.chaos.checker.comments import DEFERRED, REFUSED, RULED, Comments, above
 from tests.chaos.checker.scoring import row_of, score_of, tally_of, voices_of
-from tests.chaos.checker.votes import LABELS, NAMELESS, Vote, hash_of, is_same_draft, terms_in
+from tests.chaos.checker.votes import LABELS, NAMELESS, Vote, deadline_in, hash_of, is_same_draft, terms_in
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 GRACE_MS = 2000
-COMMENT_EVENTS = ("comment.posted", "comment.edited", "comment.deleted", "comment.refused")
+COMMENT_EVENTS = ("comment.posted", "comment.edited", "comment.deleted", "comment.refused", "comment.ruled")
+_DECISIVE = {"rule", "voters", "binding_groups", "opens_at", "closes_at"}
 _LISTS = ("voices", "awaited", "unclear", "uncounted")
 
 
@@ -19,10 +20,11 @@ class Thread:
         self.revision = None
         self.deleted = False
         self.decisions = []  # the first, and then its copy after each erasure
+        self.earlier = []  # the same for each vote before this one
         self.changes = []  # each thread.changed
         self.refused = []  # the records that closed it while it had no rule, or changed its terms too late
         self.state, self._since_ms = "open", 0
-        # For a recount, as they were at the decision. The end is a time, and an offset for a tie.
+        # For a recount, as they were at the first decision. The end is a time, and an offset for a tie.
         self.terms_then, self.end, self.emptied = None, None, {}
         self.took_late_events = False  # because it waited, or because its end was itself forwarded
         self._latest_ms = 0  # of the comments' events that it has taken
@@ -52,8 +54,8 @@ class Thread:
                     self._change(of_terms=True)
             case "thread.ticked" if self.is_due(now) and int(event["timer"][16:], 16) == self._timer:
                 self._tick()
-            case "thread.closed" if not self.decisions:
-                self._close(bool(event.get("cancelled")), now)
+            case "thread.closed":
+                self._close(bool(event.get("cancelled")), event.get("number"), now)
             case kind if kind in COMMENT_EVENTS:
                 self._comment(*self._comments.version_in(event), now)
             case "comment.resumed":
@@ -67,7 +69,11 @@ class Thread:
 
     def is_known(self):
         """A thread that has had only refused events has no score."""
-        return self.deleted or self._stamps or any(not name.endswith(REFUSED) for name in self._comments.held)
+        return (
+            self.deleted
+            or self._stamps
+            or any(not name.endswith((REFUSED, RULED)) for name in self._comments.held)
+        )
 
     def sources(self):
         return {source for comment in self._comments.live() for source in comment.sources}
@@ -75,8 +81,12 @@ class Thread:
     def names(self):
         """Of the authors that it holds anything of, in its comments, terms or decision."""
         authors = {comment.author_id for _, comment in self._comments.held.values() if comment}
-        in_decision = _names_in(self.decisions[-1]) if self.decisions and not self.deleted else ()
+        in_decision = [name for copies in self.votes() if not self.deleted for name in _names_in(copies[-1])]
         return {*authors, *in_decision, *(self._terms.get("voters") or ()), self._terms.get("proposer")}
+
+    def votes(self):
+        """The copies of each decision."""
+        return [*filter(None, [*self.earlier, self.decisions])]
 
     def deferred(self):
         return [name for name in self._comments.held if name.startswith(DEFERRED)]
@@ -86,7 +96,11 @@ class Thread:
         comments = self._comments.live()
         if source is not None:
             return row_of(comments, source) | {"thread_id": self.id, "revision": self.revision}
-        return score_of(comments, self.deleted) | self._heading() | {"vote": self._summary(self._count())}
+        return (
+            score_of(self._comments.words(), self.deleted)
+            | self._heading()
+            | {"vote": self._summary(self._count())}
+        )
 
     def _comment(self, name, rank, comment, now):
         rank, comment = self._unless_erased(rank, comment, now)
@@ -115,12 +129,16 @@ class Thread:
             return False
         if self.state != "waiting":
             return True
+        if name.endswith(RULED):
+            subject = name.removesuffix(RULED)
+            ruled = comments.get(max(subject, subject + REFUSED, key=comments.rank_of))
+            return not (ruled and self._count().standings.get(ruled.author_id) == "unclear")
         authors = {each.author_id for each in (comment, comments.get(name)) if each}
         is_clear = name + REFUSED in comments.held or (comment and comment.stance and not comment.doubt)
         if is_clear and [self._count().standings.get(author) for author in authors] == ["unclear"]:
             return False
         is_parent = any(word.seconds == name.removesuffix(REFUSED) for word in comments.words())
-        closes_at = self._terms.get("closes_at")
+        closes_at = deadline_in(self._terms)
         return (
             name in comments.held
             or is_parent
@@ -129,7 +147,8 @@ class Thread:
 
     def _offer(self, name, rank, comment, logged_ms):
         if self._comments.take(name, rank, comment):
-            if not self.decisions:
+            if not self.votes():
+                self.took_late_events |= name.endswith(RULED)  # whose effect may depend on the log's order
                 self._latest_ms = max(self._latest_ms, logged_ms)
                 self.took_late_events |= self.state == "waiting" and self._has_ended(logged_ms)
                 if rank[-1] and not comment:
@@ -162,9 +181,10 @@ class Thread:
         if (nameless := _nameless(self._terms, {theirs})) != self._terms or counts:
             self._terms = nameless
             self._change(of_terms=True)
-        if self.decisions and (copy := _without(self.decisions[-1], {theirs})) != self.decisions[-1]:
-            self.decisions.append(copy)
-            self._change()
+        for copies in self.votes():
+            if (copy := _without(copies[-1], {theirs})) != copies[-1]:
+                copies.append(copy)
+                self._change()
 
     def _update(self, event, now):
         updated_at = datetime.fromisoformat(event["updated_at"]) if "updated_at" in event else EPOCH
@@ -174,22 +194,36 @@ class Thread:
         fields |= self._draft_since(fields, stamp, now)
         won = {name: value for name, value in fields.items() if stamp > self._stamps.get(name, ())}
         changed = {name for name, value in won.items() if value != self._terms.get(name)} - LABELS
+        is_routine, is_next = event.get("routine"), self._is_next_vote((self._terms | won).get("opens_at"))
+        if not is_next and changed & _DECISIVE and not (is_routine and self.decisions):
+            self.refused.append(self._record)
+            return
         if changed and self._is_open() and self._has_ended(now):
-            if self._closed or (self._unread_terms is None and "voters" not in self._count().unmet):
+            if not self._closed and (self._unread_terms is not None or "voters" in self._count().unmet):
+                self.took_late_events = True
+            elif is_routine and "opens_at" not in changed:
+                won, changed = {name: won[name] for name in LABELS & won.keys()}, set()
+            else:
                 self.refused.append(self._record)
                 return
-            self.took_late_events = True
         if not won:
             return
-        if not self._is_open() or changed & {"closes_at", "hold"}:
+        if not self._is_open() or changed & {"opens_at", "closes_at", "hold"}:
             self._timed_ms = now
         self._stamps |= dict.fromkeys(won, stamp)
         self._terms |= won
-        if stamp[0] or fields.keys() & (
-            self._unread_terms or {"rule", "voters", "binding_groups", "closes_at"}
-        ):
+        if not is_routine and (stamp[0] or fields.keys() & (self._unread_terms or _DECISIVE)):
             self._unread_terms = None
+        if self.decisions and is_next:
+            self.earlier.append(self.decisions)
+            self.decisions, self._closed, self._unread_terms, self._erasing = [], None, None, set()
+            self.state = "open"
         self._change(of_terms=True)
+
+    def _is_next_vote(self, opens_at):
+        """Whether a vote that opens then comes after every decided one."""
+        opened = [copies[0]["vote"]["opens_at"] for copies in self.votes()]
+        return all(opens_at and (not time or opens_at > datetime.fromisoformat(time)) for time in opened)
 
     def _draft_since(self, fields, stamp, now):
         """When the newer of two drafts was made, in whichever order they have come."""
@@ -207,8 +241,10 @@ class Thread:
         times = [comment.created_at + timedelta(microseconds=1) for comment in self._comments.live()]
         return {"draft_since": max(times, default=EPOCH)}
 
-    def _close(self, cancelled, now):
-        if not self._is_open():
+    def _close(self, cancelled, number, now):
+        if (number := number or len(self.earlier) + 1) <= len(self.votes()):
+            return
+        if not self._is_open() or number > len(self.earlier) + 1:
             self.refused.append(self._record)
         elif cancelled and not self._has_ended(now):
             self._decide("closed", cancelled)
@@ -217,19 +253,20 @@ class Thread:
             self._change(of_terms=True)
 
     def _tick(self):
-        self.end = self._end()
+        end = self._end()
         is_deadline_first = self.state == "open" or self._since_ms > self._deadline_ms()
         if is_deadline_first and not self._count().waits():
             self._decide("deadline")
         elif self._closed:
             self._decide("closed", self._closed[2])
         else:
-            self.end = self._since_ms, 0
+            end = self._since_ms, 0
             self._decide("early")
+        self.end = self.end if self.earlier else end
 
     def _change(self, of_terms=False):
         self.revision, vote = self._record.revision, self._count()
-        status = "deleted" if self.deleted else tally_of(voices_of(self._comments.live()))["status"]
+        status = "deleted" if self.deleted else tally_of(voices_of(self._comments.words()))["status"]
         outlook = {"status": status, "passing": (self._summary(vote) or {}).get("passing")}
         if outlook != self._outlook:
             names = {"type": "thread.changed", "id": f"{self.id}/changed/{self.revision}"}
@@ -245,10 +282,12 @@ class Thread:
             self.took_late_events |= bool(vote and self._record.headers and self._has_ended(self._latest_ms))
 
     def _decide(self, cause, cancelled=False):
-        self.revision, vote, self.terms_then = self._record.revision, self._count(), dict(self._terms)
+        self.revision, vote = self._record.revision, self._count()
+        self.terms_then = self.terms_then or dict(self._terms)
         is_cancelled = cancelled or self._terms.get("withdrawn")
         result = "cancelled" if is_cancelled else "failed" if vote.unmet else "passed"
         decision = self._heading() | {
+            "number": len(self.earlier) + 1,
             "result": result,
             "cause": cause,
             "vote": vote.summary() | {"result": result},
@@ -259,7 +298,7 @@ class Thread:
         self.decisions.append(_without(decision | vote.roll_call(), self._erasing))
 
     def _deadline_ms(self):
-        if not self._terms.get("closes_at") or self._terms.get("hold"):
+        if not deadline_in(self._terms) or self._terms.get("hold"):
             return math.inf
         return max(round(1000 * self._terms["closes_at"].timestamp()), self._timed_ms) + GRACE_MS
 
@@ -276,8 +315,11 @@ class Thread:
         return self.decisions[0]["vote"] if self.decisions and not self.deleted else vote and vote.summary()
 
     def _count(self):
-        is_open = self._is_open()
-        return Vote(self._terms, self._comments.words(), self._unread_terms is not None) if is_open else None
+        if not self._is_open():
+            return None
+        return Vote(
+            self._terms, self._comments.words(), self._unread_terms is not None, len(self.earlier) + 1
+        )
 
     def _heading(self):
         return {"thread_id": self.id, "revision": self.revision} | {n: self._terms.get(n) for n in LABELS}

@@ -16,6 +16,7 @@ REQUIRED = {
         "comment.edited": _COMMENT,
         "comment.deleted": {"thread_id", "comment_id"},
         "comment.refused": _COMMENT,
+        "comment.ruled": {"thread_id", "comment_id", "stance", "updated_at", "by"},
         "comment.resumed": {"thread_id", "comment_id", "logged_at_ms"},
         "terms.refused": {"thread_id", "fields"},
         "thread.updated": {"thread_id"},
@@ -95,7 +96,7 @@ def parse(record):
         and types[kind] <= event.keys()
         and len(event.get(SUBJECT[record.topic], "").encode()) <= ID_BYTES
         and (kind != "author.deleted" or "thread_id" not in event)
-        and event.get("stance") in STANCES
+        and (kind == "comment.ruled" or event.get("stance") in STANCES)
         and 0 <= (event.get("weight") or 0) <= 1000
         and (kind not in ("comment.edited", "thread.updated") or "version" in event or "updated_at" in event)
         and (kind != "thread.updated" or are_good_terms(event))

@@ -37,6 +37,9 @@ class Comment(NamedTuple):
     doubt: str | None
     edited_at: datetime
     muted: str | None = None  # why that assent does not count
+    is_refusal: bool = False
+    ruling: dict | None = None  # who made it, and why
+    may_be_lifted: bool = False  # by text, though it is no text itself
 
 
 def comment_of(event):
@@ -74,7 +77,8 @@ def _sources_in(body):
 
 def replaces(earlier, later):
     """Text never lifts opposition that was given as a field."""
-    return not (earlier and later.inferred and not earlier.inferred and earlier.stance in AGAINST)
+    is_firm = earlier and earlier.stance in AGAINST and not (earlier.inferred or earlier.may_be_lifted)
+    return not (is_firm and later.inferred)
 
 
 def last_stances(comments):
@@ -91,9 +95,9 @@ def voices_of(comments):
     return sorted(comment for comment in latest.values() if comment.stance != "withdraw")
 
 
-def score_of(comments, deleted):
-    """`comments` are the live ones, sorted."""
-    voices = voices_of(comments)
+def score_of(words, deleted):
+    """`words` are the live comments and the refused ones, sorted."""
+    voices, comments = voices_of(words), [word for word in words if not word.is_refusal]
     groups = defaultdict(list)
     for voice in voices:
         if voice.group:

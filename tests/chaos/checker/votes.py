@@ -18,7 +18,7 @@ from tests.chaos.checker.scoring import (
 
 LABELS = {"title", "url"}
 TERMS = LABELS | {"proposer", "draft", "draft_since", "voters", "binding_groups", "closes_at", "rule"}
-TERMS |= {"hold", "work_in_progress", "withdrawn"}
+TERMS |= {"opens_at", "hold", "work_in_progress", "withdrawn"}
 NAMELESS = "\0"  # starts what stands for an erased author in the terms
 DEFAULTS = {
     "veto": "block",
@@ -47,13 +47,13 @@ def are_good_terms(event):
     except (KeyError, ValueError):
         return False
     is_web_link = (event.get("url") or "http").startswith("http")
-    are_known = event.keys() <= {*TERMS, "type", "thread_id", "version", "updated_at", "x_serial"}
+    are_known = event.keys() <= {*TERMS, "type", "thread_id", "version", "updated_at", "routine", "x_serial"}
     return are_known and is_web_link and rule.keys() == DEFAULTS.keys() and _fraction(rule["share"]) <= 1
 
 
 def terms_in(event):
     """The fields that an update sets. One that it clears is None."""
-    readers = {"closes_at": datetime.fromisoformat, "draft_since": datetime.fromisoformat}
+    readers = dict.fromkeys(("opens_at", "closes_at", "draft_since"), datetime.fromisoformat)
     readers |= {"rule": _rule_of, "binding_groups": set}
     terms = {
         name: readers.get(name, lambda value: value)(event[name]) if event[name] else None
@@ -71,6 +71,20 @@ def _rule_of(rule):
     return DEFAULTS | (PRESETS[name] if name else {}) | parts, name in ("apache-release", "apache-code")
 
 
+def deadline_in(terms):
+    opens_at, closes_at = terms.get("opens_at"), terms.get("closes_at")
+    return None if opens_at and closes_at and closes_at < opens_at else closes_at
+
+
+def provenance_of(word):
+    read_from = "ruling" if word.ruling else "text" if word.inferred else "field"
+    return (
+        dict.fromkeys(("by", "reason", "model", "confidence"))
+        | {"read_from": read_from}
+        | (word.ruling or {})
+    )
+
+
 def hash_of(author_id):
     return blake2s(author_id.encode(), digest_size=16).hexdigest()
 
@@ -78,7 +92,8 @@ def hash_of(author_id):
 class Vote:
     """`words` are the live comments and the refused ones, sorted."""
 
-    def __init__(self, terms, words, awaits_update):
+    def __init__(self, terms, words, awaits_update, number=1):
+        self._number = number
         (self.rule, needs_list), self._terms, self._awaits_update = terms["rule"], terms, awaits_update
         self._voters, self._groups = terms.get("voters"), terms.get("binding_groups") or ()
         self._has_list = self._voters is not None or bool(self._groups)
@@ -87,7 +102,8 @@ class Vote:
         self._electorate = (self._voters or set()) - {self._barred}
         self._said = defaultdict(list)
         for word in words:
-            self._said[word.author_id].append(word)
+            if not terms.get("opens_at") or word.created_at >= terms["opens_at"]:
+                self._said[word.author_id].append(word)
         cast = {author: self._cast(said) for author, said in sorted(self._said.items())}
         self._cast_by = {author: word for author, word in cast.items() if word and word.stance != "withdraw"}
         self.standings = {author: self._standing(word) for author, word in self._cast_by.items()}
@@ -105,8 +121,10 @@ class Vote:
         return self._has_share(self._binding + self._unclear, 1000 * len(self._awaited))
 
     def summary(self):
-        closes_at = self._terms.get("closes_at")
+        opens_at, closes_at = self._terms.get("opens_at"), deadline_in(self._terms)
         return {
+            "number": self._number,
+            "opens_at": opens_at and written(opens_at),
             "passing": not self.unmet,
             "unmet": self.unmet,
             "result": None,
@@ -123,6 +141,7 @@ class Vote:
         """The load's threads are too small for these lists to be cut."""
         voices = [
             {"author_id": v.author_id, "stance": stance, "standing": standing, "comment_id": v.comment_id}
+            | {"weight": v.thousandths / 1000, **provenance_of(v)}
             for standing in ("binding", "stale", "advisory")
             for stance in ("block", "oppose", "support", "neutral")
             for v in self._with_standing(standing)
@@ -146,20 +165,25 @@ class Vote:
         if word and word.doubt:
             last, reason = word, word.doubt
         elif last.doubt or not last.stance:
-            reason = last.doubt or "no_marker"
+            reason = last.doubt or ("ruled_out" if last.ruling else "no_marker")
         elif self._is_late(last):
             reason = "late"
         else:
             reason = last.muted or ("withdrawn" if last.stance == "withdraw" and not word else "outranked")
         if reason == "no_marker" and (standing or author not in (self._voters or ())):
             return None
-        return {"author_id": author, "comment_id": last.comment_id, "reason": reason}
+        return {
+            "author_id": author,
+            "comment_id": last.comment_id,
+            "reason": reason,
+            "ruling": last.ruling and provenance_of(last),
+        }
 
     def _with_standing(self, standing):
         return [word for author, word in self._cast_by.items() if self.standings[author] == standing]
 
     def _is_late(self, word):
-        return bool(closes_at := self._terms.get("closes_at")) and word.created_at > closes_at
+        return bool(closes_at := deadline_in(self._terms)) and word.created_at > closes_at
 
     def _cast(self, said):
         """A clear vote ends an author's doubt even after the deadline."""

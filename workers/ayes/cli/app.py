@@ -27,6 +27,7 @@ COMMANDS = {
     "threads": "List the threads that need attention: the latest, largest, closest or soonest to close.",
     "thread": "Show a thread's vote and score, who stands where, and its citation table.",
     "citing": "List the threads that cite a source.",
+    "vote": "Chair a vote: open, extend, close or cancel it, or rule on a comment.",
     "export": "Print the record of some threads, or of all: events that give the same results anywhere.",
     "explain": "Show how a comment is read: its stance, the words that gave it, and its sources.",
     "gates": "List recent gates, or report how gates have gone.",

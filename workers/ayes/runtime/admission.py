@@ -1,8 +1,8 @@
 """Keeps workers that would give different results out of one consumer group.
 
 Kafka admits a member only if it shares a protocol's name with the others. So the name spells out the format
-of the facts, the version of the results, and every rule that is not at its default. A release that only adds a
-rule can therefore replace the workers one by one.
+of the facts, the version of the results, and every rule that is not at its default. A release that only adds
+a rule can therefore replace the workers one by one.
 """
 
 import asyncio

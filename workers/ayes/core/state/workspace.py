@@ -80,6 +80,11 @@ class Workspace:
         for key, value in self._rows.scan(prefix, start):
             yield key[len(prefix) :], value
 
+    def unflushed(self, tag: bytes) -> list[bytes]:
+        """Gives what follows the tag in the keys of the rows of one kind that are being edited."""
+        prefix = self.prefix + tag
+        return [key[len(prefix) :] for key in self._edited if key.startswith(prefix)]
+
     def each(self, tag: bytes) -> Iterator[KeyValue]:
         """Gives the rows of one kind with their unflushed changes, in no order. A flush may come between."""
         prefix, is_blank = self.prefix + tag, self._is_blank

@@ -8,6 +8,7 @@ Follow one comment in this order:
     thread.py      puts the winning fact in place, which may change its author's voice
     voices.py      says which of an author's comments is their voice
     score.py       adds the change of voice to the score, as vote/ adds it to the vote
+    timeline.py    keeps the latest comments in order
     citations.py   adds the comment's sources to the citation table
     effects.py     collects the outputs, facts and rows until the runtime commits them
 

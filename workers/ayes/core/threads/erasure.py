@@ -4,7 +4,7 @@
 2. A partition empties the author's comments from there on, and appends one for each thread that names them.
 3. A thread takes their name off its terms, its record and its decisions, and appends one for each of their
    comments and rulings.
-4. A comment is emptied. A ruling, or a version that a vote was decided on, gets a stand-in for the name.
+4. A comment is emptied. A ruling stays, with a stand-in for the name.
 
 So each change has an offset of its own, as a delete has, and a crash can only repeat a step.
 """
@@ -17,12 +17,16 @@ from itertools import groupby, islice
 
 from ayes.core.state.encoding import length_prefixed
 from ayes.core.state.job import Steps
+from ayes.core.state.rows import scan_in_pages
 from ayes.core.threads import comments, layout, voices
 from ayes.core.threads.comments import Fact
 from ayes.core.threads.effects import Effects, record_of
 from ayes.core.threads.layout import (
+    AUTHOR,
     COMMENT,
     COMMENTED,
+    DETAIL,
+    HEAD,
     NAMED_IN_ROW,
     NAMED_IN_TERMS,
     RANK_BYTES,
@@ -53,15 +57,34 @@ def in_partitions(
         return None
     author_hash = bytes.fromhex(event.author_hash)
     effects.erased.add(author_hash, offset, now_ms, effects.changes)
-    find_threads(effects, author_hash, event.after)
+    return find_threads(effects, author_hash, event.after)
+
+
+def _link_all_authors(effects: Effects) -> Steps:
+    """Links the authors who came before the partition's first erasure. Most partitions never have one."""
+    rows = effects.store.rows
+    for thread in effects.store.edited.values():
+        for name in thread.space.unflushed(AUTHOR):
+            thread.space.link(COMMENTED + hash_of(name.decode()), True)
+    for key, _ in scan_in_pages(rows, HEAD):
+        prefix = DETAIL + key[len(HEAD) :]
+        for author_key, _ in scan_in_pages(rows, prefix + AUTHOR):
+            author_id = author_key[len(prefix + AUTHOR) :].decode()
+            effects.changes.rows[COMMENTED + hash_of(author_id) + prefix] = b"1"
+            effects.extra_rows += 1
+            yield
+    effects.store.totals.has_author_links = True
+
+
+def find_threads(effects: Effects, author_hash: bytes, after: str | None = None) -> Steps:
+    """Appends step 3 for the next threads that name the author."""
+    if not effects.store.totals.has_author_links:
+        yield from _link_all_authors(effects)
+        effects.append_erasure(author_hash)  # which comes back once the links are stored
+        return
     for thread in effects.store.edited.values():
         if any(thread.space.has_new_link(tag + author_hash) for tag in _LINKS):
             effects.append_erasure(author_hash, thread_id=thread.id)
-    return None
-
-
-def find_threads(effects: Effects, author_hash: bytes, after: str | None = None) -> None:
-    """Appends step 3 for the next stored threads that name the author."""
     scans = (linked_threads(effects.store.rows, tag + author_hash, after) for tag in _LINKS)
     found = [name for name, _ in islice(groupby(heapq.merge(*scans, key=length_prefixed)), THREADS_AT_ONCE)]
     for thread_id in found:
@@ -124,7 +147,10 @@ def in_thread(effects: Effects, thread: Thread, event: AuthorErased, offset: int
     ballots = author.winner, voices.voice_of(thread.space, author, thread.muting), word
     last = {ballot.sort_key for ballot in ballots if ballot}
     for sort_key in sorted(sort_keys, key=lambda key: (key in last, key)):
-        effects.append_erasure(author_hash, thread_id=thread.id, comment_id=layout.id_in(sort_key))
+        if layout.kind_of(comment_id := layout.id_in(sort_key)) == layout.ARCHIVED:
+            archive.rename_in_copy(effects, thread, comment_id, shown_without({author_hash}))
+        else:
+            effects.append_erasure(author_hash, thread_id=thread.id, comment_id=comment_id)
         yield
 
 

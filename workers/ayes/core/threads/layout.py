@@ -70,7 +70,7 @@ VOICES_BY_GROUP: Final = b"j"  # the same, after a group's name
 RANKINGS: Final = {None: b"r", "support": b"+", "oppose": b"-"}  # then two counts and a source
 
 # Links, by which a thread is found from something that it holds. Each ends with the thread's DETAIL key.
-COMMENTED: Final = b"A"  # then an author's hash, as for the next two
+COMMENTED: Final = b"A"  # then an author's hash, as for the next two. Kept from the first erasure on.
 NAMED_IN_TERMS: Final = b"V"
 NAMED_IN_ROW: Final = b"D"  # and after the thread's key, that of a decision, an entry or a note
 CITED: Final = b"S"  # then a source
@@ -482,7 +482,7 @@ class Head:
         participants: int = 0,
         sources: int = 0,
         last_id: str = "",  # the highest of its comments' ids, by length and then as text
-        timeline: Ordered | None = None,  # the sort keys of its live comments
+        timeline: Ordered | None = None,  # the sort keys of its latest comments, or of all
         score: Sequence[Any] = (),
         assents: int = 0,
         refusals: int = 0,
@@ -497,6 +497,7 @@ class Head:
         decisions: int = 0,
         changes: int = 0,  # of its terms, and closings
         rulings: int = 0,
+        has_whole_timeline: bool = False,
     ) -> None:
         self.revision, self.deleted, self.last_id, self.timeline = revision, deleted, last_id, timeline or []
         self.comments, self.participants, self.sources = comments, participants, sources
@@ -505,6 +506,7 @@ class Head:
         self.cut_comments, self.has_terms, self.decided = cut_comments, has_terms, decided
         self.has_rankings, self.has_voice_index, self.history = has_rankings, has_voice_index, history
         self.decisions, self.changes, self.rulings = decisions, changes, rulings
+        self.has_whole_timeline = has_whole_timeline
 
     def values(self) -> list[object]:
         return [
@@ -512,7 +514,7 @@ class Head:
             self.timeline, self.score.values(), self.assents, self.refusals, self.deferred, self.cut_comments,
             self.has_rankings, self.has_voice_index, self.history, self.has_terms,
             self.count.values() if self.count else None, self.decided, self.decisions, self.changes,
-            self.rulings,
+            self.rulings, self.has_whole_timeline,
         ]  # fmt: skip
 
 
@@ -523,6 +525,7 @@ class Totals:
     open_votes: int = 0
     purges: int = 0  # rises whenever rows of a deleted thread may have been published
     last_purged: str | None = None
+    has_author_links: bool = False  # whether every comment's author has a COMMENTED link
     listed_under: str | None = None  # the thresholds of every status in the catalog, or "" if they differ
 
 

@@ -124,14 +124,15 @@ class ThreadProcessor:
         if thread.loses(fact, stored):
             if vote:  # A crash may have stored this fact, and not the state that it led to.
                 transitions.settle(effects, thread, thread.terms, offset, now_ms)
-        elif thread.head.assents and (recounting := thread.recount_assents(fact)):
-            return self._record_after(recounting, thread, fact, stored, offset, now_ms)
+        elif steps := thread.prepare_for(fact):
+            return self._record_after(steps, thread, fact, stored, offset, now_ms)
         else:
             self._record(thread, fact, stored, offset, now_ms)
         return None
 
     def _record(self, thread: Thread, fact: Fact, stored: bytes, offset: int, now_ms: int) -> None:
         effects, comment, sources = self._effects, fact.comment, len(thread.touched)
+        thread.links_authors = effects.erased.has_any
         if thread.head.decisions:
             archive.keep_comment(effects, thread, fact, offset)
         beaten = thread.put(fact, stored, offset)

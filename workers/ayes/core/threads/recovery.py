@@ -33,7 +33,7 @@ def restore(effects: Effects, thread: Thread, facts: Iterable[KeyValue]) -> Step
         kind, name = key[start : start + 1], key[start + 1 :]
         offset, content = layout.split_fact_value(value)
         if kind == ERASURE:
-            erasure.find_threads(effects, bytes.fromhex(thread.id))
+            yield from erasure.find_threads(effects, bytes.fromhex(thread.id))
             continue
         fact = comments.stored_fact(thread.id, name, content) if kind == COMMENT else None
         if kind == DELETION:
@@ -64,8 +64,8 @@ def _restore_comment(effects: Effects, thread: Thread, key: bytes, fact: Fact, o
         if fact.rank != stored[:RANK_BYTES]:
             effects.delete_fact(key)
         return
-    if thread.head.assents:
-        yield from thread.recount_assents(fact) or ()
+    yield from thread.prepare_for(fact) or ()
+    thread.links_authors = effects.erased.has_any
     for beaten in thread.put(fact, stored, offset):
         effects.delete_fact(beaten)
     if fact.comment:

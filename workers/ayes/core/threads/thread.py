@@ -1,6 +1,7 @@
 """One thread: the winning fact of each comment, and all that is counted from those facts."""
 
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -11,7 +12,7 @@ from ayes.core.state.encoding import length_prefixed, to_json
 from ayes.core.state.job import Steps
 from ayes.core.state.rows import Rows
 from ayes.core.state.workspace import Workspace
-from ayes.core.threads import citations, layout, rulings, score, voices
+from ayes.core.threads import citations, layout, rulings, score, timeline, voices
 from ayes.core.threads.comments import Fact
 from ayes.core.threads.layout import (
     COMMENT,
@@ -48,7 +49,7 @@ Summary = tuple[Status, bool | None]  # a thread's status, and whether its vote 
 class Thread:
     """Takes facts in any order and any number of times. Each costs a few rows, whatever the thread's size."""
 
-    __slots__ = ("announced", "head", "id", "key", "space", "terms", "touched", "vote")
+    __slots__ = ("announced", "head", "id", "key", "links_authors", "space", "terms", "touched", "vote")
 
     def __init__(self, rows: Rows, thread_id: str) -> None:
         self.id, self.key = thread_id, length_prefixed(thread_id)
@@ -59,6 +60,7 @@ class Thread:
         self.vote = Vote(self.space, self.terms, head.count) if head.count else None  # while it is open
         self.touched: dict[str, object] = {}  # Its keys are the sources whose rows have changed.
         self.announced: Summary = ("insufficient", None)  # by the last thread.changed
+        self.links_authors = False  # for erasures, once the partition has had one
 
     @property
     def is_known(self) -> bool:
@@ -183,17 +185,18 @@ class Thread:
         else:
             self._count_comment(author, sort_key, comment, step)
         if author.comments + author.notes == (1 if step > 0 else 0):  # their first, or their last
-            space.link(COMMENTED + layout.hash_of(author_id), step > 0)
+            if self.links_authors:
+                space.link(COMMENTED + layout.hash_of(author_id), step > 0)
             if step < 0:
                 space.drop(key)
 
     def _count_comment(self, author: Author, sort_key: str, comment: Comment, step: int) -> None:
         head, space = self.head, self.space
+        timeline.change(space, head, sort_key, step)
         head.comments += step
         author.comments += step
         if author.comments == (1 if step > 0 else 0):
             head.participants += step
-        ordered.change(space, head.timeline, sort_key, step)
         if head.history and not History(space, head.history, self.muting).count_comment(sort_key, step):
             head.history = None
         if comment.sources:
@@ -254,7 +257,14 @@ class Thread:
         refusal = stored(comment_id + REFUSED) if fact or self.head.refusals else b""
         return voices.muting_by(stored(comment_id), refusal)
 
-    def recount_assents(self, fact: Fact) -> Steps | None:
+    def prepare_for(self, fact: Fact) -> Steps | None:
+        """Gives the long work that must come before a winning fact is put in place, if there is any."""
+        recounting = self._recount_assents(fact) if self.head.assents else None
+        if timeline.is_running_out(self.head):
+            return chain(timeline.build(self.space, self.head), recounting or ())
+        return recounting
+
+    def _recount_assents(self, fact: Fact) -> Steps | None:
         """Recounts the bare +1s under a comment, if this winning fact changes whether they count."""
         parent_id = layout.subject_of(fact.comment_id)
         assents = self.space.view(layout.assents_key(parent_id), Assents)

@@ -72,19 +72,21 @@ def replaces(earlier: Ballot, later: Ballot) -> bool:
     return later.basis == MARKER or earlier.basis == OPINION or earlier.stance == "withdraw"
 
 
-def voice_of(space: Workspace, author: Author, muting: Muting, before: str = END) -> Ballot | None:
-    """Gives the author's voice, among their ballots whose sort keys are below `before`."""
-    voice = prevailing(space, author, muting, before)
+def voice_of(
+    space: Workspace, author: Author, muting: Muting, before: str = END, since: str = ""
+) -> Ballot | None:
+    """Gives the author's voice, among their ballots whose sort keys are from `since` and below `before`."""
+    voice = prevailing(space, author, muting, before, since)
     return None if voice is None or voice.stance == "withdraw" else voice
 
 
 def prevailing(
     space: Workspace, author: Author, muting: Muting, before: str, since: str = ""
 ) -> Ballot | None:
-    """Gives the same as `voice_of`, or the ballot that withdraws it. Ballots below `since` are left out."""
+    """Gives the same as `voice_of`, or the ballot that withdraws it."""
     winner = author.winner
     if winner is not None and (not since <= winner.sort_key < before or _is_muted(winner, muting)):
-        return _find_winner(space, author, muting, before, since)
+        return _find_winner(space, author, muting, before, since) if author.ballots else None
     return winner
 
 

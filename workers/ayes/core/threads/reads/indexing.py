@@ -3,7 +3,7 @@
 from ayes.core.state.encoding import split_prefixed
 from ayes.core.state.job import Steps
 from ayes.core.state.rows import scan_in_pages
-from ayes.core.threads import citations
+from ayes.core.threads import citations, timeline
 from ayes.core.threads.effects import Effects
 from ayes.core.threads.layout import HEAD, SOURCE, author_key
 from ayes.core.threads.reads import voice_index
@@ -45,6 +45,9 @@ def index_citations(effects: Effects, thread_id: str) -> Steps:
 def index_history(effects: Effects, thread_id: str) -> Steps:
     thread, shape = effects.store.find(thread_id), [0, 0]
     thread.head.history = None
+    for _ in () if thread.head.has_whole_timeline else timeline.build(thread.space, thread.head):
+        effects.save(thread)
+        yield
     for _ in History(thread.space, shape, thread.muting).build(thread.head.timeline):
         effects.save(thread)  # which lets go of the rows that were read
         yield

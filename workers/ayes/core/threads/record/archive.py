@@ -24,19 +24,29 @@ from ayes_schemas import limits
 
 def keep_comment(effects: Effects, thread: Thread, fact: Fact, offset: int) -> None:
     """Copies what a fact is about to change, if the latest decision rests on it."""
-    if layout.kind_of(fact.comment_id) in (layout.DEFERRED, layout.ARCHIVED):
+    if layout.kind_of(fact.comment_id) == layout.DEFERRED:
         return
     subject, shown = layout.subject_of(fact.comment_id), effects.shown_at(offset)
     for name in (subject, subject + REFUSED):
         row, note = thread.stored(name), layout.archived_id(name, thread.head.decisions)
         if (row or name == fact.comment_id) and not thread.stored(note):
             comment = layout.comment_in(row)
-            copy = Fact(
-                thread.id, note, row[:RANK_BYTES] or ABSENT, comment and comments.renamed(comment, shown)
-            )
-            thread.put(copy, b"", -1)
-            key = layout.comment_fact_key(thread.key, note, copy.rank)
-            effects.log_fact(key, 0, copy.content)
+            copy = comments.renamed(comment, shown) if comment else None
+            _put_copy(effects, thread, Fact(thread.id, note, row[:RANK_BYTES] or ABSENT, copy), b"")
+
+
+def rename_in_copy(effects: Effects, thread: Thread, note: str, shown: Callable[[str], str]) -> None:
+    """Gives erased authors their stand-ins in a comment's copy."""
+    row = thread.stored(note)
+    fact = Fact(thread.id, note, row[:RANK_BYTES], layout.comment_in(row))
+    _put_copy(effects, thread, comments.without_erased(fact, shown), row)
+
+
+def _put_copy(effects: Effects, thread: Thread, copy: Fact, stored: bytes) -> None:
+    effects.log_fact(layout.comment_fact_key(thread.key, copy.comment_id, copy.rank), 0, copy.content)
+    for key in thread.put(copy, stored, -1):
+        effects.delete_fact(key)
+    effects.save(thread)
 
 
 def keep_change(effects: Effects, thread: Thread, entry: Entry) -> int:

@@ -89,7 +89,7 @@ class Vote:
         if word is None or word.basis == MODEL:
             return word
         if word.seconds and (reason := muting(word.seconds)):
-            return self._unclear(word, reason, voices.prevailing(space, author, muting, before, self.since))
+            return self._unclear(word, reason, voices.voice_of(space, author, muting, before, self.since))
         if word.stance in ("oppose", "block"):
             return self._unclear(word, "unverified", None) if word.unverified and not self.has_list else word
         closes_at = self.terms.deadline

@@ -48,7 +48,7 @@ class ChatModel:
 
     async def ask(self, instructions: str, text: str, fields: dict[str, Json]) -> Json:
         """Gives the model's answer: an object with these fields, each given by its JSON Schema."""
-        schema = {"type": "object", "properties": fields}
+        schema = {"type": "object", "properties": fields, "required": list(fields)}
         strict = _strict(schema)
         shape = {"name": "reading", "strict": strict is not None, "schema": strict or schema}
         body = await self._post(

@@ -74,8 +74,9 @@ def _as_dict_validator(model: Any) -> SchemaValidator:
 
 _validate_post = _as_dict_validator(CommentPosted.__pydantic_core_schema__).validate_json
 _validate_typed = TypeAdapter[CommentEvent](
-    Annotated[CommentEvent, Field(discriminator="type")], config=ConfigDict(cache_strings="keys")
-).validator.validate_json
+    Annotated[CommentEvent, Field(discriminator="type")],
+    config=ConfigDict(cache_strings="keys", defer_build=True),
+).validate_json
 
 
 def decode_comment(raw: bytes | None) -> CommentEvent:

@@ -19,7 +19,7 @@ from ayes_schemas import limits
 class Model(BaseModel):
     """Base of every event. Unknown fields are ignored by default, so that either side can add some."""
 
-    model_config = ConfigDict(extra="ignore", cache_strings="keys")
+    model_config = ConfigDict(extra="ignore", cache_strings="keys", defer_build=True)
 
 
 class Configuration(Model):

@@ -1,9 +1,10 @@
 """The interface through which a processor reads its local store, and a store in memory."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Protocol
 
-from sortedcontainers import SortedDict
+from sortedcontainers import SortedList
 
 KeyValue = tuple[bytes, bytes]
 Write = tuple[bytes, bytes | None]
@@ -37,23 +38,22 @@ def scan_in_pages(rows: Rows, prefix: bytes) -> Iterator[KeyValue]:
 
 
 class MemoryRows:
-    """Rows for runs with no broker."""
+    """Rows for runs with no broker. Scans are rare, so new keys are sorted only when one begins."""
 
     def __init__(self) -> None:
-        self._rows: SortedDict[bytes, bytes] = SortedDict()
+        self._rows: dict[bytes, bytes | None] = {}  # A deleted row keeps its key.
+        self._sorted: SortedList[bytes] = SortedList()
 
     def get(self, key: bytes, /) -> bytes | None:
         return self._rows.get(key)
 
     def scan(self, prefix: bytes, start: bytes = b"", /) -> Iterator[KeyValue]:
-        for key in self._rows.irange(prefix + start):
+        self._sorted.update(islice(reversed(self._rows), len(self._rows) - len(self._sorted)))
+        for key in self._sorted.irange(prefix + start):
             if not key.startswith(prefix):
                 return
-            yield key, self._rows[key]
+            if (value := self._rows[key]) is not None:
+                yield key, value
 
     def write(self, rows: dict[bytes, bytes | None]) -> None:
-        for key, value in rows.items():
-            if value is None:
-                self._rows.pop(key, None)
-            else:
-                self._rows[key] = value
+        self._rows.update(rows)

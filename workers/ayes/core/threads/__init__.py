@@ -12,6 +12,7 @@ Follow one comment in this order:
     citations.py   adds the comment's sources to the citation table
     effects.py     collects the outputs, facts and rows until the runtime commits them
 
+rulings.py says how a chair or a model has changed a comment's stance, and erasure.py takes an author out.
 layout.py has every key and row that is stored, reads/ answers questions from those rows, and record/ turns
 them back into events.
 """

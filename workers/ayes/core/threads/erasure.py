@@ -37,7 +37,7 @@ from ayes.core.threads.layout import (
 from ayes.core.threads.record import archive
 from ayes.core.threads.store import linked_threads
 from ayes.core.threads.thread import Thread
-from ayes.core.threads.vote import decision, terms, timers, transitions
+from ayes.core.threads.vote import decision, storing, terms, timers, transitions
 from ayes.core.threads.vote.terms import Update
 from ayes_schemas import BadEvent
 from ayes_schemas.comments import AuthorDeleted, AuthorErased
@@ -102,7 +102,7 @@ def postpone(effects: Effects, thread: Thread, event: AuthorErased, offset: int,
     """Puts step 3 or 4 off until the decision."""
     before = thread.terms
     erasing = sorted({*(before.erasing or ()), event.author_hash})
-    transitions.set_own_terms(effects, thread, offset, erasing=erasing)
+    storing.set_own_terms(effects, thread, offset, erasing=erasing)
     transitions.settle(effects, thread, before, offset, now_ms)
 
 
@@ -125,14 +125,14 @@ def in_thread(effects: Effects, thread: Thread, event: AuthorErased, offset: int
     is_counted = vote and vote.standing_of(author_id, word) in ("binding", "unclear")
     updates = _updates_naming(thread, is_theirs)
     for number, update in enumerate(updates):
-        steps = transitions.adopt(effects, thread, update, offset, before.timed_at_ms)
+        steps = storing.adopt(effects, thread, update, offset, before.timed_at_ms)
         yield from deque(steps, 0) if number else steps  # No commit may come between two changes.
     if is_counted and timers.is_late(before, now_ms):
         # The loss of their voice must not decide a vote that has ended. Its chair has to.
-        transitions.set_own_terms(effects, thread, offset, refused=before.refused or [])
+        storing.set_own_terms(effects, thread, offset, refused=before.refused or [])
     for update in updates:
-        transitions.log_update(effects, thread, update.rank, thread.terms)
-    transitions.tidy_updates(effects, thread, before)
+        storing.log_update(effects, thread, update.rank, thread.terms)
+    storing.tidy_updates(effects, thread, before)
     stand_in = layout.ERASED_NAME + event.author_hash  # the same as in their comments, whatever the spelling
     for key, entry in archive.entries(thread):
         if (copy := archive.renamed(entry, lambda name: stand_in if is_theirs(name) else name)) is not entry:
@@ -140,7 +140,7 @@ def in_thread(effects: Effects, thread: Thread, event: AuthorErased, offset: int
     for decided in filter(None, map(thread.decision, range(1, thread.head.decisions + 1))):
         hashes = {hash_of(name) for name in decision.names_in(decided) if is_theirs(name)}
         if hashes:
-            transitions.store_decision(effects, thread, decision.without(decided, hashes), offset)
+            storing.store_decision(effects, thread, decision.without(decided, hashes), offset)
     effects.announce(thread, quietly=is_repeat)
     transitions.settle(effects, thread, before, offset, now_ms)
     # Their voice goes last, or an earlier stance of theirs would come back for a moment.

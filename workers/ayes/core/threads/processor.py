@@ -12,11 +12,12 @@ from ayes.core.threads.comments import Fact
 from ayes.core.threads.effects import Effects
 from ayes.core.threads.layout import RANK_BYTES, Author
 from ayes.core.threads.prefetch import prefetch_keys
+from ayes.core.threads.preparation import preparation
 from ayes.core.threads.reads.lists import ThreadLists
 from ayes.core.threads.reads.queries import ThreadQueries
 from ayes.core.threads.record import archive
 from ayes.core.threads.thread import Thread
-from ayes.core.threads.vote import terms, transitions
+from ayes.core.threads.vote import deferral, terms, transitions
 from ayes.core.threads.vote.terms import Update
 from ayes_schemas import CommentRuled, ThreadClosed, ThreadDeleted, Topic
 from ayes_schemas.comments import AuthorDeleted, AuthorErased, CommentEvent, CommentResumed, ThreadRefresh
@@ -118,13 +119,13 @@ class ThreadProcessor:
         if effects.erased.has_any:
             fact = erasure.unless_erased(effects, thread, fact, offset, now_ms)
         vote = thread.vote
-        if vote and may_be_late and transitions.must_wait(thread, fact, stored, now_ms):
+        if vote and may_be_late and deferral.must_wait(thread, fact, stored, now_ms):
             fact = Fact(thread.id, layout.deferred_id(fact.comment_id, now_ms), fact.rank, fact.comment)
             stored = thread.stored(fact.comment_id)
         if thread.loses(fact, stored):
             if vote:  # A crash may have stored this fact, and not the state that it led to.
                 transitions.settle(effects, thread, thread.terms, offset, now_ms)
-        elif steps := thread.prepare_for(fact):
+        elif steps := preparation(thread, fact):
             return self._record_after(steps, thread, fact, stored, offset, now_ms)
         else:
             self._record(thread, fact, stored, offset, now_ms)
@@ -166,7 +167,7 @@ class ThreadProcessor:
         name, note = event.comment_id, layout.deferred_id(event.comment_id, event.logged_at_ms)
         if row := thread.stored(note):
             fact = Fact(thread.id, name, row[:RANK_BYTES], layout.comment_in(row))
-            if transitions.must_wait(thread, fact, thread.stored(name), event.logged_at_ms):
+            if deferral.must_wait(thread, fact, thread.stored(name), event.logged_at_ms):
                 return
             yield from self._on_fact(thread, fact, offset, now_ms, may_be_late=False) or ()
             self._effects.drop_note(thread, note, row)

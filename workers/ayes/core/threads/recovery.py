@@ -12,9 +12,10 @@ from ayes.core.threads import comments, erasure, layout, purge
 from ayes.core.threads.comments import Fact
 from ayes.core.threads.effects import Effects
 from ayes.core.threads.layout import COMMENT, DELETION, ENTRY, ERASURE, RANK_BYTES, TERMS
+from ayes.core.threads.preparation import preparation
 from ayes.core.threads.record import archive
 from ayes.core.threads.thread import Thread
-from ayes.core.threads.vote import terms, transitions
+from ayes.core.threads.vote import storing, terms
 from ayes.core.threads.vote.terms import Update
 from ayes_schemas import Topic
 from ayes_schemas.comments import ThreadRefresh
@@ -51,7 +52,7 @@ def restore(effects: Effects, thread: Thread, facts: Iterable[KeyValue]) -> Step
         elif kind == ENTRY:
             archive.adopt(effects, thread, layout.entry_key_in(key, thread.key), orjson.loads(content))
         else:
-            transitions.adopt_decision(effects, thread, content, offset)
+            storing.adopt_decision(effects, thread, content, offset)
         effects.save(thread)
         effects.extra_rows += _ROWS_PER_FACT
         yield
@@ -64,7 +65,7 @@ def _restore_comment(effects: Effects, thread: Thread, key: bytes, fact: Fact, o
         if fact.rank != stored[:RANK_BYTES]:
             effects.delete_fact(key)
         return
-    yield from thread.prepare_for(fact) or ()
+    yield from preparation(thread, fact) or ()
     thread.links_authors = effects.erased.has_any
     for beaten in thread.put(fact, stored, offset):
         effects.delete_fact(beaten)
@@ -77,8 +78,8 @@ def _restore_comment(effects: Effects, thread: Thread, key: bytes, fact: Fact, o
 def _restore_update(effects: Effects, thread: Thread, update: Update, offset: int, timed_at_ms: int) -> Steps:
     before = thread.terms
     if terms.fields_won(before, update):
-        yield from transitions.adopt(effects, thread, update, offset, timed_at_ms)
-        transitions.tidy_updates(effects, thread, before)
+        yield from storing.adopt(effects, thread, update, offset, timed_at_ms)
+        storing.tidy_updates(effects, thread, before)
     elif update.rank not in before.owners:
         effects.delete_fact(layout.terms_fact_key(thread.key, update.rank))
 

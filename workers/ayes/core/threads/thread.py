@@ -1,7 +1,5 @@
 """One thread: the winning fact of each comment, and all that is counted from those facts."""
 
-from collections import Counter
-from itertools import chain
 from typing import Any
 
 import orjson
@@ -9,7 +7,6 @@ import orjson
 from ayes.core.rules import Rules
 from ayes.core.state import ordered
 from ayes.core.state.encoding import length_prefixed, to_json
-from ayes.core.state.job import Steps
 from ayes.core.state.rows import Rows
 from ayes.core.state.workspace import Workspace
 from ayes.core.threads import citations, layout, rulings, score, timeline, voices
@@ -39,7 +36,7 @@ from ayes.core.threads.layout import (
 from ayes.core.threads.reads import voice_index
 from ayes.core.threads.reads.history import History
 from ayes.core.threads.voices import VoiceChange, voice_of
-from ayes.core.threads.vote.count import Recount, Vote
+from ayes.core.threads.vote.count import Vote
 from ayes_schemas.scores import Status
 from ayes_schemas.votes import Reason, Standing
 
@@ -238,7 +235,7 @@ class Thread:
     def _count_assent(self, parent_id: str, entry: list[str], step: int) -> None:
         assents = self.space.edit(key := layout.assents_key(parent_id), Assents)
         if not assents.replies:
-            assents.muted, above = self._muting_by(parent_id)
+            assents.muted, above = self.muting_by(parent_id)
             if above:
                 assents.muted = self.muting(above)
         ordered.change(self.space, assents.replies, entry, step)
@@ -246,7 +243,7 @@ class Thread:
             self.space.drop(key)
         self.head.assents += step
 
-    def _muting_by(self, comment_id: str, fact: Fact | None = None) -> tuple[Reason | None, str | None]:
+    def muting_by(self, comment_id: str, fact: Fact | None = None) -> tuple[Reason | None, str | None]:
         """Gives `voices.muting_by` for a comment, as it is or as it will be once this fact is in place."""
 
         def stored(name: str) -> bytes:
@@ -256,64 +253,6 @@ class Thread:
             return voices.muting_by(*[rulings.ruled_row(comment_id + kind, stored) for kind in ("", REFUSED)])
         refusal = stored(comment_id + REFUSED) if fact or self.head.refusals else b""
         return voices.muting_by(stored(comment_id), refusal)
-
-    def prepare_for(self, fact: Fact) -> Steps | None:
-        """Gives the long work that must come before a winning fact is put in place, if there is any."""
-        recounting = self._recount_assents(fact) if self.head.assents else None
-        if timeline.is_running_out(self.head):
-            return chain(timeline.build(self.space, self.head), recounting or ())
-        return recounting
-
-    def _recount_assents(self, fact: Fact) -> Steps | None:
-        """Recounts the bare +1s under a comment, if this winning fact changes whether they count."""
-        parent_id = layout.subject_of(fact.comment_id)
-        assents = self.space.view(layout.assents_key(parent_id), Assents)
-        if not assents.replies:
-            return None
-        muted, above = self._muting_by(parent_id, fact)
-        seen = {parent_id}  # Nothing keeps a sender from making replies go round in a circle.
-        while above and above not in seen:
-            seen.add(above)
-            muted, above = self._muting_by(above)
-        return None if muted == assents.muted else self._mute(parent_id, muted)
-
-    def _mute(self, parent_id: str, muted: Reason | None) -> Steps:
-        """Only reads until its last step, so the thread may be stored between any two."""
-        space, head = self.space, self.head
-        parents, unread, authors = {parent_id}, [parent_id], set[str]()
-        while unread:
-            assents = space.peek(layout.assents_key(unread.pop()), Assents)
-            for author_id, sort_key in ordered.ascending(space, assents.replies):
-                authors.add(author_id)
-                reply = layout.id_in(sort_key)
-                has_replies = reply not in parents and space.peek(layout.assents_key(reply), Assents).replies
-                if has_replies and not self._muting_by(reply)[0]:
-                    parents.add(reply)
-                    unread.append(reply)
-                yield
-        recount = Recount(self.vote) if self.vote else None
-        changes: Counter[tuple[str, int, str | None, int]] = Counter()
-
-        def new_muting(comment_id: str) -> Reason | None:
-            return muted if comment_id in parents else self.muting(comment_id)
-
-        for author_id in sorted(authors):
-            author = space.peek(layout.author_key(author_id), Author)
-            for muting, step in ((self.muting, -1), (new_muting, 1)):
-                if voice := voice_of(space, author, muting):
-                    changes[voice.stance, voice.weight, voice.group, voice.basis] += step
-                if recount:
-                    recount.add(author_id, recount.vote.cast_by(author, muting), step)
-            yield
-        # Gains go first, so that no group's size passes below 0. No block changes: text cannot lift one.
-        for like, number in changes.most_common():
-            if number:
-                score.count(space, head.score, "", Ballot("", *like), number)
-        for comment_id in parents:
-            space.edit(layout.assents_key(comment_id), Assents).muted = muted
-        if recount:
-            self.set_vote(recount.finish())
-        head.has_voice_index, head.history = False, None
 
     def status(self, rules: Rules) -> Status:
         return "deleted" if self.head.deleted else score.status(self.head.score.tally, rules)

@@ -31,5 +31,7 @@ terms is refused, and a comment or a ruling is deferred. A waiting vote still ta
     count.py         says whose voice binds, and keeps the count
     timers.py        keeps the timers of a partition's votes
     transitions.py   takes the vote from state to state
+    deferral.py      keeps late events out of the count
+    storing.py       puts terms and decisions into the thread
     decision.py      says who stands where
 """

@@ -5,42 +5,25 @@ the thread's own revision, and each function here finishes what is left of its w
 the last of an event's long steps, since a score may be published between any two.
 """
 
-from collections import deque
 from typing import Any
 
-import orjson
-
-from ayes.core.state import ordered
-from ayes.core.state.encoding import to_json
 from ayes.core.state.job import PartlyRefused, Steps
-from ayes.core.threads import layout, voices
-from ayes.core.threads.comments import Fact
+from ayes.core.threads import layout
 from ayes.core.threads.effects import Effects
 from ayes.core.threads.layout import (
-    COMMENT,
-    DEFERRED,
-    READ,
-    REFUSED,
-    RULED,
-    TERMS_ROW,
-    Assents,
-    Author,
-    Count,
     Entry,
     Terms,
 )
 from ayes.core.threads.record import archive
 from ayes.core.threads.thread import Thread
 from ayes.core.threads.vote import decision, terms, timers
-from ayes.core.threads.vote.count import Recount, Vote
+from ayes.core.threads.vote.deferral import resume_deferred
+from ayes.core.threads.vote.storing import adopt, log_update, set_own_terms, store_decision, take_own
 from ayes.core.threads.vote.terms import LABELS, Update
 from ayes_schemas import BadEvent, ThreadClosed, limits
-from ayes_schemas.comments import CommentResumed
 from ayes_schemas.terms import ThreadTicked
 from ayes_schemas.votes import Ending
 
-_ROWS_PER_UPDATE = 40  # Terms and their outputs take about as much memory until they are committed.
-_NAMING = {"voters", "proposer"}
 _DECISIVE = {"rule", "voters", "binding_groups", "opens_at", "closes_at"}
 _NOT_RECORDED = LABELS | {"hold", "work_in_progress"}
 
@@ -109,7 +92,7 @@ def _take_update(
             effects, thread, archive.new_entry(thread, offset, updates, update.by, update.reason)
         )
     if was_decided and not thread.head.decided:
-        _take_own(effects, thread, terms.fresh_start(thread.id, offset), offset)
+        take_own(effects, thread, terms.fresh_start(thread.id, offset), offset)
     # This fact goes first: once the update's own is stored, the conflict can no longer be seen.
     if refused := [name for name in clashing if name not in LABELS and thread.vote]:
         set_own_terms(effects, thread, offset, refused=refused)
@@ -147,7 +130,7 @@ def on_held(effects: Effects, thread: Thread, offset: int, now_ms: int) -> None:
     if thread.head.decided:
         return
     if not before.hold:
-        _take_own(effects, thread, terms.overriding(before, thread.id, "hold", True), offset)
+        take_own(effects, thread, terms.overriding(before, thread.id, "hold", True), offset)
     if before.closed:
         set_own_terms(effects, thread, offset, closed=None)
     resume_deferred(effects, thread)
@@ -211,125 +194,6 @@ def settle(effects: Effects, thread: Thread, before: Terms, offset: int, now_ms:
         effects.timers.replace(old, new, effects.changes)
 
 
-def must_wait(thread: Thread, fact: Fact, stored: bytes, logged_ms: int) -> bool:
-    """Says whether a comment's fact came after the vote ended, and is to be kept out of its count."""
-    vote, name, comment = thread.vote, fact.comment_id, fact.comment
-    if not vote or not timers.is_late(thread.terms, logged_ms) or thread.loses(fact, stored):
-        return False
-    if layout.kind_of(name) == READ:
-        return False  # It cannot change the result.
-    if vote.state() != "waiting":
-        return True
-    if layout.kind_of(name) == RULED:
-        subject = layout.subject_of(name)
-        ruled = layout.comment_in(max(thread.stored(subject), thread.stored(subject + REFUSED)))
-        return not (ruled and _is_unclear(thread, vote, ruled.author_id))
-    # This may last for days, so the score takes what the vote waits for, and what cannot change its count.
-    authors = {version.author_id for version in (comment, layout.comment_in(stored)) if version}
-    may_mend = len(authors) == 1 and (thread.stored(name + REFUSED) or (comment and comment.is_clear))
-    if may_mend and _is_unclear(thread, vote, authors.pop()):
-        return False
-    has_assents = thread.space.view(layout.assents_key(name.removesuffix(REFUSED)), Assents).replies
-    return (
-        bool(stored or has_assents) or not comment or layout.sort_key_of(comment.created_us, "") < vote.before
-    )
-
-
-def _is_unclear(thread: Thread, vote: Vote, author_id: str) -> bool:
-    author = thread.space.view(layout.author_key(author_id), Author)
-    return vote.standing_of(author_id, vote.cast_by(author, thread.muting)) == "unclear"
-
-
-def resume_deferred(effects: Effects, thread: Thread) -> None:
-    """Appends a record for each deferred fact and erasure, so that it is judged again at its own offset."""
-    for name, _ in thread.space.each(COMMENT + DEFERRED.encode()) if thread.head.deferred else ():
-        comment_id, logged_ms = layout.split_deferred(name.decode())
-        effects.append(CommentResumed(thread_id=thread.id, comment_id=comment_id, logged_at_ms=logged_ms))
-    for author_hash in thread.terms.erasing or ():
-        effects.append_erasure(bytes.fromhex(author_hash), thread_id=thread.id)
-
-
-def set_own_terms(effects: Effects, thread: Thread, offset: int, **fields: Any) -> None:
-    """Sets fields of the terms that are Ayes's own. None of them needs a recount."""
-    _take_own(effects, thread, terms.own_update(thread.id, offset, **fields), offset)
-
-
-def _take_own(effects: Effects, thread: Thread, update: Update, offset: int) -> None:
-    if terms.fields_won(before := thread.terms, update):
-        deque(adopt(effects, thread, update, offset, before.timed_at_ms), 0)
-        log_update(effects, thread, update.rank, before)
-
-
-def log_update(effects: Effects, thread: Thread, rank: str, before: Terms) -> None:
-    """Logs the fact of an update that has been adopted."""
-    _log_fact(effects, thread, rank)
-    tidy_updates(effects, thread, before)
-    effects.publish(thread)
-
-
-def _log_fact(effects: Effects, thread: Thread, rank: str) -> None:
-    content = terms.fact_content(thread.space, thread.terms, rank)
-    effects.log_fact(layout.terms_fact_key(thread.key, rank), thread.terms.offset, content)
-
-
-def tidy_updates(effects: Effects, thread: Thread, before: Terms) -> None:
-    """Deletes the updates that are left with no field, and rewrites those that have lost people's names."""
-    for rank, names in sorted(before.owners.items()):
-        if (left := thread.terms.owners.get(rank)) is None:
-            effects.delete_fact(layout.terms_fact_key(thread.key, rank))
-        elif _NAMING.intersection(names).difference(left):
-            _log_fact(effects, thread, rank)
-
-
-def adopt(effects: Effects, thread: Thread, update: Update, offset: int, timed_at_ms: int) -> Steps:
-    """Merges an update into the terms, and counts the vote again if that could differ.
-
-    It only reads until its last step, so the thread may be stored, or the worker may die, between any two.
-    """
-    space, head, before, old = thread.space, thread.head, thread.terms, thread.vote
-    won = terms.fields_won(before, update)
-    after = terms.merged(before, update.rank, won, offset, timed_at_ms)
-    decided = head.decided
-    if "opens_at" in won and (latest := thread.decision(head.decisions)):
-        decided = None if decision.opens_after(after.opens_at, latest) else decision.summary(latest)
-    vote = Vote(space, after, Count()) if after.rule and not decided else None
-    needs_recount = vote and not (old and vote.counts_alike(old) and "voters" not in won)
-    listed = (
-        terms.stored_voters(space) if before.voters and (needs_recount or won.keys() & _NAMING) else set()
-    )
-    voters = set(won["voters"] or ()) if "voters" in won else listed
-    if vote and needs_recount:
-        vote.count.voters = None if after.voters is None else len(voters - {vote.excluded})
-        recount = Recount(vote)
-        recount.vote.voters = terms.by_lower_case(voters)
-        for author_id, author in voices.all_authors(space) if head.revision >= 0 else ():
-            recount.add(author_id, recount.vote.cast_by(author, thread.muting), 1)
-            yield
-        vote = recount.finish()
-    elif vote and old:
-        vote.count = old.count
-    if old and (needs_recount or not vote):
-        _forget_unclear(thread, old)
-    if won.keys() & _NAMING:
-        terms.replace_voters(space, listed, voters)
-        old_names, new_names = {*listed, before.proposer or ""}, {*voters, after.proposer or ""}
-        effects.relink(thread, old_names - {""}, new_names - {""})
-    if won.keys() & set(terms.FIELDS) - LABELS:
-        head.has_voice_index = False
-    space.keep(TERMS_ROW, after)
-    thread.terms, head.has_terms, head.revision = after, True, max(head.revision, offset)
-    thread.set_vote(vote)
-    head.decided = decided
-    effects.store.totals.open_votes += bool(vote) - bool(old)
-    effects.extra_rows += _ROWS_PER_UPDATE
-
-
-def _forget_unclear(thread: Thread, vote: Vote) -> None:
-    """Empties a count's set of unclear authors, which may have rows of its own."""
-    while names := vote.count.unclear_ids:
-        ordered.remove(thread.space, names, names[-1])
-
-
 def _decide(
     effects: Effects,
     thread: Thread,
@@ -348,33 +212,3 @@ def _decide(
     effects.timers.replace(timer, None, effects.changes)
     effects.changes.counts["decisions", decided["result"], cause] += 1
     resume_deferred(effects, thread)
-
-
-def store_decision(effects: Effects, thread: Thread, decided: dict[str, Any], offset: int) -> None:
-    """Publishes a decision, or a copy of it that names fewer authors, and logs its fact."""
-    effects.send(thread, message := to_json(decided))
-    effects.log_fact(layout.decision_fact_key(thread.key, decided), offset, message)
-    adopt_decision(effects, thread, message, offset)
-    effects.publish(thread)
-
-
-def adopt_decision(effects: Effects, thread: Thread, message: bytes, offset: int) -> None:
-    """Makes a decision the thread's, unless it has a copy that names fewer authors."""
-    head, decided = thread.head, orjson.loads(message)
-    number = decided.get("number", 1)
-    if held := thread.decision(number):
-        if decision.precedence(held) == decision.precedence(decided):
-            return
-        loser = min(held, decided, key=decision.precedence)
-        effects.delete_fact(layout.decision_fact_key(thread.key, loser))
-        if loser is decided:
-            return
-    names = decision.names_in(held) if held else set()
-    effects.put_named(thread, layout.decision_key(number), message, names, decision.names_in(decided))
-    head.revision = max(head.revision, offset)
-    if number > head.decisions or (number == head.decisions and head.decided):
-        if thread.vote:
-            _forget_unclear(thread, thread.vote)
-            effects.store.totals.open_votes -= 1
-        thread.set_vote(None)
-        head.decisions, head.decided = number, decision.summary(decided)

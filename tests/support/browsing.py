@@ -13,6 +13,8 @@ from yarl import URL
 from tests.support.receivers import serving
 
 PREFIX = "/team/ayes"
+CUT_TABLES = """[...document.querySelectorAll(".stacks")]
+    .filter(table => table.scrollWidth > table.clientWidth).map(table => table.ariaLabel)"""
 
 
 @asynccontextmanager
@@ -42,7 +44,8 @@ class Proxy:
         url = URL(self.worker.url + request.raw_path.removeprefix(PREFIX), encoded=True)
         try:
             async with self._session.get(url, headers=request.headers) as answer:
-                return web.Response(status=answer.status, headers=answer.headers, body=await answer.read())
+                headers = {name: text for name, text in answer.headers.items() if name != "Transfer-Encoding"}
+                return web.Response(status=answer.status, headers=headers, body=await answer.read())
         except aiohttp.ClientError:
             raise web.HTTPBadGateway from None
 
@@ -74,5 +77,6 @@ async def check_view(page):
         await page.emulate_media(color_scheme=scheme)
         await page.set_viewport_size({"width": width, "height": 900})
         assert await page.evaluate("document.documentElement.scrollWidth") == width
+        assert await page.evaluate(CUT_TABLES) == []
         results = await Axe().run(page)
         assert results.violations_count == 0, results.generate_report()

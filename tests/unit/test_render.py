@@ -60,3 +60,10 @@ def test_a_voice_says_who_ruled_or_which_model_read_it():
     read = {"weight": 1, "read_from": "model", "model": "small", "confidence": 0.9}
     cells = render.voice_table([ruled, read]).columns[-1].cells
     assert [cell.plain for cell in cells] == ["ruling by mira: By mail", "model small: 90% sure"]
+
+
+@pytest.mark.parametrize("field", ["route", "outcome"])
+def test_a_cancel_blames_nobody_for_their_silence(field):
+    findings = {"disagreeing_keys": [], "missing": ["ada"]}
+    assert render.gate_reasons(findings | {field: "replan"}) == ["no echo from ada"]
+    assert render.gate_reasons(findings | {field: "cancelled"}) == []

@@ -240,7 +240,8 @@ def gate_reasons(event: Event) -> list[str]:
     explained = {diff["key"] for diff in event.get("diffs", ())}
     if keys := [key for key in event["disagreeing_keys"] if key not in explained]:
         reasons.append(f"disagreed on {', '.join(keys)}")
-    if event["missing"] and event.get("route") != "cancelled":  # They still had time.
+    # Whoever a cancel cut short still had time.
+    if event["missing"] and "cancelled" not in (event.get("route"), event.get("outcome")):
         reasons.append(f"no echo from {', '.join(event['missing'])}")
     if earlier := [key for key in event.get("contested_keys", ()) if key not in event["disagreeing_keys"]]:
         reasons.append(f"an earlier round disagreed on {', '.join(earlier)}")

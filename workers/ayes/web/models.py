@@ -200,10 +200,16 @@ class CitationPage(Page):
     items: list[SourceCited]
 
 
+class Decision(ThreadDecided):
+    """A decision, with its rule in words."""
+
+    rule_in_words: str
+
+
 class DecisionPage(Page):
     """A thread's decisions, earliest first."""
 
-    items: list[ThreadDecided]
+    items: list[Decision]
 
 
 class UncountedPage(Page):

@@ -6,6 +6,7 @@ from aiohttp import web
 
 from ayes.core.gate.stats import GateStats
 from ayes.core.text.sources.search import sources_in_cite
+from ayes.core.threads.vote.rule import Rule, rule_in_words
 from ayes.web import models, queries
 from ayes.web.owners import Owners
 from ayes.web.paging import MergedPage, from_cursor, merged_page, to_cursor
@@ -53,7 +54,10 @@ class Reads:
         return await self._rows(queries.BlockersQuery, parameters_of(request, models.RowsParameters))
 
     async def decisions(self, request: web.Request) -> web.Response:
-        return await self._rows(queries.DecisionsQuery, parameters_of(request, models.RowsParameters))
+        page = await self._page(queries.DecisionsQuery, parameters_of(request, models.RowsParameters))
+        for decision in page["items"]:
+            decision["rule_in_words"] = rule_in_words(Rule(**decision["rule"]))
+        return reply(page)
 
     async def history(self, request: web.Request) -> web.Response:
         return reply(await self._find(queries.HistoryQuery(subject=_id_in(request))))
@@ -89,10 +93,15 @@ class Reads:
     async def _rows(
         self, kind: type[queries.RowsQuery[Any, Any]], parameters: models.RowsParameters
     ) -> web.Response:
-        """Answers with a page of one thread's rows."""
+        return reply(await self._page(kind, parameters))
+
+    async def _page(
+        self, kind: type[queries.RowsQuery[Any, Any]], parameters: models.RowsParameters
+    ) -> queries.Json:
+        """Returns a page of one thread's rows."""
         query = kind.model_validate(dict(parameters, subject=parameters.id))
         page = await self._find(from_cursor(query, parameters.cursor))
-        return reply({"items": page["items"], "next": to_cursor(query, page["next"])})
+        return {"items": page["items"], "next": to_cursor(query, page["next"])}
 
     async def _list(self, kind: type[queries.ListQuery], parameters: models.PageParameters) -> MergedPage:
         """Returns a page of a list that spans all partitions."""

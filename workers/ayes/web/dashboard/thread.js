@@ -11,6 +11,7 @@ import { votePart } from "./vote.js";
 import { count, decimal, moment, number, percent, relative, signed } from "./words.js";
 
 const ROWS = 20;
+const MOST_SCANNED_LIVE = 1000; // A list that looks at more authors than this is not read again at every comment.
 
 export function threadPanel(id) {
   const show = (score) => (score ? details(score) : h("p.empty", "No thread has the id ", said(id), "."));
@@ -23,7 +24,10 @@ function details(score) {
   const version = JSON.stringify(score);
   const thread = {
     route: (name) => watchRoute(`v1/threads/-/${name}`, { id }, { version }),
-    list: (name, field, query) => watchList(`v1/threads/-/${name}`, { id, ...query }, { id: field, size: ROWS, version }),
+    list(name, field, query, { scansAuthors = false } = {}) {
+      const isCostly = scansAuthors && score.participants > MOST_SCANNED_LIVE;
+      return watchList(`v1/threads/-/${name}`, { id, ...query }, { id: field, size: ROWS, version: isCostly ? "seldom" : version });
+    },
   };
   const about = [
     score.title && said(id),

@@ -40,7 +40,7 @@ export function provenance({ read_from: readFrom, by, reason, model, confidence 
 export function voiceParts(score, thread, vote) {
   const { stance, standing, group, person } = { ...address(), ...(!score.vote && { standing: "" }) };
   const heard = sum(Object.values(score.voices));
-  const voices = thread.list("voices", "author_id", { stance, standing, group, search: person });
+  const voices = thread.list("voices", "author_id", { stance, standing, group, search: person }, { scansAuthors: Boolean(person) });
   const total = standing || group || person ? null : stance ? score.voices[stance] : heard;
   const decided = vote?.vote.result && new Map(vote.voices.map((voice) => [voice.author_id, voice]));
   const show = (chip, none) => (items, isCut) => (items.length ? h("ul.voices", items.map(chip)) : !isCut && h("p.quiet", none));
@@ -63,7 +63,7 @@ export function voiceParts(score, thread, vote) {
     part(
       "uncounted",
       "Latest comments that are not counted",
-      paged(thread.list("uncounted", "author_id", { search: person }), "people", null, show((each) => uncountedChip(each, vote), "None.")),
+      paged(thread.list("uncounted", "author_id", { search: person }, { scansAuthors: true }), "people", null, show((each) => uncountedChip(each, vote), "None.")),
     ),
   ];
 }

@@ -93,7 +93,7 @@ function rollCall(view) {
     ["Binding", sides(view, "binding", vote.binding) || "No voices"],
     ["Advisory", sides(view, "advisory", vote.advisory)],
     ["Stale", people(vote.stale, "for another draft", stale)],
-    ["Unclear", people(vote.unclear, "to be heard again", view.unclear)],
+    ["Unclear", people(vote.unclear, vote.result ? "at the end" : "to be heard again", view.unclear)],
     ["Not counted", people(uncounted.length, "who spoke", uncounted)],
     ["Awaited", people(vote.awaited && vote.awaited - view.awaited.length + silent.length, vote.result ? "never heard" : "yet to vote", silent)],
   ]);

@@ -34,7 +34,8 @@ def _details(score: Json, parameters: StreamParameters) -> Iterator[Query[Any]]:
     """Yields the queries for what a thread's score shows it to have: citations, and decisions."""
     if "citations" in parameters.topic and score["sources"]:
         yield queries.CitationsQuery(subject=score["thread_id"], limit=MOST_ROWS)
-    if "decisions" in parameters.topic and score.get("vote"):
+    vote = score.get("vote")
+    if "decisions" in parameters.topic and vote and (vote["result"] or vote.get("number", 1) > 1):
         yield queries.DecisionsQuery(subject=score["thread_id"])
 
 

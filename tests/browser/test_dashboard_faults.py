@@ -47,7 +47,7 @@ async def test_the_page_says_that_kafka_or_a_worker_is_away(own, page):
         await expect(page.locator("#dead-letters tbody tr").first).to_contain_text("invalid_field")
         await expect(page.locator("#dead-letters tbody tr").last).to_contain_text("must be a JSON object")
         await expect(page.locator("#dead-letters")).to_contain_text("The latest 50.")
-        await expect(page.locator("#causes li")).to_contain_text(["59 ", "1 ", "1 "])
+        await expect(page.locator("#causes li")).to_have_text(["60 not_json", "1 invalid_field"])
         await expect(page.locator("#workers tbody .badge")).to_have_text(["✓Answers"] * 2)
         await expect(state).to_have_text("Live")
 

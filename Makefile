@@ -8,7 +8,7 @@ JOBS ?= $(shell n=$$(nproc 2>/dev/null || sysctl -n hw.ncpu); echo $$((n < 4 ? 2
 # Without cached bytecode, every process that a test starts would compile Faust anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-system test-all test-newest test-compiled test-lowest chaos bench bench-quick lint format schemas pins
+.PHONY: install demo test test-system test-all test-newest test-compiled test-lowest test-models chaos bench bench-quick bench-reader lint format schemas pins
 
 install: .venv/installed
 
@@ -57,6 +57,15 @@ test-lowest: .venv-lowest/installed
 	.venv-lowest/bin/pytest $(addprefix tests/unit/test_,command_line.py gate_schemas.py langgraph.py reading.py) \
 		tests/kafka/test_agents.py tests/kafka/test_notices.py -m "not system"
 
+# torch is large, so the real model has an environment of its own, which no other target needs.
+.venv-models/installed: .venv/installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-models
+	AYES_BUILD=source $(BIN)/uv pip install --quiet --python .venv-models --editable '.[local,models,dev]'
+	touch $@
+
+test-models: .venv-models/installed
+	.venv-models/bin/pytest tests/models/real_model.py
+
 chaos: install
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)
 
@@ -79,6 +88,9 @@ bench: install .venv-quix/installed .venv-newest/installed
 
 bench-quick: install .venv-quix/installed
 	@$(BIN)/python -m benchmarks --quick
+
+bench-reader: .venv-models/installed
+	.venv-models/bin/python -m benchmarks.models.reader $(or $(ARGUMENTS),$(error Name IBM's arguments_train.csv with ARGUMENTS=))
 
 format: install
 	$(BIN)/ruff check --fix .

@@ -69,9 +69,8 @@ class Recent:
         self.listings: OrderedDict[str, Listing] = OrderedDict.fromkeys(names, ())  # as last described
         self._changed = set(self.listings)
         self._sizes = Counter[str | None]()
-        self.searched: dict[
-            str, tuple[str | None, str]
-        ] = {}  # each text, and the words that a search made of it
+        # Each id's text, and the words that a search made of it.
+        self.searched: dict[str, tuple[str | None, str]] = {}
         self._orders: dict[int, list[tuple[str, str, str | None]]] = {}  # places, each with its group
 
     def touch(self, name: str) -> None:

@@ -100,7 +100,7 @@ schemas: install
 	$(BIN)/python schemas/generate.py
 	$(BIN)/python schemas/reference.py
 
-# Follows pyproject.toml and keeps the versions that still fit. For the newest: make pins UPGRADE=1
+# Follows pyproject.toml, but for torch, and keeps the versions that still fit. For the newest: make pins UPGRADE=1
 pins:
-	$(BIN)/uv pip compile pyproject.toml --all-extras --no-extra models --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml $(addprefix --extra=,local mcp otel github langgraph dev) --python-version 3.11 \
 		--quiet --no-header --no-annotate $(if $(UPGRADE),--upgrade) --output-file $(PINS)

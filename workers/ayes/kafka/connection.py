@@ -11,7 +11,6 @@ from pydantic_settings import SettingsConfigDict
 
 from ayes.errors import SetupError
 from ayes.kafka.file_settings import FileSettings
-from ayes.kafka.oauth import ClientCredentials, Function, TokenSource, provider_of
 from ayes_schemas import Topic, limits
 from ayes_schemas.topics import DEFAULT_PREFIX
 
@@ -130,6 +129,9 @@ class Connection(FileSettings):
 
     def client_options(self) -> dict[str, Any]:
         """Gives the arguments that every aiokafka client takes."""
+        # This loads aiokafka, which a command that only asks a worker has no need of.
+        from ayes.kafka.oauth import ClientCredentials, Function, TokenSource, provider_of
+
         context = self.ssl_context()
         transport = "SSL" if context else "PLAINTEXT"
         options = {"bootstrap_servers": self.servers, "ssl_context": context, "security_protocol": transport}

@@ -1,6 +1,7 @@
 """Checks an event before it is sent, for each fault that a worker would refuse whatever its state."""
 
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from ayes_schemas import GateOpened, decode_event
 from ayes_schemas.comments import Comment, CommentEvent
@@ -9,11 +10,11 @@ from ayes_schemas.echoes import EchoEvent
 from ayes_schemas.refusals import notice_of
 from ayes_schemas.topics import Outgoing
 
-# ayes-client without its extras cannot import the core, and leaves these checks to the worker.
-if HAS_CORE := all(map(find_spec, ("ada_url", "pyromark", "pydantic_settings"))):
-    from ayes.core.gate.inputs import check_keys
+if TYPE_CHECKING:
     from ayes.core.rules import Rules
-    from ayes.core.text.comment import read_comment
+
+# ayes-client without its extras cannot import the core, and leaves these checks to the worker.
+HAS_CORE = all(map(find_spec, ("ada_url", "pyromark", "pydantic_settings")))
 
 Event = CommentEvent | EchoEvent
 
@@ -23,9 +24,13 @@ def check(event: Event, rules: "Rules | None" = None) -> None:
 
     `rules` are the workers', if the caller knows them.
     """
-    if isinstance(event, Comment) and HAS_CORE:
+    if isinstance(event, Comment) and event.cites and HAS_CORE:
+        from ayes.core.text.comment import read_comment  # It is slow to load, and most clients never need it.
+
         read_comment({"cites": event.cites}, stance_from_text=False)
     elif rules and isinstance(event, GateOpened):
+        from ayes.core.gate.inputs import check_keys
+
         check_keys(event, event.keys or list(rules.gate_keys))
 
 

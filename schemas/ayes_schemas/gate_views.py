@@ -56,7 +56,9 @@ class EchoView(Model):
     reading: Reading = Field(description="A json key's value, or one of a wrong type, is given as JSON text.")
     error: str | None
     counted: bool
-    reason: NotCounted | None = Field(description="Why it did not count.")
+    reason: NotCounted | None = Field(
+        description="Why it did not count. A late echo's round had ended, and a wrong round had not begun."
+    )
 
 
 class RoundView(Findings):

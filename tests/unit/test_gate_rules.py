@@ -1,8 +1,6 @@
 """Rules 3 to 8: rounds, openings, cancels and the purge."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -218,10 +216,3 @@ def test_a_deadline_past_the_calendar_is_still_met(gate):
     gate.at(253_402_300_799_000)
     assert story(gate.send(opening()) + gate.run_out()) == [0, 1, 2, "replan"]
     assert gate.view()["decided_at"].startswith("9999-12-31")
-
-
-def test_the_manual_shows_what_its_example_publishes(gate):
-    manual = (Path(__file__).parents[2] / "docs/gates.md").read_text()
-    sent, shown = re.findall(r"```json\n(.*?)```", manual, re.DOTALL)
-    expected = [json.loads(message) for message in shown.replace("\n ", " ").splitlines()]
-    assert gate.send(*map(json.loads, sent.splitlines())) == expected

@@ -1,14 +1,19 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag ayes:0.2.0 .
-# For the compiled form, which is faster, add a base that has a compiler: --build-arg BASE=python:3.14
-ARG BASE=python:3.11-slim
-FROM ${BASE}
+# Only the first stage has a compiler. The two must share their Python and their release of Debian.
+FROM python:3.14-trixie AS build
 
 WORKDIR /usr/src/ayes
 COPY pyproject.toml hatch_build.py README.md ./
 COPY deploy/constraints.txt ./
 COPY schemas/ayes_schemas schemas/ayes_schemas
 COPY workers/ayes workers/ayes
-RUN pip install --no-cache-dir --constraint constraints.txt '.[github]'
+RUN pip install --no-cache-dir --constraint constraints.txt --prefix installed '.[github]'
+
+FROM python:3.14-slim-trixie
+
+COPY --from=build /usr/src/ayes/installed /usr/local
+# Without a compiler, pip would have installed the slower form and said nothing.
+RUN ayes --version | grep compiled
 
 # A new named volume takes its owner from this folder.
 RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/ayes ayes

@@ -1,4 +1,7 @@
-"""The Dockerfile's own commands, with a bare venv and a scratch folder in place of the image."""
+"""The Dockerfile's own commands, with a scratch folder for its first stage and a bare venv for its last.
+
+Nothing is compiled here, since that takes minutes and `make test-newest` does it.
+"""
 
 import json
 import os
@@ -30,14 +33,22 @@ async def test_the_image_installs_starts_works_and_stops(cluster, tmp_path):
     source.mkdir()
     output_of(sys.executable, "-m", "venv", venv)
     variables = environment(PATH=f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}", PYTHONPATH="")
+    first_folder = next(rest for name, rest in dockerfile() if name == "WORKDIR")
     for name, rest in dockerfile():
-        if name == "COPY":
+        if name == "COPY" and rest.startswith("--from=build"):
+            built, target = rest.split()[1:]
+            assert target == "/usr/local"  # where the image's Python is
+            shutil.copytree(built.replace(first_folder, str(source)), venv, dirs_exist_ok=True)
+            shutil.rmtree(source)
+        elif name == "COPY":
             copy_into(source, *rest.split())
+        elif name == "RUN" and rest.startswith("ayes"):
+            guard = subprocess.run(rest, shell=True, capture_output=True, env=variables)
+            assert (guard.returncode, guard.stderr) == (1, b"")  # It refuses what is not compiled.
         elif name == "RUN" and not rest.startswith("useradd"):
-            # The base image has no compiler. Compiling bytecode would only slow the test down.
             only_wheels = {"PIP_ONLY_BINARY": ":all:", "PIP_COMPILE": "false", "CC": "no-such-compiler"}
             output_of("sh", "-c", rest, cwd=source, env=variables | only_wheels)
-    shutil.rmtree(source)
+    assert output_of("ayes", "--version", env=variables).endswith("(source)\n")
     entrypoint, arguments = json.loads(last["ENTRYPOINT"]), json.loads(last["CMD"])
     assert shutil.which(entrypoint[0], path=variables["PATH"]).startswith(str(venv))
 

@@ -33,6 +33,36 @@ def test_every_command_has_help(capsys, name):
     assert f"Usage: ayes {name}" in out
 
 
+UNUSED = ("aiokafka", "ayes.core.text", "ayes.core.gate", "ayes.settings", "markdown_it", "prometheus_client")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unused"),
+    [
+        (["--help"], (*UNUSED, "pydantic", "aiohttp", "asyncio")),
+        (["threads"], UNUSED),
+        (["thread", "t"], UNUSED),
+        (["export"], UNUSED),
+    ],
+)
+def test_a_light_command_imports_nothing_that_it_does_not_use(tmp_path, arguments, unused):
+    script = """
+import sys
+from ayes.cli import main
+if sys.argv[1] != "--help":
+    import ayes.cli.reading
+    ayes.cli.reading.read_from = lambda *_: sys.exit()
+try:
+    main()
+finally:
+    print(*sys.modules, file=sys.stderr)
+"""
+    command = [sys.executable, "-c", script, *arguments]
+    modules = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True).stderr.split()
+    assert "cyclopts" in modules
+    assert [name for name in modules if name.startswith(unused)] == []
+
+
 def test_no_command_imports_faust_before_it_runs():
     imports = "".join(f"import {MODULES[name]}\n" for name in COMMANDS)
     script = f"{imports}import sys; print('faust' in sys.modules)"

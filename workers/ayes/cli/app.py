@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from importlib.util import find_spec
 from typing import NoReturn
 
@@ -54,13 +53,20 @@ def _from_file(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollect
     apply_file(app, arguments)
 
 
+def _version() -> str:
+    from importlib.metadata import version  # So would this.
+
+    return f"{version('ayes')} ({'compiled' if find_spec('ayes.compiled__mypyc') else 'source'})"
+
+
 app = App(
     name="ayes",
     help="Tells a platform, live, whether its participants agree.",
     help_epilogue="A setting is a flag, a variable or a key in ayes.toml: --port, AYES_PORT or port.",
     config=_from_file,
     help_formatter=GroupedHelp(),
-    version=lambda: f"{version('ayes')} ({'compiled' if find_spec('ayes.compiled__mypyc') else 'source'})",
+    help_format="plaintext",  # Markdown's parser is slow to load.
+    version=_version,
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     suppress_keyboard_interrupt=False,
 )

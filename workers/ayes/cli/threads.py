@@ -1,7 +1,7 @@
 """The commands that read threads from a worker: ayes threads, ayes thread and ayes citing."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 from rich.console import RenderableType
@@ -12,10 +12,14 @@ from ayes.cli.flags import Limit, ReadToken, Url
 from ayes.cli.reading import read_from
 from ayes.cli.render import Event
 from ayes.client.http import DEFAULT_URL, HttpTransport
+from ayes.connectors.chair import without_guard
 from ayes.core.threads.citations import Side
-from ayes.core.threads.reads.listing import Sort, VoteState
 from ayes_schemas.scores import Status
 from ayes_schemas.votes import Stance, Standing
+
+# As in core/threads/reads/listing.py, which would bring the text parsers with it.
+Sort = Literal["id", "activity", "size", "split", "deadline"]
+VoteState = Literal["none", "open", "decided"]
 
 _HEADERS = ("Thread", "Status", ">For", ">Against", ">Comments", "Last comment", "Vote", "Title")
 
@@ -125,7 +129,7 @@ def thread(
 def _tables(whole: Event) -> Iterator[RenderableType]:
     score = whole["score"]
     if whole["vote"]:
-        yield votes.roll_call(whole["vote"])
+        yield votes.roll_call(without_guard(whole["vote"]))
     yield render.score_table([score], title=None if score.get("vote") else score.get("title"))
     if points := whole.get("history"):
         yield _scores("History", "Up to", [(render.minute(point["at"]), point) for point in points])

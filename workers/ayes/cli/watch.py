@@ -17,6 +17,7 @@ from ayes.cli.flags import Kafka, ReadToken, Url
 from ayes.cli.reading import CommandTransport
 from ayes.client import Client, GateAsked, GateDecided
 from ayes.client.http import DEFAULT_URL
+from ayes.connectors.chair import without_guard
 from ayes.errors import AyesError, SetupError
 from ayes.kafka.connection import Connection
 from ayes_schemas.votes import VoteView
@@ -113,7 +114,7 @@ class _Printer:
         self._failed_at = None
         view = VoteView.model_validate(answer).model_dump(mode="json", exclude={"revision"})
         # If the worker is further on, so is a score that is on its way.
-        return view if view["vote"] == score["vote"] else None
+        return without_guard(view) if view["vote"] == score["vote"] else None
 
 
 async def _follow(

@@ -19,6 +19,7 @@ from tests.support.gates import cancel, echoes, opening
 from tests.support.http import read
 from tests.support.pages import blocks
 from tests.support.threads import comment
+from tests.support.votes import closing, ruling, terms
 from tests.support.witness import Witness
 
 pytestmark = pytest.mark.long
@@ -202,3 +203,34 @@ async def test_what_is_left_is_used_only_when_the_loss_is_accepted(cluster):
     assert score["comments"] == 1 and (await cluster.read("scores")).latest()["t"] == score
     await cluster.caught_up()
     assert verdicts(await decided(cluster, "g"))["g"]["route"] == "cancelled"
+
+
+async def test_two_decided_votes_and_a_ruling_come_back_from_a_store_in_small_batches(cluster, monkeypatch):
+    async def standing():
+        await cluster.caught_up()
+        decisions = await read(worker, "/v1/threads/{id}/decisions", "t")
+        return decisions["items"], (await read(worker, "/v1/threads/{id}/voices", "t"))["items"]
+
+    def outcomes(tail):
+        return [event for event in tail.events if event["type"] == "thread.decided"]
+
+    worker, tail = await cluster.start_worker(), await cluster.tail("decisions")
+    await cluster.send(terms(1, rule="majority"), comment(1, "ann", "oppose"), closing())
+    await tail.until(outcomes)
+    again = comment(2, "ann", "oppose", created_at=3000)
+    await cluster.send(terms(2, opens_at=2000), again, ruling(2, "support", 3001), closing())
+    await tail.until(lambda tail: len(outcomes(tail)) == 2)
+    results = [(event["number"], event["vote"]["result"]) for event in outcomes(tail)]
+    assert results == [(1, "failed"), (2, "passed")]
+    before = await standing()
+    assert [(voice["stance"], voice["by"]) for voice in before[1]] == [("support", "mira")]
+
+    await worker.stop()
+    await accidents.delete(cluster, *TOPICS)
+    monkeypatch.setattr("ayes.admin.repair.writes.RECORDS_AT_ONCE", 2)
+    assert "citation row, and 2 decisions" in await repair(cluster, worker, partitions=2)
+    worker.wipe()
+    await worker.start()
+    await cluster.send(closing())
+    assert await standing() == before
+    assert outcomes(await cluster.read("decisions")) == outcomes(tail)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ayes.admin.repair.deployment import Deployment
+from ayes.admin.repair.scratch import NewShelf, Shelf
 from ayes.core.gate import export as gates
 from ayes.core.state.encoding import UNFOLDED
 from ayes.core.state.rows import MemoryRows, Rows
@@ -35,7 +36,7 @@ class Copy(NamedTuple):
     checkpoint: int
     identity: Identity | None
     position: int | None
-    facts: Callable[[], Facts | None]  # None, if they turn out to be damaged
+    facts: Callable[[], Shelf | None]  # None, if they turn out to be damaged
     is_set_aside: bool = False
 
     @property
@@ -46,17 +47,23 @@ class Copy(NamedTuple):
 Stores = defaultdict[tuple[Topic, int], list[Copy]]
 
 
-async def read_changelog(found: Deployment, topic: Topic, number: int) -> tuple[Copy, Facts]:
+async def read_changelog(found: Deployment, topic: Topic, number: int, facts: Shelf) -> Copy:
+    """Reads a partition of a changelog onto an empty shelf."""
     name = changelog_of(found.settings, topic)
-    last = {record.key: record.value async for record in found.read(name, number)}
-    facts = {key: value for key, value in last.items() if value is not None}
+    async for record in found.read(name, number):
+        if record.value is not None:
+            facts[record.key] = record.value
+        else:
+            facts.pop(record.key, None)
     rows = MemoryRows()
     rows.write({key: facts.get(key) for key in MARKS})
     checkpoint = found.extent(name, number).end - 1
-    return Copy("the changelog", found.id_of(name), checkpoint, *_marks_in(rows), lambda: facts), facts
+    return Copy("the changelog", found.id_of(name), checkpoint, *_marks_in(rows), lambda: facts)
 
 
-def open_stores(found: Deployment, folders: Sequence[Path], exits: ExitStack, say: Say) -> Stores:
+def open_stores(
+    found: Deployment, folders: Sequence[Path], exits: ExitStack, say: Say, new_shelf: NewShelf
+) -> Stores:
     """Opens every store of this prefix below the folders, from whichever cluster.
 
     They stay open and locked until `exits` closes.
@@ -74,7 +81,7 @@ def open_stores(found: Deployment, folders: Sequence[Path], exits: ExitStack, sa
             topic = Topic(match[1])
             try:
                 shard = exits.enter_context(closing(Shard(open_database(path))))
-                if shard.origin and (store := _of_store(path, topic, shard, say)).identity:
+                if shard.origin and (store := _of_store(path, topic, shard, say, new_shelf)).identity:
                     stores[topic, int(match[2])].append(store)
             except Exception as error:
                 if not (isinstance(error, Damaged) or is_damage(error)):
@@ -83,12 +90,13 @@ def open_stores(found: Deployment, folders: Sequence[Path], exits: ExitStack, sa
     return stores
 
 
-def _of_store(path: Path, topic: Topic, shard: Shard, say: Say) -> Copy:
-    def facts() -> Facts | None:
+def _of_store(path: Path, topic: Topic, shard: Shard, say: Say, new_shelf: NewShelf) -> Copy:
+    def facts() -> Shelf | None:
         waiting = ((key.removeprefix(INBOX), value) for key, value in shard.scan(INBOX))
         folded = (threads if topic is Topic.COMMENTS else gates).facts_in(shard)
         try:
-            return dict(chain(waiting, shard.scan(UNFOLDED), folded))
+            (shelf := new_shelf()).update(chain(waiting, shard.scan(UNFOLDED), folded))
+            return shelf
         except Damaged:
             say(_damaged(path))
             return None

@@ -6,14 +6,16 @@ offsets, so that revisions go on rising.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from aiokafka import ConsumerRecord
 
 from ayes.admin.repair.copies import MARKS, Copy, Facts, Stores
 from ayes.admin.repair.deployment import Deployment
 from ayes.admin.repair.published import Published, read_published
+from ayes.admin.repair.scratch import NewShelf, Shelf
 from ayes.admin.repair.sources import PartitionPlan, choose_sources, foreign_stores
 from ayes.core.gate import export as gates
 from ayes.core.state.rows import KeyValue
@@ -35,17 +37,17 @@ class Plan:
     unused: list[Copy] = field(default_factory=list)  # the same, if nobody asked for them
     held: set[str] = field(default_factory=set)  # threads whose votes are put on hold
     # These have an entry for each partition.
-    facts: list[Facts] = field(default_factory=list)  # that its changelog is to hold
+    facts: list[Shelf] = field(default_factory=list)  # that its changelog is to hold
     results: list[list[KeyValue]] = field(default_factory=list)  # decisions or verdicts to publish again
     appends: list[list[KeyValue]] = field(default_factory=list)  # for the input
 
-    def additions(self, part: PartitionPlan) -> list[KeyValue]:
+    def additions(self, part: PartitionPlan) -> Iterator[KeyValue]:
         """Gives the facts that a changelog lacks, in key order, which is each gate's log order."""
-        return sorted(fact for fact in self.facts[part.number].items() if part.logged.get(fact[0]) != fact[1])
+        return (fact for fact in self.facts[part.number].items() if part.logged.get(fact[0]) != fact[1])
 
-    def removals(self, part: PartitionPlan) -> list[bytes]:
+    def removals(self, part: PartitionPlan) -> Iterator[bytes]:
         """Gives the keys of the facts that have moved to another partition, or name an erased author."""
-        return [key for key in part.logged if key not in self.facts[part.number] and key not in MARKS]
+        return (key for key in part.logged if key not in self.facts[part.number] and key not in MARKS)
 
     def describe(self) -> Iterator[str]:
         for part in self.parts:
@@ -54,8 +56,8 @@ class Plan:
             if part.source and part.is_blank:
                 source = "it is new"
             yield (
-                f"{where}: {source}. Write {len(self.additions(part)):,} facts, remove "
-                f"{len(self.removals(part)):,}, and read the input from offset {part.position:,}."
+                f"{where}: {source}. Write {_count(self.additions(part)):,} facts, remove "
+                f"{_count(self.removals(part)):,}, and read the input from offset {part.position:,}."
             )
             if part.is_input_lost:
                 yield f"{where} was made anew or cut short. Send again any event that had not been read."
@@ -70,27 +72,35 @@ class Plan:
         yield f"Publish again {rows}{sum(map(len, self.results)):,} {results}."
 
 
-async def make_plan(found: Deployment, topic: Topic, stores: Stores, *, merge: bool) -> Plan:
+def _count(items: Iterable[object]) -> int:
+    return sum(1 for _ in items)
+
+
+async def make_plan(
+    found: Deployment, topic: Topic, stores: Stores, new_shelf: NewShelf, *, merge: bool
+) -> Plan:
     published = await read_published(found, topic)
-    parts = await choose_sources(found, topic, stores, published.partitions)
+    parts = await choose_sources(found, topic, stores, published.partitions, new_shelf)
     plan = Plan(topic, found.settings.topic(topic), parts, published)
-    plan.facts, plan.results, plan.appends = [{} for _ in parts], [[] for _ in parts], [[] for _ in parts]
+    plan.facts = [new_shelf() for _ in parts]
+    plan.results, plan.appends = [[] for _ in parts], [[] for _ in parts]
     sources = [part.source for part in parts]
     (plan.merged if merge else plan.unused).extend(
         store for store in foreign_stores(found, topic, stores) if store not in sources
     )
-    await (_ThreadPlanner if topic is Topic.COMMENTS else _GatePlanner)(found, plan).fill()
+    await (_ThreadPlanner if topic is Topic.COMMENTS else _GatePlanner)(found, plan, new_shelf).fill()
     return plan
 
 
 class _Planner:
     """Fills in a plan. Its subclasses supply what differs between threads and gates."""
 
-    def __init__(self, found: Deployment, plan: Plan) -> None:
+    def __init__(self, found: Deployment, plan: Plan, new_shelf: NewShelf) -> None:
         self.found, self.plan, self.published = found, plan, plan.published
         self.export = threads if plan.topic is Topic.COMMENTS else gates
-        self.owned = defaultdict[str, Facts](dict)  # A superseded fact among them does no harm.
-        self.foreign = defaultdict[str, list[Facts]](list)  # from each store that is merged
+        self.new_shelf = new_shelf
+        self.owned = defaultdict[str, Shelf](new_shelf)  # A superseded fact among them does no harm.
+        self.foreign = defaultdict[str, list[Shelf]](list)  # from each store that is merged
         self.unowned: list[bytes] = []  # the keys of facts of a whole partition
 
     async def fill(self) -> None:
@@ -100,17 +110,17 @@ class _Planner:
         await self.prepare()
         for owner in sorted({*self.owned, *self.foreign, *published.results, *published.revisions}):
             part = plan.parts[partition_of(owner, len(plan.parts))]
-            facts = self.owned.pop(owner, {})
+            facts = dict(self.owned.pop(owner, {}))
             if part.needs_base:
                 facts = self._with_other_histories(part, owner, facts)
-            plan.facts[part.number] |= (facts := self.settle(part, owner, facts))
+            plan.facts[part.number].update(facts := self.settle(part, owner, facts))
             for number, result in self.results_in(owner, facts).items():
                 if published.has_every_result and number not in published.results.get(owner, ()):
                     plan.results[part.number].append((owner.encode(), result))
         for part in plan.parts:
             # Stores would keep the rows of what has moved, and cannot follow a changelog that was cut.
             part.repairs += bool(
-                part.needs_base or part.stored or plan.additions(part) or plan.removals(part)
+                part.needs_base or part.stored or any(plan.additions(part)) or any(plan.removals(part))
             )
 
     async def prepare(self) -> None:
@@ -131,16 +141,18 @@ class _Planner:
 
     def _gather(self) -> None:
         for part in self.plan.parts:
-            self._sort(part.logged | (part.stored or {}), self.owned, self.plan.facts[part.number])
+            both = chain(part.logged.items(), part.stored.items() if part.stored else ())
+            self._sort(both, self.owned, self.plan.facts[part.number])
         for store in self.plan.merged:
             if (facts := store.facts()) is None:
                 self.plan.parts[0].loss = f"{store.name} cannot be merged"
-            self._sort(facts or {}, owned := defaultdict[str, Facts](dict), {})
+            owned = defaultdict[str, Shelf](self.new_shelf)
+            self._sort(facts.items() if facts else (), owned, self.new_shelf())
             for owner, each in owned.items():
                 self.foreign[owner].append(each)
 
-    def _sort(self, facts: Facts, owned: defaultdict[str, Facts], unowned: Facts) -> None:
-        for key, value in facts.items():
+    def _sort(self, facts: Iterable[KeyValue], owned: defaultdict[str, Shelf], unowned: Shelf) -> None:
+        for key, value in facts:
             if key in MARKS:
                 continue
             if (owner := self.export.owner_of(key)) is None:
@@ -170,7 +182,7 @@ class _Planner:
             if number not in self.results_in(owner, facts):
                 facts = facts | self.facts_of_result(part, owner, record)
         for other in self.foreign.get(owner, ()):
-            facts = self.export.merged(owner, facts, other)
+            facts = self.export.merged(owner, facts, dict(other))
         return facts
 
 

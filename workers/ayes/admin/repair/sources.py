@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ayes.admin.repair.copies import Copy, Facts, Stores, read_changelog
+from ayes.admin.repair.copies import Copy, Stores, read_changelog
 from ayes.admin.repair.deployment import Deployment
+from ayes.admin.repair.scratch import NewShelf, Shelf
 from ayes.errors import SetupError
 from ayes.kafka.topics import CHANGELOGS, changelog_of
 from ayes.runtime.checks import Commit
@@ -20,10 +21,10 @@ class PartitionPlan:
     """What a repair will make of one partition of an input."""
 
     number: int
-    logged: Facts  # in its changelog now
+    logged: Shelf  # in its changelog now
     is_usable: bool  # whether those are all the facts up to some position
     source: Copy | None = None  # None: the input is read again
-    stored: Facts | None = None  # if the source is a store
+    stored: Shelf | None = None  # if the source is a store
     changelog_start: int = 0
     position: int = 0
     base: int = 0
@@ -38,11 +39,13 @@ class PartitionPlan:
 
 
 async def choose_sources(
-    found: Deployment, topic: Topic, stores: Stores, with_outputs: set[int]
+    found: Deployment, topic: Topic, stores: Stores, with_outputs: set[int], new_shelf: NewShelf
 ) -> list[PartitionPlan]:
     """Gives a plan for each partition, with its source and its position. Raises SetupError."""
     numbers = range(found.settings.partitions)
-    parts = [await _choose(found, topic, n, stores[topic, n], n in with_outputs) for n in numbers]
+    parts = [
+        await _choose(found, topic, n, stores[topic, n], n in with_outputs, new_shelf()) for n in numbers
+    ]
     identities = (part.source.identity for part in parts if part.source and part.source.identity)
     before = max((identity.partitions for identity in identities), default=0)
     if before > len(parts):
@@ -66,10 +69,10 @@ def foreign_stores(found: Deployment, topic: Topic, stores: Stores) -> Iterator[
 
 
 async def _choose(
-    found: Deployment, topic: Topic, number: int, stores: list[Copy], has_outputs: bool
+    found: Deployment, topic: Topic, number: int, stores: list[Copy], has_outputs: bool, logged: Shelf
 ) -> PartitionPlan:
     name = found.settings.topic(topic)
-    commit, (changelog, logged) = found.commit(name, number), await read_changelog(found, topic, number)
+    commit, changelog = found.commit(name, number), await read_changelog(found, topic, number, logged)
     start = found.extent(changelog_of(found.settings, topic), number).start
     part = PartitionPlan(number, logged, is_usable=False, changelog_start=start)
     was_marked = bool(commit.metadata) or any(_is_of(store, topic, found.id_of(name)) for store in stores)
@@ -105,7 +108,7 @@ def _is_usable(part: PartitionPlan, changelog: Copy, topic: Topic, was_marked: b
 def _better_stores(part: PartitionPlan, changelog: Copy, commit: Commit, stores: list[Copy]) -> list[Copy]:
     """Gives the stores that hold more than the changelog, but none that is known to predate a repair."""
     is_begun = REPAIRING in part.logged
-    if part.is_usable and part.logged.keys() - {REPAIRING}:
+    if part.is_usable and any(key != REPAIRING for key in part.logged):
         related = [store for store in stores if _lineage(store) == _lineage(changelog)]
         if is_begun:  # Its length no longer tells.
             return [store for store in related if (store.position or 0) >= (changelog.position or 0)]

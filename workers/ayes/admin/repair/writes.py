@@ -1,7 +1,8 @@
 """Carries out a repair's writes. It may be killed between any two of them, and run again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import islice
 
 from aiokafka import TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions
@@ -19,6 +20,8 @@ from ayes.kafka.producer import Producer, ProducerBatch
 from ayes.kafka.retry import retrying
 from ayes.kafka.topics import Cluster, TopicSettings, changelog_of, ensure_topics
 from ayes.runtime.identity import IDENTITY, POSITION, REPAIRING, Identity, position_fact
+
+RECORDS_AT_ONCE = 2000
 
 
 async def fix_topics(found: Deployment) -> Cluster:
@@ -49,10 +52,14 @@ async def carry_out(settings: TopicSettings, cluster: Cluster, plan: Plan) -> No
 async def _write(settings: TopicSettings, cluster: Cluster, plan: Plan, producer: Producer) -> None:
     changelog = changelog_of(settings, plan.topic)
 
-    async def send(topic: str, records_of: Callable[[PartitionPlan], Sequence[Write]]) -> dict[int, int]:
+    async def send(topic: str, records_of: Callable[[PartitionPlan], Iterable[Write]]) -> dict[int, int]:
         """Gives the last offset in each partition that got any."""
-        batches = (ProducerBatch(topic, part.number, records_of(part)) for part in plan.parts)
-        return {batch.partition: await producer.deliver(batch) for batch in batches if batch.records}
+        ends = {}
+        for part in plan.parts:
+            rest = iter(records_of(part))
+            while records := [*islice(rest, RECORDS_AT_ONCE)]:
+                ends[part.number] = await producer.deliver(ProducerBatch(topic, part.number, records))
+        return ends
 
     def identity(part: PartitionPlan) -> Identity:
         fresh = Identity.of(settings, cluster, plan.topic)
@@ -69,7 +76,7 @@ async def _write(settings: TopicSettings, cluster: Cluster, plan: Plan, producer
     await send(plan.name, lambda part: plan.appends[part.number])
     ends = await send(changelog, marks)
     # 3. What has moved goes from its former partition, where no deletion or erasure would reach it.
-    await send(changelog, lambda part: [(key, None) for key in plan.removals(part)])
+    await send(changelog, lambda part: ((key, None) for key in plan.removals(part)))
     for (topic, number), keys in plan.published.strays.items():
         await producer.deliver(ProducerBatch(topic, number, [(key, None) for key in keys]))
     # 4. The offsets, which tell workers that their stores are from before.

@@ -1,7 +1,9 @@
 """The command ayes replay, which works out the results of files with no broker."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Annotated
@@ -27,7 +29,7 @@ from ayes.kafka.file_settings import FileSettings
 from ayes_schemas import BadEvent, Topic, decode_event
 from ayes_schemas.comments import CommentEvent
 
-EVENTS_PER_FLUSH = 10_000
+EVENTS_PER_FLUSH = 50_000  # Each flush builds the rows and score of every thread that has changed.
 TABLE_ROWS = 1000
 VOTES_SHOWN = 200
 
@@ -94,6 +96,17 @@ class _Results:
                 yield {"type": "uncounted", "thread_id": score["thread_id"], **entry}
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Keeps the garbage collector from searching the state over and over, since it has no cycles."""
+    usual = gc.get_threshold()
+    gc.set_threshold(400_000, 20, 20)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def replay(
     files: FilePaths,
     /,
@@ -110,7 +123,7 @@ def replay(
     rules: Annotated[RuleSettings | None, Parameter(name="*")] = None,
 ) -> None:
     simulation, reader = Simulation(rules or RuleSettings()), FileReader(model or ModelFlags())
-    with EventFiles(files, options or FileOptions()) as records:
+    with _collecting_seldom(), EventFiles(files, options or FileOptions()) as records:
         defaults = (terms or TermFlags()).defaults(records, is_final=False)
         results = _Results(simulation, with_changes=changes, with_voices=voices, with_report=report)
         for outputs in _play(records, defaults, simulation, reader):

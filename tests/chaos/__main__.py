@@ -1,4 +1,4 @@
-"""python -m tests.chaos --seed N. The method is in docs/fault-run.md."""
+"""python -m tests.chaos --seed N. The method is in README.md, beside this file."""
 
 import argparse
 import asyncio
@@ -27,11 +27,11 @@ def seeds(text):
     return found
 
 
-def run_seed(folder, seed, faults, quorum, without):
+def run_seed(folder, seed, faults, quorum, options):
     """Gives whether it passed."""
     folder.mkdir()
     try:
-        violations = asyncio.run(run(folder, seed, faults, quorum, without))
+        violations = asyncio.run(run(folder, seed, faults, quorum, options.without, http=not options.short))
     except Exception:  # The other seeds still run.
         violations = [Violation("error in the run", traceback.format_exc())]
     if not violations:
@@ -49,7 +49,7 @@ def run_seed(folder, seed, faults, quorum, without):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description="Runs Ayes under faults.")
     parser.add_argument("--seed", type=seeds, default="1", help="one, or a range such as 1-20")
-    parser.add_argument("--short", action="store_true", help="a few of the faults, and no long outage")
+    parser.add_argument("--short", action="store_true", help="a few of the faults, and no agents over HTTP")
     parser.add_argument("--only", nargs="+", metavar="TEXT", help="just the faults whose names hold one")
     parser.add_argument("--brokers", type=int, choices=(1, 3), default=1, help="3 adds more kinds of fault")
     parser.add_argument("--without", choices=GUARDS, help="switch a guard off, so that the run must fail")
@@ -67,7 +67,7 @@ def main():
         for seed, faults in plans.items():
             if wide and not quorum:
                 quorum = Quorum(folder / f"kafka-from-seed-{seed}", BROKER_PROPERTIES)
-            if run_seed(folder / f"seed-{seed}", seed, faults, quorum, options.without):
+            if run_seed(folder / f"seed-{seed}", seed, faults, quorum, options):
                 kinds.update(fault.kind for fault in faults)
                 continue
             failed.append(seed)

@@ -25,6 +25,7 @@ MOODS = {
     "stranger": 1,
 }
 RECONNECT_SECONDS = 20
+OVER_HTTP = "http-"  # starts the ids of the gates that are left to agents.py
 MISREADING = READING | {"parsed_negative_hypothesis_ids": ["N2"]}
 POSITIVE, NEGATIVE, _ = KEYS
 # For each way of comparing, spellings of the positive ids that it takes as equal.
@@ -103,7 +104,7 @@ class Gates:
             message = json.loads(record.value())
             if opening := self._openings.pop(message["gate_id"], None):
                 self._answered.append(opening)
-            if message["type"] == "gate.asked":
+            if message["type"] == "gate.asked" and not message["gate_id"].startswith(OVER_HTTP):
                 self._answer(message)
             elif message["type"] == "gate.decided":
                 self._undecided.discard(message["gate_id"])

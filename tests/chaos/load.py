@@ -19,8 +19,8 @@ HEAD_START = 3000  # events sent at once, so that the first recovery has somethi
 class Load:
     """It sends comments on one beat in `every`."""
 
-    def __init__(self, cluster, seed, every):
-        self._every = every
+    def __init__(self, cluster, seed, every, agents=None):
+        self._every, self._agents = every, agents
         self._random = random.Random(f"{seed}/load")
         self._discussions = Discussions(seed)
         self._publishers = Publishers(cluster.address, cluster.prefix, seed)
@@ -36,6 +36,8 @@ class Load:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._publish())
                 tasks.create_task(self._transact())
+                if self._agents:
+                    tasks.create_task(self._agents.run(lambda: self._is_paused))
         finally:
             self._gates.close()
 
@@ -49,7 +51,10 @@ class Load:
 
     def is_quiet(self):
         """Whether every gate is decided, and Kafka has every record."""
-        return not (self._gates.is_busy() or self._is_transacting) and self._publishers.flushed()
+        is_planning = self._agents and self._agents.is_busy
+        return (
+            not (self._gates.is_busy() or self._is_transacting or is_planning) and self._publishers.flushed()
+        )
 
     async def call_last_votes(self, partitions):
         """One on each partition, due after every other deadline that the run will see. Gives their ids."""

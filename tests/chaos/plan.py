@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from tests.chaos import accidents, brokers, faults
+from tests.chaos import accidents, brokers, faults, processes
 from tests.support.faulty_worker import CUTS, STEPS
 
 
@@ -59,6 +59,8 @@ NOT_IN_A_SHORT_RUN = [
     _one("kill -9 at random", faults.kill),
     _one("SIGTERM, then a join", faults.leave_and_join),
     _one("every broker away for two minutes", faults.broker_away),
+    _one("kill -9 of one of --processes", processes.supervise, kill="a process"),
+    _one("kill -9 of the supervisor of --processes", processes.supervise, kill="the supervisor"),
 ]
 
 LOST_BROKERS = [

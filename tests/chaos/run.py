@@ -8,6 +8,7 @@ from collections import Counter
 from confluent_kafka import KafkaException
 
 from ayes.runtime.writer import PROBE
+from tests.chaos.agents import Agents
 from tests.chaos.brokers import WideStage
 from tests.chaos.checker import check
 from tests.chaos.checker.gates import replay_gates
@@ -24,7 +25,7 @@ CAUSES = ("deadline", "early", "closed")
 RESULTS = ("passed", "failed", "cancelled")
 
 
-async def run(folder, seed, faults, quorum=None, without=None):
+async def run(folder, seed, faults, quorum=None, without=None, http=False):
     """Gives the violations. With no quorum it has a broker of its own."""
     began = time.monotonic()
 
@@ -32,15 +33,19 @@ async def run(folder, seed, faults, quorum=None, without=None):
         print(f"{time.strftime('%X', time.gmtime())} {time.monotonic() - began:4.0f} s  {text}", flush=True)
 
     stage = WideStage(folder, seed, without, quorum) if quorum else Stage(folder, seed, without)
+    agents = Agents([worker.url for worker in stage.workers], seed) if http else None
     try:
         say(f"seed {seed} starts")
         try:
-            await _apply_faults(stage, seed, faults, say)
+            await _apply_faults(stage, seed, faults, agents, say)
         except Stuck as error:
             return [Violation("progress", str(error)), *_wrong_so_far(stage)]
         say("checking")
         log = _log_of(stage)
         counts, violations = _count(stage, log), check(log)
+        if agents:
+            counts["passes over HTTP"] = sum(told.route == "pass" for told in agents.verdicts.values())
+            violations += agents.violations(log)
         say(", ".join(f"{count:,} {name}" for name, count in counts.items()))
         if len(faults) > 1:  # One fault leaves no time for everything to happen.
             violations += [Violation("coverage", f"the run had no {n}") for n in counts if not counts[n]]
@@ -51,10 +56,10 @@ async def run(folder, seed, faults, quorum=None, without=None):
         await stage.close()
 
 
-async def _apply_faults(stage, seed, faults, say):
+async def _apply_faults(stage, seed, faults, agents, say):
     await stage.start()
     await stage.until_shared()
-    stage.load = Load(stage.cluster, seed, stage.BEATS_PER_BATCH)
+    stage.load = Load(stage.cluster, seed, stage.BEATS_PER_BATCH, agents)
     loading = asyncio.create_task(stage.load.run())
     try:
         await stage.until("the load has begun", lambda: stage.load.begun)

@@ -963,6 +963,13 @@ channels:
               description: A connector sends it by itself. It is taken even if the vote is decided, and does not
                 stand in for a refused update.
               title: Routine
+            recorded:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: 'Only in a record: it is routine, and a new draft sets no draft_since.'
+              title: Recorded
           required:
           - type
           - thread_id
@@ -1093,6 +1100,17 @@ channels:
               default: null
               description: 'Only in a record: what ended the vote, which is decided at once.'
               title: Cause
+            result:
+              anyOf:
+              - enum:
+                - passed
+                - failed
+                - cancelled
+                type: string
+              - type: 'null'
+              default: null
+              description: 'Only in a record: the original result. A different count gives a dead letter.'
+              title: Result
           required:
           - type
           - thread_id

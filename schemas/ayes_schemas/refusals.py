@@ -65,7 +65,7 @@ def notice_of(raw: bytes | None) -> CommentRefused | TermsRefused | None:
         # A stance that cannot be read may have been meant as a block.
         stand_ins = {"comment_id": unnamed, "stance": "block"}
         return _readable_part(CommentRefused, {"comment_id": unnamed, **fields, "edited": is_edit}, stand_ins)
-    stamp = ("thread_id", "version", "updated_at", "by", "reason", "routine")
+    stamp = ("thread_id", "version", "updated_at", "by", "reason", "routine", "recorded")
     terms = sorted({ThreadUpdated.nearest_field(name) or "" for name in [*fields][:64]} - {"", *stamp})
     if terms or kind.endswith(("thread.updated", "thread.closed")):
         return _readable_part(TermsRefused, {"thread_id": fields.get("thread_id"), "fields": terms}, {})

@@ -8,6 +8,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from ayes_schemas import limits
 from ayes_schemas.fields import Configuration, Id, Model, Motive, Time, Version, text_within
+from ayes_schemas.scores import Result
 from ayes_schemas.vote_rules import PRESETS, Preset, RuleParts
 from ayes_schemas.votes import Ending
 
@@ -140,6 +141,9 @@ class ThreadUpdated(Configuration):
         description="A connector sends it by itself. It is taken even if the vote is decided, and does not "
         "stand in for a refused update.",
     )
+    recorded: StrictBool | None = Field(
+        None, description="Only in a record: it is routine, and a new draft sets no draft_since."
+    )
 
     @model_validator(mode="after")
     def _can_be_ordered(self) -> Self:
@@ -161,6 +165,9 @@ class ThreadClosed(Model):
     reason: Motive | None = Field(None, description="Why, in at most 1 KiB.")
     cause: Ending | None = Field(
         None, description="Only in a record: what ended the vote, which is decided at once."
+    )
+    result: Result | None = Field(
+        None, description="Only in a record: the original result. A different count gives a dead letter."
     )
 
 

@@ -306,3 +306,32 @@ async def test_an_app_renews_its_token_and_knows_its_own_comments(rig, tmp_path)
     rig.restart(app_id=APP_ID, private_key=key)
     await rig.visit()
     assert len(github.own) == 2
+
+
+async def test_a_push_after_the_deadline_is_not_passed_by_silence(rig):
+    rig.use(OPENED.format(rule="lazy"))
+    await rig.visit()
+    rig.github.wait(hours=2)
+    await rig.deliver(rig.github.push(SECOND))
+    assert (await rig.visit())["result"] == "cancelled"
+
+
+async def test_a_veto_that_was_edited_away_after_the_deadline_holds_the_vote(rig):
+    await passing(rig)
+    rig.github.say("Cy", "-1")
+    rig.github.wait(hours=2)
+    rig.github.timeline[-1] |= {"body": "(outdated)", "updated_at": rig.github.time()}
+    vote = await rig.visit()
+    assert (vote["result"], vote["unmet"]) == (None, ["unclear"])
+
+
+async def test_an_old_commit_that_is_pushed_after_the_votes_makes_them_stale(rig):
+    github = rig.github
+    made_at = github.time()
+    for login, body in (("mira", "/ayes vote"), ("AnnDev", "+1"), ("bo", "+1")):
+        github.wait(seconds=20)
+        github.say(login, body)
+    github.push(SECOND)
+    github.timeline[-1]["committer"]["date"] = made_at
+    vote = await rig.visit()
+    assert (vote["stale"], vote["passing"]) == (2, False)

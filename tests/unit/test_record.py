@@ -115,6 +115,60 @@ def test_a_vote_is_counted_again_from_the_record_whatever_has_changed_since():
     ]
 
 
+def test_the_next_vote_does_not_inherit_a_deadline_that_has_passed():
+    with pytest.raises(BadEvent, match="Give the next its own"):
+        failed_vote().feed(terms(2, opens_at=1400))
+
+
+def test_a_record_that_was_tampered_with_is_found_out():
+    events = [
+        event | {"stance": "support"} if "stance" in event else event for event in record(failed_vote())
+    ]
+    events[-2:-2] = [comment(3, "cy")]
+    with pytest.raises(BadEvent, match="the record says failed, but its events give passed"):
+        ThreadDriver().feed(*events)
+
+
+FORGET = {"type": "author.deleted", "author_id": "Mira"}
+VETOED = [
+    terms(rule="apache-code", voters=["Mira", "a", "b", "c"]),
+    comment(1, "mira", "oppose", ignore_case=True),
+    *map(comment, "abc"),
+    closing(),
+]
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [terms(2, rule="majority", draft="rc2"), terms(1, draft_since=1500), comment(1), closing()],
+        [
+            terms(2, rule="majority", draft="rc2", updated_at=1500),
+            terms(1, draft="rc1"),
+            comment(1),
+            closing(),
+        ],
+        [*VETOED, FORGET],
+        [*VETOED, FORGET | {"author_id": "mira"}],
+    ],
+)
+def test_a_failed_vote_fails_again(events):
+    copy = ThreadDriver()
+    copy.feed(*(events := record(play(ThreadDriver(), events))))
+    assert [decided["result"] for decided in decisions(copy)] == ["failed"]
+    assert b"mira" not in orjson.dumps(events).lower()
+
+
+def test_a_record_is_right_at_every_step_of_an_erasure_and_its_edition_shows_one():
+    driver = failed_vote()
+    edition = driver.queries.record_edition("t")
+    driver.feed(FORGET | {"author_id": "ann"})
+    while driver.appended:
+        driver.feed(driver.appended.pop(0))
+        assert decisions(play(ThreadDriver(), record(driver)))[0]["vote"] == decisions(driver)[0]["vote"]
+        assert driver.queries.record_edition("t") != edition
+
+
 def random_history(rng, erasures):
     """Several votes on one thread, with edits, refusals, rulings and readings between them."""
     events = random_vote(rng, 90)

@@ -50,7 +50,8 @@ def in_any_order(*events):
         ([said(1, "ann", "Hm."), ruling(1, "block"), said(2, "ann", "+1")], {"ann": "block"}),
         ([comment(1, "ann", "oppose"), ruling(1, "oppose"), said(2, "ann", "+1")], {"ann": "oppose"}),
         ([said(1, "ann", "Hm."), ruling(1, "oppose"), said(2, "bo", "+1", parent_id="1")], {"ann": "oppose"}),
-        ([said(1, "ann", "-1"), ruling(1, "none"), said(2, "bo", "+1", parent_id="1")], {"bo": "support"}),
+        ([said(1, "ann", "-1"), ruling(1, "none"), said(2, "bo", "+1", parent_id="1")], {}),
+        ([said(1, "ann", "+1"), ruling(1, "none"), said(2, "bo", "+1", parent_id="1")], {"bo": "support"}),
         ([comment(1, "ann"), ruling(1, "oppose"), deletion(1)], {}),
         ([said(1, "ann", "Cheap and safe."), reading(1, "support")], {"ann": "support"}),
         ([said(1, "ann", "Cheap."), reading(1, "support"), ruling(1, "none", 1500)], {}),
@@ -79,6 +80,20 @@ def test_an_edit_with_only_a_version_ends_a_ruling_that_was_logged_before_it():
         "ann": "support"
     }
     assert after(comment(1, "ann"), edit, ruling(1, "oppose")).voices() == {"ann": "oppose"}
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        comment(1, "ann", "block", version=2),
+        comment(1, "ann", "block", **EDIT, version=2, updated_at=1001),
+        comment(1, "ann", "block", type="comment.refused", edited=True),
+    ],
+)
+def test_any_later_version_ends_a_ruling_though_its_time_does_not_show_it(later):
+    first = said(1, "ann", "Hm.", version=1, updated_at=1001)
+    driver = after(terms(rule="apache-code", voters="everyone"), first, ruling(1, "support"), later)
+    assert driver.score()["vote"]["binding"]["support"] == 0
 
 
 def test_a_ruling_that_is_dated_ahead_can_be_overruled_and_its_repeat_changes_nothing():

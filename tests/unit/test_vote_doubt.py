@@ -133,6 +133,23 @@ def test_an_address_matches_in_any_case_and_a_platforms_own_id_exactly():
         assert "bobk" not in driver.queries.vote("t")["awaited"]
 
 
+@pytest.mark.parametrize(
+    "late", [deletion("ann"), comment("ann", stance=None, type="comment.edited", updated_at=1600)]
+)
+@pytest.mark.parametrize(("held_at", "result"), [(1_100_000, "failed"), (1_700_000, "passed")])
+def test_a_hold_that_began_in_time_lets_nobody_lift_a_veto_late(late, held_at, result):
+    driver = ThreadDriver()
+    driver.now_ms = held_at
+    driver.feed(terms(rule="lazy", closes_at=1500, hold=True), comment("ann", stance="oppose"))
+    driver.now_ms = 1_800_000
+    driver.feed(late, comment("bo"), terms(2, hold=False))
+    driver.settle()
+    driver.feed(*driver.ticks(1_900_000))
+    driver.settle()
+    assert (driver.queries.decision("t")["result"], driver.voices().get("bo")) == (result, "support")
+    assert driver.voices().get("ann") != "oppose"
+
+
 def test_each_latest_comment_that_does_not_count_has_its_reason():
     driver = ThreadDriver()
     driver.feed(

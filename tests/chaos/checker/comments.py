@@ -16,7 +16,7 @@ class Ruling(NamedTuple):
     reason: str
     stance: str
     made_at: datetime
-    latest_version: float  # of its comment, when it was logged
+    latest: tuple  # the rank of its comment, when it was logged
 
 
 class Comments:
@@ -31,7 +31,7 @@ class Comments:
             return name, (math.inf if number is None else number, True, NEVER, False, True, 0), None
         changed_at = datetime.fromisoformat(event.get("updated_at") or event["created_at"])
         if event["type"] == "comment.ruled":
-            latest = max(self.rank_of(name), self.rank_of(name + REFUSED), (0,))[0]
+            latest = max(self.rank_of(name), self.rank_of(name + REFUSED))
             ruling = Ruling(event["by"], event["reason"], event["stance"], changed_at, latest)
             return name + RULED, (0, False, changed_at, False, True, 0), ruling
         if event["type"] != "comment.refused":
@@ -89,9 +89,11 @@ class Comments:
         if not (ruling.stance and (word := self.get(name))):
             return False
         version, _, changed_at, is_edit, *_ = self.rank_of(name)
+        if ruling.latest and self.rank_of(name) > ruling.latest and changed_at <= ruling.latest[2]:
+            return False
         if changed_at > word.created_at:
             return changed_at <= ruling.made_at
-        return not is_edit or version <= ruling.latest_version
+        return not is_edit or version <= (ruling.latest or (0,))[0]
 
     def words(self):
         """The live comments and the refused ones, sorted."""
@@ -111,7 +113,14 @@ class Comments:
     def _muting(self, name, below=()):
         parent, is_refused = self._as_ruled(name), name + REFUSED in self.held
         if (refusal := self._as_ruled(name + REFUSED)) and refusal.ruling:
-            parent, is_refused = refusal, False
+            parent, is_refused, name = refusal, False, name + REFUSED
+        if (
+            parent
+            and parent.ruling
+            and not parent.stance
+            and (self.get(name).stance in AGAINST or self.get(name).doubt)
+        ):
+            return "under_an_unclear_comment"
         if parent and parent.stance in AGAINST:
             return "under_an_objection"
         is_unclear = is_refused or (parent.doubt if parent else name in self.held)

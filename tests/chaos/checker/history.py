@@ -4,7 +4,7 @@ import math
 from datetime import UTC, datetime, timedelta
 
 from tests.chaos.checker.comments import DEFERRED, REFUSED, RULED, Comments, above
-from tests.chaos.checker.scoring import row_of, score_of, tally_of, voices_of
+from tests.chaos.checker.scoring import AGAINST, row_of, score_of, tally_of, voices_of
 from tests.chaos.checker.votes import LABELS, NAMELESS, Vote, deadline_in, hash_of, is_same_draft, terms_in
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -105,13 +105,14 @@ class Thread:
     def _comment(self, name, rank, comment, now):
         rank, comment = self._unless_erased(rank, comment, now)
         if self._must_wait(name, rank, comment, now):
+            self.took_late_events |= not self.votes() and not self._has_ended(now)
             self._offer(f"{DEFERRED}{now}:{name}", rank, comment, 0)
         else:
             self._offer(name, rank, comment, now)
 
     def _resume(self, name, logged_ms):
         held = self._comments.held.get(note := f"{DEFERRED}{logged_ms}:{name}")
-        if held and not self._must_wait(name, *held, logged_ms):
+        if held and not self._must_wait(name, *held, logged_ms, is_resumed=True):
             del self._comments.held[note]
             self._offer(name, *self._unless_erased(*held, self._record.logged_ms), logged_ms)
 
@@ -122,11 +123,22 @@ class Thread:
             return rank, comment
         return above(rank), None
 
-    def _must_wait(self, name, rank, comment, logged_ms):
+    def _must_wait(self, name, rank, comment, logged_ms, is_resumed=False):
         """A waiting vote takes a clear or mended word of an unclear author, and what cannot count."""
         comments = self._comments
-        if not (self._is_open() and self._has_ended(logged_ms) and comments.would_take(name, rank)):
+        if not (self._is_open() and comments.would_take(name, rank)):
             return False
+        closes_at, earlier = deadline_in(self._terms), comments.get(name)
+        if not self._has_ended(logged_ms):  # Under a hold that began in time, an objection stays.
+            closes_ms = 1000 * closes_at.timestamp() if closes_at else math.inf
+            is_held = is_resumed or (self._terms.get("hold") and self._timed_ms <= closes_ms)
+            objects = earlier and not name.endswith(RULED) and earlier.stance in AGAINST and not earlier.doubt
+            return (
+                is_held
+                and objects
+                and logged_ms > closes_ms + GRACE_MS
+                and (not comment or rank[2] > closes_at)
+            )
         if self.state != "waiting":
             return True
         if name.endswith(RULED):
@@ -138,7 +150,6 @@ class Thread:
         if is_clear and [self._count().standings.get(author) for author in authors] == ["unclear"]:
             return False
         is_parent = any(word.seconds == name.removesuffix(REFUSED) for word in comments.words())
-        closes_at = deadline_in(self._terms)
         return (
             name in comments.held
             or is_parent
@@ -196,6 +207,11 @@ class Thread:
         changed = {name for name, value in won.items() if value != self._terms.get(name)} - LABELS
         is_routine, is_next = event.get("routine"), self._is_next_vote((self._terms | won).get("opens_at"))
         if not is_next and changed & _DECISIVE and not (is_routine and self.decisions):
+            self.refused.append(self._record)
+            return
+        deadline, is_held = deadline_in(self._terms | won), fields.get("hold", self._terms.get("hold"))
+        inherits = self.decisions and is_next and "closes_at" not in fields and not is_held
+        if inherits and deadline and 1000 * deadline.timestamp() < now:
             self.refused.append(self._record)
             return
         if changed and self._is_open() and self._has_ended(now):

@@ -138,7 +138,7 @@ class Chair:
         await self._send("comment.ruled", comment_id=comment_id, stance=stance, updated_at=self.at)
 
     async def latest_comments(self) -> list[Fields]:
-        """Gives each author's latest comment if that does not count, and after those each author's voice."""
+        """Gives the comments that the thread shows: first the uncounted ones, and then the voices."""
         uncounted = await self.worker.get_list("v1/threads/-/uncounted", id=self.thread_id)
         return [*uncounted["items"], *(await self.worker.read("voices", self.thread_id) or ())]
 

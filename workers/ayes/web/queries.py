@@ -162,13 +162,13 @@ class DecisionsQuery(RowsQuery[int, Json]):
 
 
 class RecordQuery(RowsQuery[RecordPosition, list[Json]]):
-    """Asks for a thread's record, in groups of events. The totals say how many of its votes are decided."""
+    """Asks for a thread's record, in groups of events. All its pages must have the same totals."""
 
     kind: Literal["record"] = "record"
 
     def _rows(self, processor: ThreadProcessor) -> Page[RecordPosition, list[Json]]:
         page = self._page(processor.queries.record(self.subject, self.after))
-        page["totals"] = {"decided": processor.queries.decided_votes(self.subject)}
+        page["totals"] = processor.queries.record_edition(self.subject)
         return page
 
 

@@ -18,8 +18,8 @@ GROUPS_PER_PAGE = 500
 async def send_record(owners: Owners, request: web.Request) -> web.StreamResponse:
     """Sends the record a page at a time.
 
-    If it cannot be finished, or a vote is decided meanwhile, the connection is cut, so that no reader takes
-    half a record for a whole one.
+    If it cannot be finished, or a decision or an erasure comes between two pages, the connection is cut. So
+    no reader takes half a record for a whole one.
     """
     query = RecordQuery(subject=parameters_of(request, SubjectParameters).id, limit=GROUPS_PER_PAGE)
     if (page := await owners.ask(query)) is None:
@@ -28,9 +28,9 @@ async def send_record(owners: Owners, request: web.Request) -> web.StreamRespons
     await response.prepare(request)
     if request.method == "HEAD":
         return response
-    decided, mark = page["totals"], {"x_record": True}  # The mark tells a reader to add no terms of its own.
+    edition, mark = page["totals"], {"x_record": True}  # The mark tells a reader to add no terms of its own.
     with suppress(Refused, Unavailable, ConnectionError, TimeoutError):
-        while page and page["totals"] == decided:
+        while page and page["totals"] == edition:
             if events := [event for group in page["items"] for event in group]:
                 events[0], mark = events[0] | mark, {}
                 await write(response, [orjson.dumps(event) + b"\n" for event in events])

@@ -71,9 +71,8 @@ class GitHubConnector:
         self._worker, self._sender, self._policies, self._vote_rows = worker, sender, policies, vote_rows
         self._slots = asyncio.Semaphore(VISITS_AT_ONCE)
         self._known: dict[str, _Known] = {}
-        self._due: dict[
-            str, float
-        ] = {}  # when to visit each thread that has a deadline, or a visit that failed
+        # When to visit each thread that has a deadline, or whose last visit failed.
+        self._due: dict[str, float] = {}
         self._pauses: dict[str, float] = {}  # before the next such visit, if this one does not settle it
 
     def notification(self, topic: Topic, record: Record) -> Notification | None:

@@ -23,17 +23,29 @@ from ayes.connectors.chair import (
 )
 from ayes.connectors.github import commands
 from ayes.connectors.github.api import GitHubApi, Missing
-from ayes.connectors.github.events import Fields, Item
+from ayes.connectors.github.events import CHECKED, Fields, Item
 from ayes.connectors.github.members import UnknownTeam, team_members, writers_of
 from ayes.connectors.github.reading import Thread, read_reactions
 from ayes.connectors.notify.receiver import DeliveryRefused
 from ayes.connectors.policies import Policies, Policy
 from ayes.connectors.terms import opening_update
+from ayes_schemas.refusals import CommentRefused
 from ayes_schemas.vote_rules import threshold_of
 
 logger = logging.getLogger("ayes.notify")
 
 _ITEM = TypeAdapter(Item)
+
+
+def _is_edited_after(closes_at: datetime, event: Fields) -> bool:
+    is_edit = event.get("type") == "comment.edited" and "updated_at" in event
+    return is_edit and event["created_at"] <= closes_at < event["updated_at"] - CHECKED
+
+
+def _in_doubt(edit: Fields) -> Fields:
+    """Makes the author of a late edit unclear, since GitHub does not say what they had written in time."""
+    known = {name: edit[name] for name in CommentRefused.model_fields.keys() & edit.keys()}
+    return known | {"type": "comment.refused", "edited": True, "updated_at": edit["updated_at"] + CHECKED}
 
 
 @dataclass
@@ -74,7 +86,7 @@ class Keeper:
         return await self._catch_up(None)
 
     async def _start(self, policy: Policy) -> View | None:
-        """Starts the vote of a thread whose opening no delivery has, unless its time has run out unseen."""
+        """Starts a vote that a webhook should have started, unless its time has already run out."""
         proposal = self.thread.proposal
         opened_at = (policy.title and self.thread.changes.get("renamed")) or proposal.created_at
         if not opened_at or proposal.closed_at or self.memory.was_started:
@@ -138,6 +150,12 @@ class Keeper:
 
     async def _release(self, view: View, *, is_due: bool) -> View:
         before = view["vote"]
+        pushed_at, closes_at = time_of(view["draft_since"]), time_of(before["closes_at"])
+        if (
+            pushed_at and closes_at and pushed_at > closes_at
+        ):  # Or silence would pass a commit that nobody saw.
+            chair = replace(self.chair, reason="The proposal changed after the deadline.")
+            return await chair.close(cancelled=True)
         await self._hold(False)
         if is_due:
             return await self.chair.until(
@@ -157,6 +175,8 @@ class Keeper:
         await read_reactions(self.github, self.thread)
         writers = await self._writers() if view["vote"]["everyone_binds"] else None
         events = [self.policies.renamed(event) for event in self.thread.events(writers)]
+        if closes_at := time_of(view["vote"]["closes_at"]):
+            events += [_in_doubt(event) for event in events if _is_edited_after(closes_at, event)]
         present = {event.get("comment_id") for event in events} | {
             post.comment_id for post in self.thread.posts
         }

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
@@ -95,12 +95,15 @@ async def read_thread(github: GitHubApi, thread_id: str, place: Place) -> Thread
     thread = Thread(thread_id, place, github.clock, proposal, [], {})
     if proposal.pull_request:
         thread.proposal = await github.get(f"repos/{place.repository}/pulls/{place.number}", _ITEM)
-    posts = {}
+    posts, latest = {}, None
     try:
         for entry in await github.items(f"{place.issue}/timeline", _ENTRIES):
             if post := item_of(entry):
                 posts[post.comment_id] = post
+                latest = post.submitted_at or post.created_at or latest
             elif time := Push.model_validate(entry).time:
+                if latest and entry["event"] in Push.KINDS:  # An old commit may have been pushed just now.
+                    time = max(time, latest + timedelta(microseconds=1))
                 thread.changes[entry["event"]] = max(time, thread.changes.get(entry["event"], time))
     except ValueError as error:
         reason = explain(error) if isinstance(error, ValidationError) else error

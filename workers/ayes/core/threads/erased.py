@@ -29,13 +29,14 @@ class Erased:
             self._has_any = next(self._rows.scan(ERASED), None) is not None
         return self._has_any
 
-    def add(self, author_hash: bytes, offset: int, time_ms: int, changes: Changes) -> None:
-        """Notes an erasure. If it is known already, its first offset stays."""
-        if self._since(ERASED + author_hash, changes) is None:
+    def add(self, author_hash: bytes, offset: int, time_ms: int, changes: Changes) -> bool:
+        """Notes an erasure, and says whether it is new. If it is not, its first offset stays."""
+        if is_new := self._since(ERASED + author_hash, changes) is None:
             restored, in_force = facts_of(author_hash, offset, time_ms)
             changes.facts.append(restored)
             changes.write_through(*in_force)
             self._has_any = True
+        return is_new
 
     def since(self, author_id: str, changes: Changes) -> Since | None:
         """Gives when an author was erased, if they were."""

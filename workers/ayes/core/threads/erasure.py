@@ -56,7 +56,7 @@ def in_partitions(
         effects.changes.broadcasts.append(record_of(AuthorErased(author_hash=hash_of(event.author_id).hex())))
         return None
     author_hash = bytes.fromhex(event.author_hash)
-    effects.erased.add(author_hash, offset, now_ms, effects.changes)
+    effects.store.totals.erasures += effects.erased.add(author_hash, offset, now_ms, effects.changes)
     return find_threads(effects, author_hash, event.after)
 
 
@@ -110,8 +110,17 @@ def in_thread(effects: Effects, thread: Thread, event: AuthorErased, offset: int
     """Takes step 3."""
     before, is_repeat, vote = thread.terms, offset == thread.head.revision, thread.vote
     author_hash, author_id, any_case, sort_keys = bytes.fromhex(event.author_hash), "", False, []
+    named = {thread.terms.proposer or "", *terms.stored_voters(thread.space)}
+    named.update(*(archive.names_in(entry) for _, entry in archive.entries(thread)))
+    lower_case = {name.lower() for name in named if hash_of(name) == author_hash}
     for name, row in thread.space.each(COMMENT):
-        if (comment := layout.comment_in(row)) and author_hash in map(hash_of, comment.names()):
+        comment = layout.comment_in(row)
+        if comment and comment.ignore_case and comment.author_id.lower() in lower_case:
+            other = hash_of(comment.author_id)
+            if other != author_hash and effects.erased.since(comment.author_id, effects.changes) is None:
+                # They comment under another spelling of their id, whose erasure will do all of this.
+                return effects.changes.broadcasts.append(record_of(AuthorErased(author_hash=other.hex())))
+        if comment and author_hash in map(hash_of, comment.names()):
             if hash_of(comment.author_id) == author_hash:
                 author_id, any_case = comment.author_id, any_case or comment.ignore_case
             sort_keys.append(layout.sort_key_of(comment.created_us, name.decode()))
@@ -171,7 +180,7 @@ def in_comment(effects: Effects, thread: Thread, event: AuthorErased) -> Fact | 
     row = thread.stored(name)
     fact = Fact(thread.id, name, row[:RANK_BYTES], layout.comment_in(row))
     if row and layout.kind_of(name) == layout.DEFERRED:
-        # A store that was away still has the notes that its successor resumed. Those must raise no revision.
+        # While another worker had the partition, it may have resumed this note. Then no revision must rise.
         subject, _ = layout.split_deferred(name)
         if thread.loses(Fact(thread.id, subject, fact.rank, None), thread.stored(subject)):
             effects.drop_note(thread, name, row)

@@ -128,7 +128,7 @@ class Ruling(NamedTuple):
     made_us: int
     written_us: int  # It lapses if the comment is edited later than this,
     version: int | None  # or has another version than this.
-    latest_version: int  # the comment's, when the ruling was logged
+    latest_rank: str  # the comment's in hex, if it had one when the ruling was logged
 
 
 class Comment:
@@ -525,6 +525,7 @@ class Totals:
     open_votes: int = 0
     purges: int = 0  # rises whenever rows of a deleted thread may have been published
     last_purged: str | None = None
+    erasures: int = 0  # rises with each one
     has_author_links: bool = False  # whether every comment's author has a COMMENTED link
     listed_under: str | None = None  # the thresholds of every status in the catalog, or "" if they differ
 
@@ -542,6 +543,11 @@ def _with_kind(rank: bytes, kinds: dict[int, int]) -> bytes:
     if rank[17] not in kinds or rank[8]:  # the kind, and whether it is a delete
         return rank
     return b"%b%c%b" % (rank[:17], kinds[rank[17]], rank[18:])
+
+
+def changed_at(rank: bytes) -> int:
+    """Gives the time of the change in a comment's rank."""
+    return int(COMMENT_RANK.unpack(rank[:RANK_BYTES])[2]) - BEFORE_ALL_TIME
 
 
 def next_rank(rank: bytes) -> bytes:

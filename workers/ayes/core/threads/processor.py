@@ -167,7 +167,7 @@ class ThreadProcessor:
         name, note = event.comment_id, layout.deferred_id(event.comment_id, event.logged_at_ms)
         if row := thread.stored(note):
             fact = Fact(thread.id, name, row[:RANK_BYTES], layout.comment_in(row))
-            if deferral.must_wait(thread, fact, thread.stored(name), event.logged_at_ms):
+            if deferral.must_wait(thread, fact, thread.stored(name), event.logged_at_ms, is_resumed=True):
                 return
             yield from self._on_fact(thread, fact, offset, now_ms, may_be_late=False) or ()
             self._effects.drop_note(thread, note, row)

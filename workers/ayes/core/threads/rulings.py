@@ -49,7 +49,7 @@ def fact_of(event: CommentRuled, stored: Stored, now_ms: int) -> Fact | None:
         made_us,
         microseconds(event.written_at) if event.written_at else made_us,
         event.version,
-        int.from_bytes(max(stored(subject), stored(subject + REFUSED))[:8]),
+        max(stored(subject), stored(subject + REFUSED))[:RANK_BYTES].hex(),
     )
     rank = COMMENT_RANK.pack(0, False, made_us + BEFORE_ALL_TIME, POST, digest)
     return Fact(event.thread_id, name, rank, Comment("", made_us, None, 0, None, FIELD, {}, ruling=ruling))
@@ -63,7 +63,7 @@ def ruled_row(name: str, stored: Stored) -> bytes:
     subject, comment.ruling = layout.subject_of(name), None
     for kind in (READ, RULED):
         note = layout.comment_in(stored(subject + kind))
-        # What a chair says of a refused version, they also say of the version before it.
+        # If a chair's ruling holds for a refused edit, it also holds for the comment that was edited.
         versions = (row, stored(subject + REFUSED)) if kind == RULED else (row,)
         if note and note.ruling and any(_holds(note.ruling, version) for version in versions):
             comment.ruling = note.ruling
@@ -75,13 +75,16 @@ def _holds(ruling: Ruling, row: bytes) -> bool:
         return False
     if ruling.model and (ruling.stance == "none" or comment.stance or comment.reason):
         return False
-    version, _, changed, kind, _ = COMMENT_RANK.unpack(row[:RANK_BYTES])
+    version, _, _, kind, _ = COMMENT_RANK.unpack(row[:RANK_BYTES])
     if ruling.version is not None and ruling.version != version:
         return False
-    if changed - BEFORE_ALL_TIME > comment.created_us:
-        return bool(changed - BEFORE_ALL_TIME <= ruling.written_us)
+    known, changed_us = bytes.fromhex(ruling.latest_rank), layout.changed_at(row)
+    if known and row[:RANK_BYTES] > known and changed_us <= layout.changed_at(known):
+        return False  # It has changed since, and its own time does not say when.
+    if changed_us > comment.created_us:
+        return changed_us <= ruling.written_us
     # An edit that has no time of its own is placed by the order of the log.
-    return bool(ruling.version is not None or kind < EDIT or version <= ruling.latest_version)
+    return bool(ruling.version is not None or kind < EDIT or version <= int.from_bytes(known[:8]))
 
 
 def is_gone(row: bytes) -> bool:

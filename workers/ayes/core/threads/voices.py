@@ -170,6 +170,8 @@ def muting_by(parent_row: bytes, refusal_row: bytes) -> tuple[Reason | None, str
         if refusal and refusal.ruling:
             parent, is_refused = refusal, False
     if parent and parent.ruling and not parent.ruling.model:
+        if parent.ruling.stance == "none" and (parent.objects or parent.is_doubtful):
+            return "under_an_unclear_comment", None  # It is no vote, but its +1s may still agree with it.
         parent = parent.as_ruled()
     if parent and parent.objects:
         return "under_an_objection", None

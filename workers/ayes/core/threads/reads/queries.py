@@ -26,6 +26,8 @@ from ayes_schemas.votes import ReadFrom, Standing
 
 Json = dict[str, Any]
 
+_END_OF_LOG = 2**63
+
 
 class VoiceRow(TypedDict):
     """Where one author stands, and the comment that says so."""
@@ -201,10 +203,11 @@ class ThreadQueries:
 
     def record(self, thread_id: str, after: Position | None = None) -> Iterator[tuple[Position, list[Json]]]:
         """Yields the thread's record: groups of input events, each after its position."""
-        return Record(Thread(self._rows, thread_id)).events(after)
+        return Record(Thread(self._rows, thread_id), self._effects.shown_at(_END_OF_LOG)).events(after)
 
-    def decided_votes(self, thread_id: str) -> int:
-        return Thread(self._rows, thread_id).head.decisions
+    def record_edition(self, thread_id: str) -> dict[str, int]:
+        """Returns counts that must not change between two pages of one record."""
+        return {"decisions": Thread(self._rows, thread_id).head.decisions, "erasures": self.totals().erasures}
 
     def is_known(self, thread_id: str) -> bool:
         """Tells whether any event has named the thread."""

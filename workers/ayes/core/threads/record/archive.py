@@ -1,7 +1,7 @@
 """Keeps each change of a thread's terms, and what each of its votes was decided on.
 
-A decision copies only the terms. A comment is copied when it first changes after a decision, so a vote's
-comments are those copies, and the present version of all that have none.
+A decision copies only the terms. A comment is copied when it first changes after a decision. A comment
+that has no copy has not changed since, so its present version is the one that was counted.
 
 Each fact here is logged ahead of the one that causes it, so a crash between the two loses nothing. Its offset
 is 0, so that it raises no revision.
@@ -67,7 +67,7 @@ def present_terms(thread: Thread, offset: int) -> Entry:
     updates = []
     for rank, names in sorted(thread.terms.owners.items()):
         if fields := terms.values_of(thread.space, thread.terms, [n for n in names if n in terms.FIELDS]):
-            updates.append(update_in_entry(thread, rank, fields))
+            updates.append([*terms.stamp_in(rank), fields])
     return new_entry(thread, offset, updates) | {"refused": thread.terms.refused}
 
 
@@ -75,12 +75,6 @@ def new_entry(thread: Thread, offset: int, updates: list[list[Any]], *who_and_wh
     by, reason = who_and_why or (None, None)
     vote = thread.head.decisions + 1
     return Entry(vote=vote, offset=offset, updates=updates, by=by, reason=reason, refused=None, erased=0)
-
-
-def update_in_entry(thread: Thread, rank: str, fields: dict[str, Any]) -> list[Any]:
-    if "draft" in fields:  # or reading it again would make up a time
-        fields = {"draft_since": thread.terms.draft_since} | fields
-    return [*terms.stamp_in(rank), fields]
 
 
 def entry_at(thread: Thread, key: bytes) -> Entry | None:

@@ -4,7 +4,7 @@ For each decided vote there are its terms, its comments as they stood, and a thr
 that has changed since the last. The thread is on hold throughout, so that nothing is decided halfway.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -25,8 +25,10 @@ _SECOND = 10**6
 
 
 class Record:
-    def __init__(self, thread: Thread) -> None:
-        self._thread, self._shown = thread, placeholders(thread.id)
+    """`unless_erased` gives an erased author's stand-in, since their erasure may not have got here yet."""
+
+    def __init__(self, thread: Thread, unless_erased: Callable[[str], str]) -> None:
+        self._thread, self._shown = thread, placeholders(thread.id, unless_erased)
         self._has_vote = bool(thread.terms.rule or thread.head.decisions)
 
     def events(self, after: Position | None = None) -> Iterator[tuple[Position, list[Json]]]:
@@ -71,9 +73,7 @@ class Record:
         for _, change in self._kept_changes(0):
             given.update(_stamped(change) if change and change["vote"] == vote else ())
         for at, (version, time, fields) in enumerate(entry["updates"]):
-            new = {name for name in fields if (version, time, name) not in given}
-            new |= {"draft_since"} if "draft" in new else set()
-            shown = {name: value for name, value in fields.items() if name in new}
+            shown = {name: value for name, value in fields.items() if (version, time, name) not in given}
             if self._has_vote:
                 shown.pop("hold", None)
             yield f"{at:03}", [self._update(version, time, shown)] if shown else []
@@ -109,7 +109,7 @@ class Record:
     def _ending(self, vote: int, after: str) -> Items:
         thread, present = self._thread, self._thread.terms
         if decided := thread.decision(vote):
-            why = {name: decided.get(name) for name in ("cause", "by", "reason")}
+            why = {name: decided.get(name) for name in ("cause", "result", "by", "reason")}
             yield "-", [_closing(vote, decided["result"] == "cancelled") | why]
         elif self._has_vote:
             owner = terms.owner_of(present, "hold")
@@ -120,7 +120,7 @@ class Record:
     def _update(self, version: int, time_us: int, fields: Json) -> Json:
         stamp = {"version": version, "updated_at": iso_time(time_us) if time_us else None}
         sent = {name: _as_sent(name, value) for name, value in terms.renamed(fields, self._shown).items()}
-        return {"type": "thread.updated", **stamp, **sent, "routine": True}
+        return {"type": "thread.updated", **stamp, **sent, "recorded": True}
 
 
 def _stamped(entry: Entry) -> Iterable[tuple[int, int, str]]:

@@ -22,10 +22,11 @@ from ayes.core.threads.layout import (
 Json = dict[str, Any]
 
 
-def placeholders(thread_id: str) -> Callable[[str], str]:
+def placeholders(thread_id: str, unless_erased: Callable[[str], str]) -> Callable[[str], str]:
     """Gives a function that names an erased author, differently in each thread, and leaves other names."""
 
     def shown(name: str) -> str:
+        name = unless_erased(name)
         return layout.unless_stand_in(name) or f"erased-{layout.hash_of(thread_id + name).hex()[:12]}"
 
     return shown
@@ -59,7 +60,7 @@ class Versions:
         rows = {name: self._row_at(name, vote, copies) for name in (self._id, self._id + REFUSED)}
         is_new, live = False, []
         if layout.comment_in(rows[self._id]) and not layout.comment_in(rows[self._id + REFUSED]):
-            # If its refused version has been erased, giving the comment again takes that back.
+            # An erased refusal is left out. If an earlier vote had it, a newer copy of the comment beats it.
             rows[self._id + REFUSED], is_new = ABSENT, bool(self._given.pop(self._id + REFUSED, None))
         for name, row in rows.items():
             if row == ABSENT:

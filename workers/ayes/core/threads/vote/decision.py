@@ -133,10 +133,13 @@ class RollCall:
         return chain(listed, (entry for entry in voices.all_authors(space) if entry[0] not in self._voters))
 
 
-def decided(roll_call: RollCall, offset: int, cause: Ending, cancelled: bool, closing: Entry | None) -> Json:
+def result_of(vote: Vote, cancelled: bool) -> Result:
+    return "cancelled" if cancelled or vote.terms.withdrawn else "failed" if vote.unmet() else "passed"
+
+
+def decided(roll_call: RollCall, offset: int, cause: Ending, result: Result, closing: Entry | None) -> Json:
     """Gives the fields of thread.decided. They depend on the log alone, so a repeat has the same bytes."""
     fields = roll_call.as_json()
-    result: Result = "cancelled" if cancelled else "passed" if fields["vote"]["passing"] else "failed"
     fields["revision"], fields["vote"]["result"] = offset, result
     return {
         "type": "thread.decided",

@@ -18,10 +18,16 @@ from ayes.core.threads.vote.count import Vote
 from ayes_schemas.comments import CommentResumed
 
 
-def must_wait(thread: Thread, fact: Fact, stored: bytes, logged_ms: int) -> bool:
+def must_wait(thread: Thread, fact: Fact, stored: bytes, logged_ms: int, is_resumed: bool = False) -> bool:
     """Says whether a comment's fact came after the vote ended, and is to be kept out of its count."""
-    vote, name, comment = thread.vote, fact.comment_id, fact.comment
-    if not vote or not timers.is_late(thread.terms, logged_ms) or thread.loses(fact, stored):
+    vote, terms, name, comment = thread.vote, thread.terms, fact.comment_id, fact.comment
+    if not vote:
+        return False
+    if not timers.is_late(terms, logged_ms):
+        # A hold that began in time keeps the vote open for what was missed, not for second thoughts.
+        was_held = is_resumed or (terms.hold and terms.timed_at_ms * 1000 <= (terms.deadline or 0))
+        return bool(was_held) and _lifts_late(thread, fact, stored, logged_ms)
+    if thread.loses(fact, stored):
         return False
     if layout.kind_of(name) == READ:
         return False  # It cannot change the result.
@@ -40,6 +46,16 @@ def must_wait(thread: Thread, fact: Fact, stored: bytes, logged_ms: int) -> bool
     return (
         bool(stored or has_assents) or not comment or layout.sort_key_of(comment.created_us, "") < vote.before
     )
+
+
+def _lifts_late(thread: Thread, fact: Fact, stored: bytes, logged_ms: int) -> bool:
+    """Says whether a fact deletes or edits an objection after the deadline."""
+    deadline = thread.terms.deadline
+    if deadline is None or (logged_ms - timers.GRACE_MS) * 1000 <= deadline or thread.loses(fact, stored):
+        return False
+    earlier = layout.comment_in(stored)
+    is_dated_late = not fact.comment or layout.changed_at(fact.rank) > deadline
+    return bool(earlier and earlier.objects and not earlier.is_doubtful and is_dated_late)
 
 
 def _is_unclear(thread: Thread, vote: Vote, author_id: str) -> bool:

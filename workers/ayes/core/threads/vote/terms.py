@@ -44,6 +44,7 @@ class Update(NamedTuple):
     by: str | None = None
     reason: str | None = None
     routine: bool = False
+    recorded: bool = False
 
 
 def update_of(event: ThreadUpdated) -> Update:
@@ -62,7 +63,8 @@ def update_of(event: ThreadUpdated) -> Update:
         fields["rule"] = [*event.rule.whole().model_dump().values(), *[True] * needs_voters]
     updated = 0 if event.updated_at is None else microseconds(event.updated_at)
     update = _ranked(event.thread_id, event.version or 0, updated, fields)
-    return update._replace(by=event.by, reason=event.reason, routine=bool(event.routine))
+    routine, recorded = bool(event.routine or event.recorded), bool(event.recorded)
+    return update._replace(by=event.by, reason=event.reason, routine=routine, recorded=recorded)
 
 
 def own_update(thread_id: str, offset: int, **fields: Any) -> Update:
@@ -149,7 +151,9 @@ def values_of(space: Workspace, terms: Terms, names: Iterable[str]) -> dict[str,
 def with_draft_since(terms: Terms, update: Update, now_us: int) -> Update:
     """Adds when the newer draft was made, if this update shows that there have been two."""
     owner, draft = owner_of(terms, "draft"), update.fields.get("draft")
-    if not owner or "draft" not in update.fields or is_same_draft(draft or "", terms.draft or ""):
+    if update.recorded or not owner or "draft" not in update.fields:
+        return update
+    if is_same_draft(draft or "", terms.draft or ""):
         return update
     is_newer = update.rank > owner
     if not (draft if is_newer else terms.draft) or (is_newer and "draft_since" in update.fields):

@@ -34,7 +34,7 @@ def on_update(effects: Effects, thread: Thread, update: Update, offset: int, now
     update = terms.with_draft_since(present, update, _now_us(thread, now_ms))
     changed = terms.fields_changed(space, present, terms.fields_won(present, update))
     if latest := thread.decision(thread.head.decisions):
-        _check_after_a_decision(thread, update, changed, latest)
+        _check_after_a_decision(thread, update, changed, latest, now_ms)
     is_late = vote is not None and timers.is_late(present, now_ms)
     awaits_terms = vote and (present.refused is not None or vote.lacks_list) and not present.closed
     if is_late and not awaits_terms and (too_late := [name for name in changed if name not in LABELS]):
@@ -51,7 +51,7 @@ def on_update(effects: Effects, thread: Thread, update: Update, offset: int, now
 
 
 def _check_after_a_decision(
-    thread: Thread, update: Update, changed: list[str], latest: dict[str, Any]
+    thread: Thread, update: Update, changed: list[str], latest: dict[str, Any], now_ms: int
 ) -> None:
     """Raises BadEvent if an update would change a decided vote, and does not start the next."""
     number = thread.head.decisions
@@ -59,6 +59,12 @@ def _check_after_a_decision(
     if decision.opens_after(opens_at, latest):
         if number == limits.VOTES_PER_THREAD:
             raise BadEvent("conflict", f"opens_at: a thread may have at most {number:,} votes")
+        closes_at, is_held = thread.terms.closes_at, update.fields.get("hold", thread.terms.hold)
+        inherits = thread.head.decided and "closes_at" not in update.fields and not is_held
+        if inherits and closes_at and (opens_at or 0) <= closes_at < now_ms * 1000:
+            raise BadEvent(
+                "conflict", "closes_at: the last vote's deadline has passed. Give the next its own."
+            )
     elif not (update.routine and thread.head.decided) and (names := sorted(_DECISIVE.intersection(changed))):
         advice = "To vote again, send an opens_at that is later than that vote's, with the new terms."
         raise BadEvent("conflict", f"{', '.join(names)}: vote {number} is decided. {advice}")
@@ -85,9 +91,9 @@ def _take_update(
         is_timed_anew = not thread.vote or not {"opens_at", "closes_at", "hold"}.isdisjoint(changed)
         yield from adopt(effects, thread, update, offset, now_ms if is_timed_anew else before.timed_at_ms)
     if recorded := {name: won[name] for name in changed if name not in _NOT_RECORDED}:
-        version, time_us, fields = archive.update_in_entry(thread, update.rank, recorded)
+        version, time_us = terms.stamp_in(update.rank)
         # The winner of a tie gets a later time, so that it wins again when the record is read.
-        updates = [[version, time_us + bool(clashing) * thread.head.changes, fields]]
+        updates = [[version, time_us + bool(clashing) * thread.head.changes, recorded]]
         archive.keep_change(
             effects, thread, archive.new_entry(thread, offset, updates, update.by, update.reason)
         )
@@ -151,7 +157,11 @@ def on_close(effects: Effects, thread: Thread, event: ThreadClosed, offset: int,
     # No other partition is awaited with no broker, or by a record. No voice can change a cancellation.
     if not now_ms or event.cause or (cancelled and not timers.is_late(before, now_ms)):
         closing = archive.renamed(closing, effects.shown_at(offset))
-        return _decide(effects, thread, offset, event.cause or "closed", cancelled, closing)
+        steps = _decide(effects, thread, offset, event.cause or "closed", cancelled, closing)
+        if event.result not in (None, result := decision.result_of(thread.vote, cancelled)):
+            reason = f"result: the record says {event.result}, but its events give {result}"
+            raise PartlyRefused("conflict", reason, steps)
+        return steps
     if not before.closed:
         entry = archive.keep_change(effects, thread, closing) if event.by or event.reason else 0
         set_own_terms(effects, thread, offset, closed=[now_ms, cancelled, entry])
@@ -206,7 +216,7 @@ def _decide(
     roll_call, timer = decision.RollCall(thread, thread.vote), effects.timers.key_of(thread.id, thread.terms)
     yield from roll_call.steps()
     archive.keep_terms(effects, thread, offset)
-    decided = decision.decided(roll_call, offset, cause, cancelled or bool(thread.terms.withdrawn), closing)
+    decided = decision.decided(roll_call, offset, cause, decision.result_of(thread.vote, cancelled), closing)
     erased = set(map(bytes.fromhex, thread.terms.erasing or ()))
     store_decision(effects, thread, decision.without(decided, erased), offset)
     effects.timers.replace(timer, None, effects.changes)

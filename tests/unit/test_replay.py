@@ -262,3 +262,15 @@ def test_terms_with_no_rule_are_pointed_out_and_the_title_is_still_shown(save, r
     shown = replay(save(terms(rule=None, title="Ship it")), "--closes-at", "2026-03-01T00:00:00Z")
     assert "Give one with --rule" in shown.err
     assert "t Ship it" in squeezed(shown.out)
+
+
+@pytest.mark.parametrize(("is_record", "decided"), [(True, ["past"]), (False, ["past", "open"])])
+def test_the_clock_stops_at_the_present_only_for_a_record(save, replay, is_record, decided):
+    terms = {"type": "thread.updated", "version": 1, "rule": "majority"}
+    file = save(
+        terms | {"thread_id": "open", "closes_at": "2200-01-01T00:00:00Z", "x_record": is_record},
+        terms | {"thread_id": "past", "closes_at": "2020-01-01T00:00:00Z"},
+        comment("x", thread_id="open", stance="support", body='"x_record": true'),
+    )
+    events = parsed(replay(file, "--json"))
+    assert [event["thread_id"] for event in events if event["type"] == "thread.decided"] == decided

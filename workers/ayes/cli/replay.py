@@ -1,7 +1,9 @@
 """The command ayes replay, which works out the results of files with no broker."""
 
 import gc
+import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -32,6 +34,7 @@ from ayes_schemas.comments import CommentEvent
 EVENTS_PER_FLUSH = 50_000  # Each flush builds the rows and score of every thread that has changed.
 TABLE_ROWS = 1000
 VOTES_SHOWN = 200
+_RECORD_MARK = re.compile(rb'"x_record"\s*:\s*true')  # In a string, its quotes would be escaped.
 
 
 class RuleSettings(FileSettings, Rules):
@@ -150,13 +153,18 @@ def replay(
 def _play(
     records: EventFiles, defaults: DefaultTerms, simulation: Simulation, reader: FileReader
 ) -> Iterator[Outputs]:
-    """Feeds every event at its time, and then lets the clock run on."""
+    """Feeds every event at its time, and then lets the clock run on.
+
+    After a record it stops at the present, since a vote that is still open must not look decided.
+    """
+    is_record = False
     is_timed = False  # A gate's log_time alone does not date the comments beside it.
     for count, (place, raw) in enumerate(records, 1):
         try:
             if (time_ms := log_time_ms(raw)) is not None:
                 yield simulation.advance_to(time_ms, votes=False)
             check(event := decode_event(raw))
+            is_record |= _RECORD_MARK.search(raw) is not None
             is_timed |= time_ms is not None and isinstance(event, CommentEvent)
             for each in (*defaults.before(event), event):
                 yield simulation.feed(each, is_timed=is_timed)
@@ -168,7 +176,7 @@ def _play(
             yield simulation.flush()
     for reading in reader.readings():
         yield simulation.feed(reading, is_timed=False)
-    yield simulation.run_out()
+    yield simulation.run_out(time.time() * 1000) if is_record else simulation.run_out()
 
 
 def _mailed_votes(results: _Results, records: EventFiles, defaults: DefaultTerms) -> list[render.Event]:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from itertools import count
+from math import inf
 
 from ayes.core.gate.processor import GateProcessor
 from ayes.core.rules import Rules
@@ -80,10 +81,10 @@ class Simulation:
         self.now_ms = max(self.now_ms, time_ms)
         return outputs
 
-    def run_out(self) -> Outputs:
-        """Moves the clock until every gate with terms and every vote with a deadline is decided."""
+    def run_out(self, until_ms: float = inf) -> Outputs:
+        """Moves the clock through the deadline of every gate and vote, but not past `until_ms`."""
         outputs = self.flush()
-        while (due := self.next_deadline()) is not None:
+        while (due := self.next_deadline()) is not None and due <= until_ms:
             outputs += self._ring(due, purges=False, votes=True)
         return outputs
 

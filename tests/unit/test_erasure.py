@@ -9,6 +9,7 @@ from ayes.core.simulation import Simulation
 from ayes.core.state.rows import MemoryRows
 from ayes.core.threads import erasure
 from ayes_schemas import BadEvent, decode_event
+from ayes_schemas.decoding import decode_comment
 from tests.support.thread_driver import Crash, Mortal, ThreadDriver
 from tests.support.threads import comment, deletion, final_results, random_events, recompute
 from tests.support.votes import MIXED, closing, terms
@@ -175,6 +176,19 @@ def test_only_the_threads_that_have_her_are_visited():
     driver.feed(driver.appended.pop())  # The partition's first erasure links the authors to their threads.
     driver.feed(driver.appended.pop())
     assert [record["thread_id"] for record in driver.appended] == ["t7"]
+
+
+def test_the_first_erasure_links_authors_in_parts_and_holds_up_no_other(monkeypatch):
+    monkeypatch.setattr(erasure, "LINKS_AT_ONCE", 3)
+    driver = ThreadDriver()
+    driver.feed(*(comment(len(a), a, thread_id=f"t{n}") for n in range(9) for a in ("a", ANN, "bo", "zed")))
+    driver.feed(FORGET_ANN)
+    step, _ = driver.processor.prepare(decode_comment(json.dumps(driver.appended.pop()).encode()))
+    assert driver.processor.apply(step, driver.offset, 0) is None
+    driver.commit()
+    driver.settle()
+    assert [sorted(driver.voices(f"t{n}")) for n in range(9)] == [["a", "bo", "zed"]] * 9
+    assert traces(driver.rows, driver.changelog) == []
 
 
 def test_a_simulation_erases_at_once_and_a_thread_id_is_refused():

@@ -11,13 +11,13 @@ So each change has an offset of its own, as a delete has, and a crash can only r
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from itertools import groupby, islice
 
-from ayes.core.state.encoding import length_prefixed
+from ayes.core.state.encoding import length_prefixed, split_prefixed
 from ayes.core.state.job import Steps
-from ayes.core.state.rows import scan_in_pages
+from ayes.core.state.rows import Rows
 from ayes.core.threads import comments, layout, voices
 from ayes.core.threads.comments import Fact
 from ayes.core.threads.effects import Effects, record_of
@@ -44,43 +44,56 @@ from ayes_schemas.comments import AuthorDeleted, AuthorErased
 from ayes_schemas.decoding import decode_comment
 
 THREADS_AT_ONCE = 1000
+LINKS_AT_ONCE = 2000
 
 _LINKS = COMMENTED, NAMED_IN_TERMS, NAMED_IN_ROW
 
 
-def in_partitions(
-    effects: Effects, event: AuthorDeleted | AuthorErased, offset: int, now_ms: int
-) -> Steps | None:
+def in_partitions(effects: Effects, event: AuthorDeleted | AuthorErased, offset: int, now_ms: int) -> None:
     """Takes step 1 or step 2."""
     if isinstance(event, AuthorDeleted):
         effects.changes.broadcasts.append(record_of(AuthorErased(author_hash=hash_of(event.author_id).hex())))
-        return None
+        return
     author_hash = bytes.fromhex(event.author_hash)
     effects.store.totals.erasures += effects.erased.add(author_hash, offset, now_ms, effects.changes)
-    return find_threads(effects, author_hash, event.after)
+    find_threads(effects, author_hash, event.after)
 
 
-def _link_all_authors(effects: Effects) -> Steps:
-    """Links the authors who came before the partition's first erasure. Most partitions never have one."""
-    rows = effects.store.rows
+def _link_more_authors(effects: Effects) -> None:
+    """Links some of the authors who came before the partition's first erasure, which most never have.
+
+    It does a bounded part at once, and not steps. A task would hold up the next erasure, and then comments
+    that were logged after that one could overtake it.
+    """
+    totals, linked = effects.store.totals, 0
     for thread in effects.store.edited.values():
         for name in thread.space.unflushed(AUTHOR):
             thread.space.link(COMMENTED + hash_of(name.decode()), True)
-    for key, _ in scan_in_pages(rows, HEAD):
-        prefix = DETAIL + key[len(HEAD) :]
-        for author_key, _ in scan_in_pages(rows, prefix + AUTHOR):
-            author_id = author_key[len(prefix + AUTHOR) :].decode()
-            effects.changes.rows[COMMENTED + hash_of(author_id) + prefix] = b"1"
-            effects.extra_rows += 1
-            yield
-    effects.store.totals.has_author_links = True
+    for thread_id, author_id in islice(_authors(effects.store.rows, totals.linked_up_to), LINKS_AT_ONCE):
+        if author_id:
+            effects.changes.rows[COMMENTED + hash_of(author_id) + DETAIL + length_prefixed(thread_id)] = b"1"
+        totals.linked_up_to, linked = [thread_id, author_id], linked + 1
+    effects.extra_rows += linked
+    if linked < LINKS_AT_ONCE:
+        totals.has_author_links, totals.linked_up_to = True, None
 
 
-def find_threads(effects: Effects, author_hash: bytes, after: str | None = None) -> Steps:
+def _authors(rows: Rows, after: list[str] | None) -> Iterator[tuple[str, str]]:
+    """Gives each stored thread with each of its authors, and first with "", in case it has none."""
+    last_thread, last_author = after or ("", "")
+    for key, _ in rows.scan(HEAD, length_prefixed(last_thread)):
+        thread_id, prefix = split_prefixed(key[len(HEAD) :])[0], DETAIL + key[len(HEAD) :] + AUTHOR
+        if thread_id != last_thread:
+            yield thread_id, ""
+        for row, _ in rows.scan(prefix, last_author.encode() + b"\0" if thread_id == last_thread else b""):
+            yield thread_id, row[len(prefix) :].decode()
+
+
+def find_threads(effects: Effects, author_hash: bytes, after: str | None = None) -> None:
     """Appends step 3 for the next threads that name the author."""
     if not effects.store.totals.has_author_links:
-        yield from _link_all_authors(effects)
-        effects.append_erasure(author_hash)  # which comes back once the links are stored
+        _link_more_authors(effects)
+        effects.append_erasure(author_hash)  # which comes back once those links are stored
         return
     for thread in effects.store.edited.values():
         if any(thread.space.has_new_link(tag + author_hash) for tag in _LINKS):

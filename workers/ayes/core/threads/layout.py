@@ -527,6 +527,7 @@ class Totals:
     last_purged: str | None = None
     erasures: int = 0  # rises with each one
     has_author_links: bool = False  # whether every comment's author has a COMMENTED link
+    linked_up_to: list[str] | None = None  # the last thread and author, while those links are being made
     listed_under: str | None = None  # the thresholds of every status in the catalog, or "" if they differ
 
 

@@ -66,7 +66,8 @@ class ThreadProcessor:
             return self._on_fact(self._store.find(event.thread_id), event, offset, log_time_ms)
         if isinstance(event, AuthorDeleted) or event.thread_id is None:
             assert isinstance(event, AuthorDeleted | AuthorErased)
-            return erasure.in_partitions(effects, event, offset, log_time_ms)
+            erasure.in_partitions(effects, event, offset, log_time_ms)
+            return None
         thread = self._store.find(event.thread_id)
         match event:
             case ThreadDeleted():

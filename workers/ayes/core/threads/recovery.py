@@ -34,7 +34,7 @@ def restore(effects: Effects, thread: Thread, facts: Iterable[KeyValue]) -> Step
         kind, name = key[start : start + 1], key[start + 1 :]
         offset, content = layout.split_fact_value(value)
         if kind == ERASURE:
-            yield from erasure.find_threads(effects, bytes.fromhex(thread.id))
+            erasure.find_threads(effects, bytes.fromhex(thread.id))
             continue
         fact = comments.stored_fact(thread.id, name, content) if kind == COMMENT else None
         if kind == DELETION:

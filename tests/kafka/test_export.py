@@ -13,7 +13,7 @@ THREADS = ("t", "no vote", "deleted")
 
 
 def timeless(event):
-    return event | {"revision": 0}
+    return event | {"revision": 0, "rule_in_words": None}  # Only the route puts the rule into words.
 
 
 async def results(worker):

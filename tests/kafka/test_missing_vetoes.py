@@ -10,6 +10,7 @@ from ayes.client import Client, Connection
 from ayes.core.threads.vote.timers import GRACE_MS
 from ayes.kafka.partitioning import partition_of
 from ayes.kafka.topics import TopicSettings
+from ayes.runtime.intake import LOGGED_AT
 from ayes_schemas import limits
 from tests.support.accidents import refusal, why_stopped
 from tests.support.cluster import until
@@ -97,6 +98,13 @@ async def test_neither_early_nor_closing_misses_a_veto_that_lies_on_another_part
     await tail.until(lambda tail: len(results_in(tail)) > 50 and "unopposed" in results_in(tail))
     await cluster.caught_up()
     assert results_in(await tail.to_end()) == {"unopposed": "passed"} | {f"c{n}": "failed" for n in range(50)}
+
+
+async def test_a_forwarded_veto_of_the_closings_own_millisecond_counts(cluster):
+    *_, closed = await cluster.send(*vote("t"), closing())
+    await cluster.send(veto("t"), headers=[(LOGGED_AT, b"%d" % closed.timestamp)])
+    await cluster.start_worker()
+    assert await (await cluster.tail("decisions")).until(results_in) == {"t": "failed"}
 
 
 async def test_a_veto_that_is_a_dead_letter_holds_its_vote_until_it_is_mended(cluster):

@@ -129,10 +129,10 @@ def _gist(record, event):
     if record.topic != "comments":
         return record.value
     if event["type"].endswith(".refused"):
-        return record.logged_ms, *(
+        return record.first_logged_ms, *(
             str(event.get(name)) for name in ("edited", "fields", "comment_id", "author_id")
         )
-    return record.logged_ms, record.value
+    return record.first_logged_ms, record.value
 
 
 def check_forwarding(inputs):

@@ -33,6 +33,11 @@ class Record(NamedTuple):
 
     @property
     def logged_ms(self):
+        """When it counts as logged. A forwarded record wins a tie."""
+        return max(self.first_logged_ms - ("ayes-logged-at" in self.headers), 0)
+
+    @property
+    def first_logged_ms(self):
         """When Kafka first had it, on whichever partition."""
         return int(self.headers.get("ayes-logged-at", self.time_ms))
 

@@ -120,6 +120,18 @@ class Intake(Generic[E, P]):
         self._misplaced_headers[home].append(_trace_headers(record) if self._job.with_headers else logged_at)
 
 
+def counted_at_ms(record: Record) -> int:
+    """Gives the time at which a record counts as logged.
+
+    A forwarded one counts a millisecond early. Or a veto that Kafka acknowledged just before a closing,
+    within the same millisecond, would be taken to come after it.
+    """
+    if not record.headers:
+        return record.timestamp
+    is_forwarded = LOGGED_AT in dict(record.headers)
+    return max(first_logged_ms(record) - is_forwarded, 1)
+
+
 def first_logged_ms(record: Record) -> int:
     """Gives the broker's time of a record or, if a worker has forwarded it, that of the original."""
     for name, text in record.headers:

@@ -16,7 +16,7 @@ from typing import Any, Generic
 
 from ayes.core.state.job import P, PartlyRefused, Processor, Steps
 from ayes.kafka.records import Record
-from ayes.runtime.intake import Arrival, first_logged_ms
+from ayes.runtime.intake import Arrival, counted_at_ms
 from ayes.runtime.pacing import Pace
 from ayes_schemas import BadEvent, limits
 
@@ -105,7 +105,7 @@ class Scheduler(Generic[P]):
 
     def _apply(self, event: P, record: Record) -> Steps | None:
         try:
-            steps = self._processor.apply(event, self._base + record.offset, first_logged_ms(record))
+            steps = self._processor.apply(event, self._base + record.offset, counted_at_ms(record))
         except BadEvent as fault:
             self._refuse(record, fault)
             return fault.steps if isinstance(fault, PartlyRefused) else None

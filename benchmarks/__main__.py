@@ -17,6 +17,7 @@ from ayes.local.broker import LocalBroker
 from benchmarks import (
     dashboard,
     deadlines,
+    export,
     failover,
     gate_lists,
     gates,
@@ -47,13 +48,14 @@ PARTS = {
     "open-votes": deadlines.measure_votes,
     "stalls": stalls.measure,
     "purge": purge.measure,
+    "export": export.measure,
     "failover": failover.measure,
     "reads": reads.measure,
     "dashboard": dashboard.measure,
     "scale": scale.measure,
 }
 # Unless parts are named, the compiled form runs these. The source runs the rest, as its Python peers do.
-ON_COMPILED = ("race", "latency", "scale")
+ON_COMPILED = ("race", "latency", "export", "scale")
 QUICK = {
     "throughput": lambda address, folder: throughput.measure(address, folder, 50_000, 5_000, rounds=1),
     "release": votes.measure_plain_cost,
@@ -82,6 +84,7 @@ AT_MOST = {
     "vote_cost_vs_release": 1.4,
     "cost_of_four_processes": 1.15,
     "purge_megabytes": 700,
+    "export_memory_vs_tenth": 1.1,
     "purge_rebalances": 0,
     "page_p99_ms": 50,
     "page_vs_tenth": 2,

@@ -369,6 +369,7 @@ async def test_what_is_new_is_announced_after_going_back(page, visit, worker):
     for view, event, name in (("gates", gate("just-opened"), "just-opened"), ("threads", opened, "Long")):
         await visit(view=view)
         await page.locator("#rows a").first.click()
+        await expect(page.locator("#panel")).to_be_focused()
         await page.go_back()
         await expect(page.locator("#rows a").first).to_be_focused()
         await post(worker, event)
@@ -376,6 +377,18 @@ async def test_what_is_new_is_announced_after_going_back(page, visit, worker):
         await expect(page.locator("#rows .name").first).to_contain_text(name)
     await page.locator("#rows a").first.click()
     await expect(page.locator("#panel h2:visible")).to_have_text("Long " * 32 + "…")
+
+
+async def test_the_focus_returns_to_its_row_though_the_page_is_drawn_before_it_hears_of_the_way_back(
+    page, visit
+):
+    await visit(view="threads")
+    await page.locator("#rows a").nth(2).click()
+    await expect(page.locator("#panel")).to_be_focused()
+    await page.evaluate("history.replaceState(null, '', '#view=threads')")
+    await expect(page.locator("#rows [aria-current]")).to_have_count(0)
+    await page.evaluate("dispatchEvent(new HashChangeEvent('hashchange'))")
+    await expect(page.locator("#rows a").nth(2)).to_be_focused()
 
 
 async def test_the_page_and_the_command_round_alike(page, visit, worker):

@@ -37,7 +37,7 @@ export function watchRows(kind, query) {
 export function browser({ kind, title, list, total, controls, row, empty, panel, isOpen, closing = {} }) {
   const item = (each) => {
     const id = each[`${kind}_id`];
-    const link = { href: hrefWith({ ...closing, [kind]: id }), "aria-current": id === address()[kind] || null };
+    const link = { href: hrefWith({ ...closing, [kind]: id }), "data-id": id, "aria-current": id === address()[kind] || null };
     return h("li", { key: id }, h("a", link, row(each)));
   };
   const rows = (items, isCut) => (items.length ? h("ul.card", { id: "rows" }, items.map(item)) : !isCut && h("div.card", empty));

@@ -9,7 +9,7 @@ import { clock } from "./words.js";
 
 const LEAST_PAUSE_MS = 1000;
 const MOST_PAUSE_MS = 15_000;
-const PAUSE_PER_MS = 8; // A slow answer means a busy worker, which must keep most of its time.
+const PAUSE_PER_MS = 12; // A slow answer means a busy worker, which must keep most of its time.
 const RECHECK_MS = 30_000;
 
 let view;

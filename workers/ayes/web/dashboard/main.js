@@ -52,15 +52,17 @@ function login(health) {
 let shown = address();
 let place; // where the user was in a thread, on leaving it for a source
 
+// Not by `aria-current`, since the page may have been drawn for the new address before it hears of the change.
+const rowOf = (id) => [...document.querySelectorAll("#rows a")].find((link) => link.dataset.id === id);
+
 /** Choosing a row leads to its panel, and closing a panel leads back to where it was chosen. */
 onhashchange = () => {
   const [before, now] = [shown, (shown = address())];
   const changed = (...fields) => fields.some((field) => before[field] !== now[field]);
-  const row = document.querySelector("#rows [aria-current]");
   if (now.source && !before.source && !changed("thread")) place = { thread: now.thread, source: now.source, scrollY, focused: document.activeElement };
   draw();
   if (!changed("thread", "gate", "source", "executor_id", "key")) return;
-  if (!now.thread && !now.gate && !now.source) return (row?.isConnected ? row : document.getElementById("list"))?.focus();
+  if (!now.thread && !now.gate && !now.source) return (rowOf(before.thread ?? before.gate) ?? document.getElementById("list"))?.focus();
   const isBack = !now.source && before.source && place?.thread === now.thread && place.source === before.source;
   (isBack && place.focused.isConnected ? place.focused : document.getElementById("panel"))?.focus({ preventScroll: true });
   scrollTo(0, isBack ? place.scrollY : 0);

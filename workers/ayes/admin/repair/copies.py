@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from ayes.admin.repair.deployment import Deployment
 from ayes.admin.repair.scratch import NewShelf, Shelf
-from ayes.core.gate import export as gates
+from ayes.core.gate import repair as gates
 from ayes.core.state.encoding import UNFOLDED
 from ayes.core.state.rows import MemoryRows, Rows
-from ayes.core.threads import export as threads
+from ayes.core.threads import repair as threads
 from ayes.kafka.topics import changelog_of
 from ayes.runtime.errors import Damaged
 from ayes.runtime.folders import LAYOUT_VERSION, locked

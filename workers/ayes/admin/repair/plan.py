@@ -17,10 +17,10 @@ from ayes.admin.repair.deployment import Deployment
 from ayes.admin.repair.published import Published, read_published
 from ayes.admin.repair.scratch import NewShelf, Shelf
 from ayes.admin.repair.sources import PartitionPlan, choose_sources, foreign_stores
-from ayes.core.gate import export as gates
+from ayes.core.gate import repair as gates
 from ayes.core.state.rows import KeyValue
 from ayes.core.threads import erased, erasure
-from ayes.core.threads import export as threads
+from ayes.core.threads import repair as threads
 from ayes.core.threads.recovery import refreshes_of
 from ayes.kafka.partitioning import partition_of
 from ayes_schemas import Topic

@@ -13,5 +13,5 @@ A round is one request to the executors, with their echoes. Follow one echo in t
     store.py      keeps the facts, the timers and a cache of gates
 
 For reading, views.py shows one gate and lists.py lists them. outcomes.py says how each executor did, and
-stats.py adds that up. export.py serves a repair.
+stats.py adds that up. repair.py serves a repair.
 """

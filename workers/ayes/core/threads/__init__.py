@@ -14,5 +14,5 @@ Follow one comment in this order:
 
 rulings.py says how a chair or a model has changed a comment's stance, and erasure.py takes an author out.
 layout.py has every key and row that is stored, reads/ answers questions from those rows, and record/ turns
-them back into events.
+them back into events. repair.py gives `ayes repair` the facts that it copies.
 """

@@ -1,4 +1,4 @@
-"""Reads and makes gates' facts for `ayes repair`. core/threads/export.py does the same for threads."""
+"""Reads and makes gates' facts for `ayes repair`. core/threads/repair.py does the same for threads."""
 
 from collections.abc import Iterator, Mapping
 

@@ -165,7 +165,7 @@ def _parse_object(raw: bytes | None) -> dict[str, Any]:
     if len(raw) > limits.EVENT_BYTES:
         raise BadEvent("too_large", f"an event may be at most {limits.EVENT_BYTES:,} bytes, not {len(raw):,}")
     try:
-        fields = from_json(raw.decode("utf-8-sig"))
+        fields = from_json(raw.decode("utf-8-sig"), cache_strings="keys")
     except UnicodeDecodeError as error:
         raise BadEvent("not_json", f"not UTF-8 at byte {error.start}") from None
     except ValueError as error:

@@ -224,3 +224,23 @@ async def test_a_cursor_keeps_to_its_order():
         await site.items(sort="size", cursor=to_cursor(ThreadsQuery(sort="activity"), "z002t1"))
     released_cursor = "InQxOTki"  # "t199"
     assert [score["thread_id"] for score in await site.items(cursor=released_cursor)] == ["t200"]
+
+
+async def test_a_search_that_is_asked_again_reads_only_what_has_changed(monkeypatch):
+    monkeypatch.setattr(catalog, "RECENT", 1)
+    site, reads = Site(partitions=1), []
+    for number in range(30):
+        site.feed([terms(1, f"t{number}", title="odd" if number % 2 else "even")])
+    assert len(await site.items(search="odd")) == 15
+    for event in (comment(1, None, "block", "t3"), terms(2, "t5", title="even"), terms(2, "t6", title="odd")):
+        site.feed([event])
+    for name in ("t0", "t2", "t4"):  # These take the others' places among the recent ones.
+        site.feed([comment(1, thread_id=name)])
+    [driver] = site.partitions
+    get, driver.rows.get = driver.rows.get, lambda key: reads.append(key) or get(key)
+
+    found = await site.items(search="odd", sort="size")
+    changed = {CATALOG + b"l" + name for name in (b"t3", b"t6", b"t29")}  # The last was recent before.
+    assert {key for key in reads if key.startswith(CATALOG)} == changed
+    assert found == expected(site.scores(), "size", search="odd")
+    assert [row["thread_id"] for row in await site.items(search="odd", status="blocked")] == ["t3"]

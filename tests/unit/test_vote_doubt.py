@@ -111,6 +111,18 @@ def test_a_chain_of_bare_assents_under_a_veto_never_supports():
         assert (result_at(driver), driver.queries.vote("t")["unclear"]) == (None, ["a", "b", "c"])
 
 
+@pytest.mark.parametrize("others", [0, 40], ids=["most of the thread", "a small part"])
+def test_a_veto_mutes_only_the_assents_under_it_however_many_others_there_are(others):
+    under = [comment(name, None, None, body="+1", parent_id=up) for name, up in ("ad", "ba", "cd")]
+    elsewhere = [comment(f"x{n}", None, None, body="+1", parent_id="y") for n in range(others)]
+    driver = vote_of(terms(rule="majority", voters=["a", "b", "x0"]), *under, *elsewhere)
+    assert driver.score()["vote"]["binding"]["support"] == 2 + bool(others)
+    driver.feed(VETO)
+    score = driver.score()
+    assert (score["voices"]["support"], score["vote"]["binding"]["support"]) == (others, bool(others))
+    assert score["vote"]["advisory"]["support"] == max(others - 1, 0)
+
+
 def test_a_thread_that_has_only_refusals_is_unknown():
     driver = vote_of(refused(VETO | {"weight": -1}))
     assert (driver.outputs, driver.score(), list(driver.queries.scores())) == ([], None, [])

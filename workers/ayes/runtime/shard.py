@@ -31,8 +31,8 @@ REPAIRS = b"\x00repairs"  # the partition's number of repairs when this store wa
 INBOX = b"\x01"  # recovered facts that the job has yet to take in
 
 BLOCK_CACHE_BYTES = 12 * MIB  # for scans alone: a row that is read is mostly written next, into a buffer
-WRITE_BUFFER_BYTES = 24 * MIB
-ALL_WRITE_BUFFERS_BYTES = 192 * MIB
+WRITE_BUFFER_BYTES = 18 * MIB
+ALL_WRITE_BUFFERS_BYTES = 144 * MIB
 KEYS_PER_READ = 32  # RocksDB takes no more at once
 PREFETCH_BYTES = 4 * MIB
 

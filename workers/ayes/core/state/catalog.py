@@ -158,6 +158,9 @@ class Catalog:
         self._filed: dict[str, Listing] = {}  # what the rows say of each recent id, if anything
         self._filed_totals = Counter[str | None]()
         self._totals = Counter[str | None](orjson.loads(rows.get(prefix + b"t") or b"{}"))
+        # The last search's words, and what it made of each filed id. Its next page need not read those again.
+        self._searched: list[str] = []
+        self._matches: dict[str, Listing | None] = {}
 
     def update(self, changed: Collection[str], writes: dict[bytes, bytes | None]) -> Steps:
         """Notes that these ids have changed. Store what it adds to `writes` before the next use."""
@@ -196,8 +199,12 @@ class Catalog:
             return self._sift(self.scan(order, groups, after, prefix), wanted), None
         sizes = Counter[str | None]()
         places: list[Sifted] = []
+        known = self._matches if wanted == self._searched else {}
+        self._searched, self._matches = wanted, {}
         for name in names:
-            listing = self._match(name, wanted)
+            listing = known[name] if name in known else self._match(name, wanted)
+            if name not in self._recent.listings:
+                self._matches[name] = listing
             if listing and (value := listing[order]) is not None and value.startswith(prefix):
                 sizes[listing[0]] += 1
                 if listing[0] in groups and (position := value + by_id(name)) > after:
@@ -244,6 +251,7 @@ class Catalog:
 
     def _recall(self, name: str) -> None:
         """Reads what the rows say of an id that becomes recent, so that it is not counted twice."""
+        self._matches.pop(name, None)
         if filed := self._stored(name):
             self._filed[name] = filed
             self._filed_totals[filed[0]] += 1

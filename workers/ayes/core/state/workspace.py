@@ -1,12 +1,14 @@
 """Caches one thread's rows while a slice reads and changes them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Final, Protocol, TypeVar
 
 import orjson
 
 from ayes.core.state.encoding import to_json
 from ayes.core.state.rows import KeyValue, Rows, scan_in_pages
+
+SCANNED_PER_READ: Final = 4  # A scan passes about this many rows in the time that it takes to read one.
 
 
 class Row(Protocol):
@@ -45,6 +47,21 @@ class Workspace:
         """Does as `view`, but does not cache the row. It is for a walk over very many rows."""
         row: R | None = self._loaded.get(self.prefix + key)
         return row or kind(*orjson.loads(self.get(key) or b"[]"))
+
+    def peek_all(
+        self, tag: bytes, names: set[str], kind: Callable[..., R], total: int
+    ) -> Iterator[tuple[str, R | None]]:
+        """Does as `peek` for the named rows among about `total` of one kind, and may leave out absent ones.
+
+        If they are a large part of those, it scans them all, and gives None for each that it passes over.
+        """
+        if len(names) * SCANNED_PER_READ <= total:
+            for name in sorted(names):
+                yield name, self.peek(tag + name.encode(), kind)
+        else:
+            for key, row in self.each(tag):
+                name = key.decode()
+                yield name, kind(*orjson.loads(row)) if name in names else None
 
     def edit(self, key: bytes, kind: Callable[..., R]) -> R:
         """Gives a row as an object to change. It is written at the next flush."""

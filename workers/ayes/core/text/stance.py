@@ -18,6 +18,7 @@ _STRUCK_TEXT = re.compile(f"{STRUCK}[^{END_STRUCK}]*+{END_STRUCK}?")
 _FENCED_CODE = re.compile(r"^```[^`\n]*+\n.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
 _ALONE = re.compile(r"\W*[01]\W*(?:(?:non\W?)?binding\W*)?", re.IGNORECASE)
 _SPOKEN = ("cast", "conditional", "on_a_remark")
+_DECISIVE = (*_SPOKEN, "withdrawal")
 _POSSIBLE = (*_SPOKEN, "doubtful")
 _reports_a_result = clue(*wording.RESULT)
 _calls_for_votes = clue(*wording.CALL_FOR_VOTES)
@@ -76,7 +77,7 @@ def _could_be_a_vote(marker: re.Match[str]) -> bool:
 
 
 def _has_vote_after(position: int, votes: list[JudgedMarker]) -> bool:
-    return any(vote.marker.start() > position and vote.role in (*_SPOKEN, "withdrawal") for vote in votes)
+    return any(vote.marker.start() > position and vote.role in _DECISIVE for vote in votes)
 
 
 def _weigh(votes: list[JudgedMarker]) -> Marker | None:

@@ -4,16 +4,18 @@ Mostly it is a recount of the bare +1s under it, when it starts or stops objecti
 """
 
 from collections import Counter
+from functools import cache
 from itertools import chain
 
 from ayes.core.state import ordered
 from ayes.core.state.job import Steps
 from ayes.core.threads import layout, score, timeline
 from ayes.core.threads.comments import Fact
-from ayes.core.threads.layout import Assents, Author, Ballot
+from ayes.core.threads.layout import ASSENTS, AUTHOR, Assents, Author, Ballot
 from ayes.core.threads.thread import Thread
-from ayes.core.threads.voices import voice_of
+from ayes.core.threads.voices import Muting, voice_of
 from ayes.core.threads.vote.count import Recount
+from ayes.core.threads.vote.terms import by_lower_case, stored_voters
 from ayes_schemas.votes import Reason
 
 
@@ -45,17 +47,23 @@ def _mute(thread: Thread, parent_id: str, muted: Reason | None) -> Steps:
     yield from _find_assents(thread, parents, author_ids)
     vote = Recount(thread.vote) if thread.vote else None
     changes: Counter[tuple[str, int, str | None, int]] = Counter()
+    old_muting: Muting = cache(thread.muting)
 
     def new_muting(comment_id: str) -> Reason | None:
-        return muted if comment_id in parents else thread.muting(comment_id)
+        return muted if comment_id in parents else old_muting(comment_id)
 
-    for author_id in sorted(author_ids):
-        author = space.peek(layout.author_key(author_id), Author)
-        for muting, step in ((thread.muting, -1), (new_muting, 1)):
-            if voice := voice_of(space, author, muting):
-                changes[voice.stance, voice.weight, voice.group, voice.basis] += step
-            if vote:
-                vote.add(author_id, vote.vote.cast_by(author, muting), step)
+    def count(author_id: str, author: Author, muting: Muting, step: int) -> None:
+        if voice := voice_of(space, author, muting):
+            changes[voice.stance, voice.weight, voice.group, voice.basis] += step
+        if vote:
+            vote.add(author_id, vote.vote.cast_by(author, muting), step)
+
+    if vote and (thread.terms.voters or 0) < len(author_ids):  # Then the list is the less to read.
+        vote.vote.voters = by_lower_case(stored_voters(space))
+    for author_id, author in space.peek_all(AUTHOR, author_ids, Author, head.participants):
+        if author:
+            count(author_id, author, old_muting, -1)
+            count(author_id, author, new_muting, 1)
         yield
     # Gains go first, so that no group's size passes below 0. No block changes: text cannot lift one.
     for like, number in changes.most_common():
@@ -70,14 +78,15 @@ def _mute(thread: Thread, parent_id: str, muted: Reason | None) -> Steps:
 
 def _find_assents(thread: Thread, parents: set[str], author_ids: set[str]) -> Steps:
     """Adds the authors of the bare +1s under these comments, and those +1s that have their own."""
-    space, unread = thread.space, list(parents)
-    while unread:
-        assents = space.peek(layout.assents_key(unread.pop()), Assents)
-        for author_id, sort_key in ordered.ascending(space, assents.replies):
-            author_ids.add(author_id)
-            reply = layout.id_in(sort_key)
-            has_replies = reply not in parents and space.peek(layout.assents_key(reply), Assents).replies
-            if has_replies and not thread.muting_by(reply)[0]:
-                parents.add(reply)
-                unread.append(reply)
+    space, level = thread.space, set(parents)
+    while level:
+        replies = set()
+        for comment_id, assents in space.peek_all(ASSENTS, level, Assents, thread.head.assents):
+            if assents and assents.replies and (comment_id in parents or not thread.muting_by(comment_id)[0]):
+                parents.add(comment_id)
+                for author_id, sort_key in ordered.ascending(space, assents.replies):
+                    author_ids.add(author_id)
+                    replies.add(layout.id_in(sort_key))
+                    yield
             yield
+        level = replies - parents

@@ -8,13 +8,17 @@ JOBS ?= $(shell n=$$(nproc 2>/dev/null || sysctl -n hw.ncpu); echo $$((n < 4 ? 2
 # Without cached bytecode, every process that a test starts would compile Faust anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-system test-all test-newest test-compiled test-lowest test-models chaos bench bench-quick bench-reader lint format schemas pins
+.PHONY: install demo test test-system test-all test-newest test-compiled test-lowest test-models chaos bench bench-alone bench-stream bench-extraction bench-scale bench-sizes bench-peers bench-quick bench-reader lint format schemas pins
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml $(PINS)
+# uv comes first, so that the other environments can be built while pip fills this one.
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Ayes needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint $(PINS) uv
+
+.venv/installed: pyproject.toml $(PINS) | $(BIN)/uv
 	AYES_BUILD=source $(BIN)/pip install --quiet --no-compile --constraint $(PINS) --editable '.[local,mcp,langgraph,dev]'
 	touch $@
 
@@ -32,14 +36,19 @@ test-all: install
 	$(BIN)/pytest -n $(JOBS)
 
 # The fastest form: the compiled wheel, on the newest Python.
-.venv-newest/installed: .venv/installed hatch_build.py $(shell find workers schemas -type f ! -name '*.pyc')
+.venv-newest/installed: pyproject.toml $(PINS) hatch_build.py $(shell find workers schemas -type f ! -name '*.pyc') | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --no-python-downloads --python $(NEWEST_PYTHON) .venv-newest
 	$(BIN)/uv pip install --quiet --python .venv-newest --constraint $(PINS) --refresh-package ayes '.[local,mcp,langgraph,dev]'
 	.venv-newest/bin/ayes --version | grep compiled
 	touch $@
 
+# The tests that reach the compiled modules.
+COMPILED := cases erasure explain gate_lists posts prefetch reading* recent record replay rulings runtime_parts \
+	scheduler thread_* vote_*
+
 test-newest: .venv-newest/installed
-	.venv-newest/bin/pytest -n auto -m "not system" tests/unit tests/kafka/test_threads.py tests/kafka/test_votes.py
+	.venv-newest/bin/pytest -n 3 -m "not system" $(COMPILED:%=tests/unit/test_%.py) \
+		tests/kafka/test_threads.py tests/kafka/test_votes.py
 
 test-compiled: .venv-newest/installed
 	.venv-newest/bin/pytest -n $(JOBS) -m "not system"
@@ -54,7 +63,7 @@ test-compiled: .venv-newest/installed
 
 # The commands, the schemas, the parsers and the extras, and a worker with its routes on Kafka.
 test-lowest: .venv-lowest/installed
-	.venv-lowest/bin/pytest $(addprefix tests/unit/test_,command_line.py gate_schemas.py langgraph.py reading.py) \
+	.venv-lowest/bin/pytest -n 2 $(addprefix tests/unit/test_,command_line.py gate_schemas.py langgraph.py reading.py) \
 		tests/kafka/test_agents.py tests/kafka/test_notices.py -m "not system"
 
 # torch is large, so the real model has an environment of its own, which no other target needs.
@@ -81,10 +90,28 @@ lint: install
 	.venv-quix/bin/pip install --quiet --requirement $<
 	touch $@
 
+# These parts time their answers, or are the headline, so nothing runs beside them.
+ALONE := race forms commands latency gates gate-lists deadlines open-votes stalls failover reads dashboard
+
 bench: install .venv-quix/installed .venv-newest/installed
+	$(MAKE) --keep-going bench-alone bench-stream bench-extraction; missed=$$?; \
+		$(MAKE) --keep-going --jobs 2 bench-scale bench-peers bench-sizes && exit $$missed
+
+bench-alone:
+	.venv-newest/bin/python -m benchmarks $(ALONE)
+bench-stream:
+	.venv-newest/bin/python -m benchmarks.sse
+bench-extraction:
 	$(BIN)/python -m benchmarks.extraction
-	$(BIN)/python -m benchmarks.sse
-	$(BIN)/python -m benchmarks; missed=$$?; .venv-newest/bin/python -m benchmarks && exit $$missed
+
+# These measure memory, or CPU time in turns, so two can run at once.
+bench-scale:
+	.venv-newest/bin/python -m benchmarks scale
+bench-sizes:
+	.venv-newest/bin/python -m benchmarks thread-size processes purge export
+# The Python peers and the last release run as source, so here Ayes does too.
+bench-peers:
+	$(BIN)/python -m benchmarks throughput votes indexes
 
 bench-quick: install .venv-quix/installed
 	@$(BIN)/python -m benchmarks --quick

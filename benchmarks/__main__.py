@@ -1,6 +1,6 @@
-"""python -m benchmarks [--quick] [PART ...]
+"""python -m benchmarks --quick | PART ...
 
-Runs on a Kafka of its own. The last line is JSON, and the exit status is 1 if a figure misses its bound.
+Runs on a Kafka of its own. The last line is JSON, and the exit status is 1 if a part fails or misses a bound.
 """
 
 import argparse
@@ -8,17 +8,20 @@ import json
 import logging
 import sys
 import tempfile
+import time
+import traceback
 from pathlib import Path
 
 import uvloop
 
-from ayes.core.threads import thread
 from ayes.local.broker import LocalBroker
 from benchmarks import (
+    commands,
     dashboard,
     deadlines,
     export,
     failover,
+    forms,
     gate_lists,
     gates,
     latency,
@@ -37,6 +40,8 @@ from tests.support.broker import free_port
 PARTS = {
     "race": race.measure,
     "throughput": lambda address, folder: throughput.measure(address, folder, 100_000, 10_000, rounds=3),
+    "forms": forms.measure,
+    "commands": commands.measure,
     "latency": latency.measure,
     "thread-size": lambda address, folder: thread_size.measure(folder),
     "votes": votes.measure_cost,
@@ -54,15 +59,13 @@ PARTS = {
     "dashboard": dashboard.measure,
     "scale": scale.measure,
 }
-# Unless parts are named, the compiled form runs these. The source runs the rest, as its Python peers do.
-ON_COMPILED = ("race", "latency", "export", "scale")
 QUICK = {
     "throughput": lambda address, folder: throughput.measure(address, folder, 50_000, 5_000, rounds=1),
     "release": votes.measure_plain_cost,
 }
 
 AT_LEAST = {
-    "vs_kafka_streams": 1,
+    "vs_kafka_streams": 1.1,
     "throughput_vs_waiting_gates": 0.9,
     "throughput_with_page": 0.95,
     "vs_quix": 3,
@@ -71,6 +74,7 @@ AT_LEAST = {
     "recovery_vs_processing": 3,
 }
 AT_MOST = {
+    "memory_vs_kafka_streams": 0.5,
     "p99_vs_relay": 2,
     "peak_megabytes": 550,
     "huge_vs_small_thread": 1.5,
@@ -100,17 +104,27 @@ def main():
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     options = parser.parse_args()
-    is_compiled = not thread.__file__.endswith(".py")
-    names = options.parts or [name for name in PARTS if (name in ON_COMPILED) == is_compiled]
-    parts = QUICK if options.quick else {name: PARTS[name] for name in names}
+    if not (options.quick or options.parts) or set(options.parts) - set(PARTS):
+        parser.error(f"name some of these parts: {', '.join(PARTS)}")
+    parts = QUICK if options.quick else {name: PARTS[name] for name in options.parts}
     sys.stdout.reconfigure(line_buffering=True)
     logging.getLogger("aiokafka").setLevel(logging.ERROR)  # it warns of each retry on a new topic
-    figures = {}
+    figures, missed = {}, []
     with tempfile.TemporaryDirectory() as scratch, LocalBroker(Path(scratch, "kafka"), free_port()) as broker:
         for name, measure in parts.items():
             print(f"-- {name}")
-            figures |= uvloop.run(measure(broker.address, Path(scratch)))
-    missed = [name for name, bound in AT_LEAST.items() if figures.get(name, bound) < bound]
+            began = time.monotonic()
+            try:
+                with tempfile.TemporaryDirectory() as folder:
+                    found = uvloop.run(measure(broker.address, Path(folder)))
+            except Exception:  # The other parts still run.
+                traceback.print_exc()
+                missed.append(name)
+            else:
+                figures |= found
+                print(*(f"{key} {figure:.3f}," for key, figure in found.items()), end=" ")
+                print(f"in {time.monotonic() - began:.0f} s")
+    missed += [name for name, bound in AT_LEAST.items() if figures.get(name, bound) < bound]
     missed += [name for name, bound in AT_MOST.items() if figures.get(name, bound) > bound]
     if missed:
         print("Missed:", ", ".join(missed))

@@ -20,6 +20,7 @@ from tests.support.cluster import ROOT, Cluster
 from tests.support.releases import LAST_RELEASE, unpack_release
 
 PARTITIONS = 8
+SOURCE = os.pathsep.join(str(ROOT / folder) for folder in ("workers", "schemas"))
 QUIX_PYTHON = ROOT / ".venv-quix/bin/python"
 PEERS = {
     "quix": [QUIX_PYTHON, "-m", "benchmarks.peers.on_quix"],
@@ -53,8 +54,10 @@ class Contender:
         await self.cluster.create_topics()
         if self.name == "ayes":
             await self.worker.start()
-        elif self.name == "release":
-            with patch.dict(os.environ, PYTHONPATH=unpack_release(LAST_RELEASE, self.worker.data_dir.parent)):
+        elif self.name in ("source", "release"):
+            folder = self.worker.data_dir.parent
+            path = SOURCE if self.name == "source" else unpack_release(LAST_RELEASE, folder)
+            with patch.dict(os.environ, PYTHONPATH=path):
                 await self.worker.start()
         else:
             self._spawn_peer(self.command())
@@ -67,7 +70,8 @@ class Contender:
 
     def _spawn_peer(self, command):
         variables = {f"AYES_{name.upper()}": str(value) for name, value in self.worker.settings.items()}
-        variables["PYTHONPATH"] = os.pathsep.join(str(ROOT / folder) for folder in ("workers", "schemas"))
+        if self.name == "quix":  # Its environment has no Ayes.
+            variables["PYTHONPATH"] = SOURCE
         with self.worker.log_file.open("ab") as log:
             self.worker.process = subprocess.Popen(
                 command, env=os.environ | variables, cwd=ROOT, stdout=log, stderr=log

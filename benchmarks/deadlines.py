@@ -45,7 +45,8 @@ class Votes:
         return [{"thread_id": name, "comment_id": 1, "author_id": name, "created_at": 1, "stance": "support"}]
 
     def opening(self, name, seconds):
-        terms = {"title": name, "rule": "apache-release", "closes_at": int((time.time() + seconds) * 1000)}
+        terms = {"title": name, "rule": "apache-release", "voters": "everyone"}
+        terms["closes_at"] = int((time.time() + seconds) * 1000)
         return {"type": "thread.updated", "thread_id": name, "version": 1, **terms}
 
     def lateness_ms(self, name, logged):

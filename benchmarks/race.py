@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks.contender import Contender, running
 from benchmarks.throughput import published, table_of
-from benchmarks.workload import Workload
+from benchmarks.workload import THREADS, Workload
 from tests.support.cluster import ROOT
 
 PEER = ROOT / "benchmarks/peers/streams"
@@ -24,15 +24,18 @@ class Streams(Contender):
         return [*JAVA, *program, cluster.address, cluster.prefix, self.worker.data_dir, *settings]
 
 
-def common_ground(outputs):
-    """What both publish. They spell DOIs differently, so sources go unnamed."""
+def common_ground(outputs, marked):
+    """What both publish. They spell DOIs differently, so sources go unnamed.
+
+    The peer reads no markers, so sides are compared only in the threads that have had none.
+    """
     facts = Counter()
     for (thread, source), row in table_of(outputs).items():
         if source:
-            facts[thread, row["comments"], row["supporting"], row["opposing"]] += 1
+            facts[thread, row["comments"], thread in marked or (row["supporting"], row["opposing"])] += 1
         elif row["comments"]:
             facts[thread, row["comments"], row["participants"], row["sources"], "totals"] += 1
-            for group, tally in {None: row, **row["groups"]}.items():
+            for group, tally in () if thread in marked else {None: row, **row["groups"]}.items():
                 facts[thread, group, tally["net"], tally["status"], *sorted(tally["voices"].items())] += 1
     return facts
 
@@ -42,8 +45,7 @@ async def run_round(address, folder):
         running("ayes", address, folder) as ayes,
         running("streams", address, folder, Streams) as streams,
     ):
-        order, cpu, results = [ayes, streams], Counter(), []
-        workload = Workload(markers=False)  # The peer reads no stance from text.
+        order, cpu, results, workload = [ayes, streams], Counter(), [], Workload()
         for turn in range(WARM_UP_TURNS + TURNS):
             events = list(islice(workload, TURN))
             for contender in order:
@@ -52,15 +54,19 @@ async def run_round(address, folder):
             order.reverse()
         rates = {name: TURNS * TURN / seconds for name, seconds in cpu.items()}
         for contender in order:
-            results.append(common_ground(outputs := await published(contender.cluster)))
+            results.append(common_ground(outputs := await published(contender.cluster), workload.marked))
             rate, peak = rates[contender.name], contender.peak_megabytes()
             print(f"{contender.name:8} {rate:7,.0f} per CPU second {peak:5,.0f} MB {len(outputs):8,} outputs")
+        memory = ayes.peak_megabytes() / streams.peak_megabytes()
     if results[0] != results[1]:
         raise SystemExit("The results of Ayes and Kafka Streams differ")
-    return rates
+    print(
+        f"Equal results, with the sides of the {THREADS - len(workload.marked):,} threads that had no marker"
+    )
+    return rates["ayes"] / rates["streams"], memory
 
 
 async def measure(address, folder):
     subprocess.run(["mvn", "--batch-mode", "--quiet", "compile"], cwd=PEER, check=True)
-    rounds = [await run_round(address, folder) for _ in range(ROUNDS)]
-    return {"vs_kafka_streams": median(rates["ayes"] / rates["streams"] for rates in rounds)}
+    speeds, memories = zip(*[await run_round(address, folder) for _ in range(ROUNDS)], strict=True)
+    return {"vs_kafka_streams": median(speeds), "memory_vs_kafka_streams": max(memories)}

@@ -24,7 +24,7 @@ public risk
 """
 PROSE = " ".join(random.Random(0).choices(VOCABULARY.split(), k=200_000))
 STANCES = ["support"] * 5 + ["oppose"] * 3 + ["neutral"] + [None] * 9
-MARKERS = ["+1, ", "-1, ", "LGTM. ", "I agree, "] + [""] * 36
+MARKERS = ["+1, ", "-1, ", "LGTM. ", "I agree, "] + [""] * 14  # for texts with no stance: a tenth of all
 GROUPS = ["human", "agent", None, None]
 TARGETS = 200_000
 # All the terms that cost anything, and a deadline that no run reaches.
@@ -57,12 +57,12 @@ def skewed(rng, count):
 class Workload:
     """Iterating gives (thread id, JSON) without end."""
 
-    def __init__(self, seed=1, threads=THREADS, changes=True, votes=True, markers=True, name="thread"):
+    def __init__(self, seed=1, threads=THREADS, changes=True, votes=True, name="thread"):
         self.posts = 0
+        self.marked = set()  # the threads that have had a stance marker
         self._rng = random.Random(seed)
         self._threads = threads
         self._changes = changes
-        self._markers = MARKERS if markers else [""]
         self._name = name
         self._without_terms = {f"{name}-{number}" for number in range(4, threads, 10)} if votes else set()
         self._next = None
@@ -84,10 +84,10 @@ class Workload:
         self._count += 1
         draw = self._rng.random() if self._changes and self._targets else 1
         if draw >= EDIT_SHARE + DELETE_SHARE:
-            event = {"type": "comment.posted", **self._new_comment(), **self._text()}
+            event = {"type": "comment.posted", **(new := self._new_comment()), **self._text(new)}
         elif draw < EDIT_SHARE:
             old = self._rng.choice(self._targets)
-            event = {"type": "comment.edited", **old, "version": self._count, **self._text()}
+            event = {"type": "comment.edited", **old, "version": self._count, **self._text(old)}
         else:
             old = self._rng.choice(self._targets)
             event = {
@@ -113,10 +113,12 @@ class Workload:
             self._targets[slot] = head
         return head
 
-    def _text(self):
+    def _text(self, head):
         rng = self._rng
         stance = rng.choice(STANCES)
-        marker = "" if stance else rng.choice(self._markers)
+        marker = "" if stance else rng.choice(MARKERS)
+        if marker:
+            self.marked.add(head["thread_id"])
         link = f" {self._link()}" if rng.random() < LINK_SHARE else ""
         start = PROSE.index(" ", rng.randrange(len(PROSE) - 2 * BODY_BYTES)) + 1
         prose = marker + PROSE[start : start + BODY_BYTES - len(link) - len(marker)]

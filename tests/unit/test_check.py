@@ -77,7 +77,7 @@ async def test_all_the_ways_in_agree(tmp_path, capsys, field):
         "client": lambda: refusal(encode_all, event),
         "resend": lambda: refusal(letter.outgoing),
         "replay": lambda: command("replay"),
-        "publish": lambda: command("publish", "--broker", f"127.0.0.1:{free_port()}"),
+        "publish": lambda: command("publish", "--broker", f"127.0.0.1:{free_port()}", "--timeout", "0.5"),
     }
     reason = refusal(lambda: Simulation(Rules()).feed(decode(text.encode())))
     assert reason.startswith(field)

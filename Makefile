@@ -8,7 +8,7 @@ JOBS ?= $(shell n=$$(nproc 2>/dev/null || sysctl -n hw.ncpu); echo $$((n < 4 ? 2
 # Without cached bytecode, every process that a test starts would compile Faust anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-system test-all test-newest test-compiled test-lowest test-models chaos bench bench-alone bench-stream bench-extraction bench-scale bench-sizes bench-peers bench-quick bench-reader lint format schemas pins
+.PHONY: install demo test test-system collect test-all test-newest test-compiled test-lowest test-models chaos bench bench-alone bench-stream bench-extraction bench-scale bench-sizes bench-peers bench-quick bench-reader lint format schemas pins
 
 install: .venv/installed
 
@@ -32,6 +32,10 @@ test: install
 test-system: install
 	$(BIN)/pytest -n 2 -m system
 
+# Leaves the bytecode that each of the tests' processes would otherwise compile for itself.
+collect: install
+	$(BIN)/pytest --collect-only -qq >/dev/null
+
 test-all: install
 	$(BIN)/pytest -n $(JOBS)
 
@@ -47,7 +51,7 @@ COMPILED := cases erasure explain gate_lists posts prefetch reading* recent reco
 	scheduler thread_* vote_*
 
 test-newest: .venv-newest/installed
-	.venv-newest/bin/pytest -n 3 -m "not system" $(COMPILED:%=tests/unit/test_%.py) \
+	.venv-newest/bin/pytest -n 2 -m "not system" $(COMPILED:%=tests/unit/test_%.py) \
 		tests/kafka/test_threads.py tests/kafka/test_votes.py
 
 test-compiled: .venv-newest/installed
@@ -63,7 +67,7 @@ test-compiled: .venv-newest/installed
 
 # The commands, the schemas, the parsers and the extras, and a worker with its routes on Kafka.
 test-lowest: .venv-lowest/installed
-	.venv-lowest/bin/pytest -n 2 $(addprefix tests/unit/test_,command_line.py gate_schemas.py langgraph.py reading.py) \
+	.venv-lowest/bin/pytest $(addprefix tests/unit/test_,command_line.py gate_schemas.py langgraph.py reading.py) \
 		tests/kafka/test_agents.py tests/kafka/test_notices.py -m "not system"
 
 # torch is large, so the real model has an environment of its own, which no other target needs.

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.chaos.checker import check
+from tests.chaos.checker.decisions import check_decisions
+from tests.chaos.checker.history import replay_threads
 from tests.chaos.checker.inputs import home_of
 from tests.chaos.checker.log import CHANGELOG, Growth
 from tests.chaos.sample import (
@@ -302,6 +304,26 @@ def test_a_right_log_has_no_violation(right_log):
 def test_a_doctored_log_trips_the_checker(right_log, doctor, rules):
     doctor(log := right_log())
     assert {violation.rule for violation in check(log)} == rules
+
+
+def test_a_veto_that_is_deleted_late_stays_though_forwarded_terms_move_the_end_past_its_deletion():
+    log, terms = vote_log(), {"type": "thread.updated", "thread_id": "t", "version": 2}
+    drop("comments", 3, 2)(log)
+    deletion = {"type": "comment.deleted", "thread_id": "t", "comment_id": "by-bob"}
+    for event, time_ms, headers in (
+        (comment("bob", "block"), DUE_MS - 3000, None),
+        (deletion, DUE_MS + 500, None),
+        (terms | {"opens_at": "2020-01-01T00:00:00Z"}, DUE_MS + 600, first_logged(DUE_MS - 100)),
+        (deletion | {"type": "comment.resumed", "logged_at_ms": DUE_MS + 500}, DUE_MS + 700, None),
+        ({"type": "thread.ticked", "thread_id": "t", "timer": f"{4:032x}"}, DUE_MS + 5000, None),
+    ):
+        append(log, "comments", THREAD_HOME, b"t", event, time_ms, headers)
+    history = [(record, json.loads(record.value)) for record in log.topics["comments"]]
+    history = [(record, {"type": "comment.posted"} | event) for record, event in history]
+    threads, _ = replay_threads({"t": history})
+
+    assert threads["t"].decisions[0]["vote"]["binding"]["block"] == 1
+    assert "recount" not in {each.rule for each in check_decisions(log, {"t": history}, threads)}
 
 
 def test_the_checker_imports_nothing_of_ayes():

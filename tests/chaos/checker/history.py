@@ -26,7 +26,7 @@ class Thread:
         self.state, self._since_ms = "open", 0
         # For a recount, as they were at the first decision. The end is a time, and an offset for a tie.
         self.terms_then, self.end, self.emptied = None, None, {}
-        self.took_late_events = False  # because it waited, or because its end was itself forwarded
+        self.took_late_events = False  # It waited, kept an objection, or had its end forwarded.
         self._latest_ms = 0  # of the comments' events that it has taken
         self._outlook = {"status": "insufficient", "passing": None}
         self._comments = Comments()
@@ -115,6 +115,8 @@ class Thread:
         if held and not self._must_wait(name, *held, logged_ms, is_resumed=True):
             del self._comments.held[note]
             self._offer(name, *self._unless_erased(*held, self._record.logged_ms), logged_ms)
+        elif held:  # The end may have moved past it. An objection that was lifted late still stays.
+            self.took_late_events |= not self.votes() and not self._has_ended(logged_ms)
 
     def _unless_erased(self, rank, comment, now):
         """An open vote still counts what was first logged before the erasure."""

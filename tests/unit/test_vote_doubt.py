@@ -5,6 +5,7 @@ from itertools import permutations
 import orjson
 import pytest
 
+from ayes.core.threads.layout import hash_of
 from ayes.core.threads.vote.timers import GRACE_MS
 from ayes_schemas import BadEvent, limits
 from ayes_schemas.refusals import notice_of
@@ -121,6 +122,27 @@ def test_a_veto_mutes_only_the_assents_under_it_however_many_others_there_are(ot
     score = driver.score()
     assert (score["voices"]["support"], score["vote"]["binding"]["support"]) == (others, bool(others))
     assert score["vote"]["advisory"]["support"] == max(others - 1, 0)
+
+
+@pytest.mark.parametrize(
+    "lifting",
+    [
+        deletion("d"),
+        {"type": "comment.ruled", "comment_id": "d", "stance": "none", "by": "mira", "updated_at": 1400},
+        {"type": "author.erased", "author_hash": hash_of("d").hex(), "comment_id": "d"},
+    ],
+    ids=lambda event: event["type"],
+)
+def test_a_vote_is_decided_whichever_facts_of_its_last_event_a_crash_keeps(lifting):
+    whole = vote_of(terms(rule={"preset": "review", "early": True}), VETO, comment("a"))
+    event, offset, before = lifting | {"thread_id": "t"}, whole.offset, len(whole.changelog)
+    whole.feed(event)
+    for kept in range(before, len(whole.changelog) + 1):
+        driver = vote_of()
+        driver.recover(whole.changelog[:kept])
+        driver.offset = offset
+        driver.feed(event)
+        assert result_at(driver) == "passed", kept - before
 
 
 def test_a_thread_that_has_only_refusals_is_unknown():

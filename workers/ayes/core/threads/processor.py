@@ -97,6 +97,8 @@ class ThreadProcessor:
                 return self._resume(thread, event, offset, log_time_ms)
             case AuthorErased():
                 return self._erase(thread, event, offset, log_time_ms)
+            case CommentRuled() | CommentRefused():
+                self._on_repeat(thread, offset, log_time_ms)
         return None
 
     def _erase(self, thread: Thread, event: AuthorErased, offset: int, now_ms: int) -> Steps | None:
@@ -106,7 +108,17 @@ class ThreadProcessor:
             return erasure.in_thread(self._effects, thread, event, offset, now_ms)
         elif fact := erasure.in_comment(self._effects, thread, event):
             return self._on_fact(thread, fact, offset, now_ms, may_be_late=False)
+        else:
+            self._on_repeat(thread, offset, now_ms)
         return None
+
+    def _on_repeat(self, thread: Thread, offset: int, now_ms: int) -> None:
+        """Takes an event that has no fact to add.
+
+        A crash may have stored its fact, and not the state and the timer that the fact led to.
+        """
+        if thread.vote:
+            transitions.settle(self._effects, thread, thread.terms, offset, now_ms)
 
     def _on_fact(
         self, thread: Thread, fact: Fact, offset: int, now_ms: int, may_be_late: bool = True
@@ -119,13 +131,11 @@ class ThreadProcessor:
             fact = comments.dated_no_later_than(now_ms * 1000, fact, stored)
         if effects.erased.has_any:
             fact = erasure.unless_erased(effects, thread, fact, offset, now_ms)
-        vote = thread.vote
-        if vote and may_be_late and deferral.must_wait(thread, fact, stored, now_ms):
+        if thread.vote and may_be_late and deferral.must_wait(thread, fact, stored, now_ms):
             fact = Fact(thread.id, layout.deferred_id(fact.comment_id, now_ms), fact.rank, fact.comment)
             stored = thread.stored(fact.comment_id)
         if thread.loses(fact, stored):
-            if vote:  # A crash may have stored this fact, and not the state that it led to.
-                transitions.settle(effects, thread, thread.terms, offset, now_ms)
+            self._on_repeat(thread, offset, now_ms)
         elif steps := preparation(thread, fact):
             return self._record_after(steps, thread, fact, stored, offset, now_ms)
         else:
@@ -172,8 +182,8 @@ class ThreadProcessor:
                 return
             yield from self._on_fact(thread, fact, offset, now_ms, may_be_late=False) or ()
             self._effects.drop_note(thread, note, row)
-        elif thread.vote:
-            transitions.settle(self._effects, thread, thread.terms, offset, now_ms)
+        else:
+            self._on_repeat(thread, offset, now_ms)
 
     def restore(self, key: str, facts: Iterable[KeyValue]) -> Steps:
         return recovery.restore(self._effects, self._store.find(key), facts)

@@ -10,6 +10,7 @@ from ayes.core.threads import store
 from ayes.core.threads.processor import THREADS
 from ayes.kafka.partitioning import partition_of
 from ayes.runtime import intake, pacing
+from ayes.runtime import shard as shards
 from ayes.runtime.pacing import Pace
 from ayes.runtime.shard import KEYS_PER_READ, PREFETCH_BYTES, Shard, open_database
 from ayes_schemas.decoding import decode_comment
@@ -39,6 +40,19 @@ async def test_a_row_is_read_once_and_never_outlives_a_write(database):
     await shard.prefetch([[b"b"]], Pace())
     shard.delete_range(b"b", b"c")
     assert shard.get(b"b") is None
+
+
+async def test_only_a_row_that_was_not_read_ahead_enters_the_block_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "_shared_memory", shards._shared_memory.__wrapped__)  # an empty cache
+    with open_database(tmp_path / "rows") as db:
+        shard = Shard(db)
+        shard.write([(b"row", bytes(100_000))], 0)
+        db.flush()
+        await shard.prefetch([[b"row"]], Pace())
+        assert db.property_int_value("rocksdb.block-cache-usage") < 100_000
+        shard.write([], 1)
+        shard.get(b"row")
+        assert db.property_int_value("rocksdb.block-cache-usage") > 100_000
 
 
 async def test_reading_ahead_stops_when_the_rows_are_large(database):

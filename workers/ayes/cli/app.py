@@ -1,5 +1,7 @@
 """Lists the commands, and turns their errors into exit codes."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -81,6 +83,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """
     # Or Python would print each of aiokafka's failed attempts before the one line that sums them up.
     logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+    atexit.register(gc.freeze)  # A last collection would take over a third of a short command's time.
     try:
         _check_platform(sys.argv[1:] if arguments is None else arguments)
         app(arguments, exit_on_error=False, print_error=False)

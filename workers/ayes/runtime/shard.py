@@ -30,7 +30,7 @@ ORIGIN = b"\x00origin"  # the ids of the input and the changelog that it was bui
 REPAIRS = b"\x00repairs"  # the partition's number of repairs when this store was begun
 INBOX = b"\x01"  # recovered facts that the job has yet to take in
 
-BLOCK_CACHE_BYTES = 12 * MIB  # for scans alone: a row that is read is mostly written next, into a buffer
+BLOCK_CACHE_BYTES = 12 * MIB  # Reading ahead passes it by: those rows are written next, into a buffer.
 WRITE_BUFFER_BYTES = 18 * MIB
 ALL_WRITE_BUFFERS_BYTES = 144 * MIB
 KEYS_PER_READ = 32  # RocksDB takes no more at once
@@ -40,6 +40,7 @@ PREFETCH_BYTES = 4 * MIB
 DAMAGED, FOREIGN = "damaged", "foreign"
 
 _LOST_BYTES = ("No such file or directory", "Input/output error")
+_CACHED = rocksdict.ReadOptions()
 _compactor = ThreadPoolExecutor(1)
 
 
@@ -58,9 +59,9 @@ class _Prefetched(dict[bytes, bytes | None]):
         self._read: Any = db.get
         self._failure = failure
 
-    def read(self, keys: bytes | list[bytes]) -> Any:
+    def read(self, keys: bytes | list[bytes], options: rocksdict.ReadOptions | None = _CACHED) -> Any:
         try:
-            return self._read(keys)
+            return self._read(keys, None, options)
         except Exception as error:
             raise self._failure(error) from None
 
@@ -106,7 +107,7 @@ class Shard:
         for keys in waves:
             for start in range(0, len(keys), KEYS_PER_READ):
                 batch = keys[start : start + KEYS_PER_READ]
-                rows = self._ahead.read(batch)
+                rows = self._ahead.read(batch, options=None)
                 self._ahead.update(zip(batch, rows, strict=True))
                 size += sum(map(len, filter(None, rows)))
                 if size > PREFETCH_BYTES:

@@ -191,6 +191,15 @@ def test_the_first_erasure_links_authors_in_parts_and_holds_up_no_other(monkeypa
     assert traces(driver.rows, driver.changelog) == []
 
 
+def test_an_erasure_in_the_same_slice_as_the_first_finds_its_threads():
+    driver = ThreadDriver()
+    driver.feed(comment(1, ANN), comment(2, "bo"), comment(3, "cy"))
+    driver.feed(FORGET_ANN | {"author_id": "bo"}, FORGET_ANN)
+    driver.settle()
+    assert driver.voices() == {"cy": "support"}
+    assert traces(driver.rows, driver.changelog) == []
+
+
 def test_a_simulation_erases_at_once_and_a_thread_id_is_refused():
     simulation = Simulation(Rules())
     for event in (comment(1, ANN), comment(2, "bo"), FORGET_ANN, comment(3, ANN)):

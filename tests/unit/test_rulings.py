@@ -96,6 +96,13 @@ def test_any_later_version_ends_a_ruling_though_its_time_does_not_show_it(later)
     assert driver.score()["vote"]["binding"]["support"] == 0
 
 
+def test_a_ruling_on_a_refused_edit_does_not_free_the_assents_under_a_later_objection():
+    refused = comment(1, "ann", type="comment.refused", edited=True)
+    events = said(1, "ann", "Hm."), refused, ruling(1, "support"), said(2, "bo", "+1", parent_id="1")
+    assert after(*events).voices() == {"ann": "support", "bo": "support"}
+    assert after(*events, comment(1, "ann", "oppose", **EDIT, version=1)).voices() == {"ann": "oppose"}
+
+
 def test_a_ruling_that_is_dated_ahead_can_be_overruled_and_its_repeat_changes_nothing():
     driver, ahead = ThreadDriver(), ruling(1, "oppose", 10**9)
     for driver.now_ms, event in [(2_000_000, comment(1, "ann")), (2_000_000, ahead), (2_005_000, ahead)]:

@@ -93,6 +93,7 @@ def find_threads(effects: Effects, author_hash: bytes, after: str | None = None)
     """Appends step 3 for the next threads that name the author."""
     if not effects.store.totals.has_author_links:
         _link_more_authors(effects)
+    if not effects.store.stored_totals.has_author_links:
         effects.append_erasure(author_hash)  # which comes back once those links are stored
         return
     for thread in effects.store.edited.values():

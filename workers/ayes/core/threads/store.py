@@ -40,7 +40,7 @@ class ThreadStore:
         self.totals = stored_totals(rows)
         self.misses = 0
         self._with_terms: set[str] = set()  # of those in the cache
-        self._stored_totals = stored_totals(rows)
+        self.stored_totals = stored_totals(rows)  # as of the last commit
         self.rows, self._rules = rows, rules
         self.catalog = Catalog(rows, CATALOG, self._listing)
         self.to_list: list[str] = []  # threads whose listings may have changed while they have not
@@ -73,9 +73,9 @@ class ThreadStore:
         known = [name for name, thread in self.edited.items() if thread.is_known]
         yield from self.catalog.update([*self.to_list, *known], rows)
         self.edited, self.to_list = {}, []
-        if self.totals != self._stored_totals:
+        if self.totals != self.stored_totals:
             rows[TOTALS] = to_json(values := astuple(self.totals))
-            self._stored_totals = Totals(*values)
+            self.stored_totals = Totals(*values)
         while len(self.cache) + TERMS_WEIGHT * len(self._with_terms) > CACHED_THREADS:
             self._with_terms.discard(self.cache.popitem(last=False)[0])
 

@@ -245,14 +245,21 @@ class Thread:
 
     def muting_by(self, comment_id: str, fact: Fact | None = None) -> tuple[Reason | None, str | None]:
         """Gives `voices.muting_by` for a comment, as it is or as it will be once this fact is in place."""
-
-        def stored(name: str) -> bytes:
-            return fact.row() if fact and fact.comment_id == name else self.stored(name)
-
-        if fact and (self.head.rulings or (fact.comment and fact.comment.ruling)):
-            return voices.muting_by(*[rulings.ruled_row(comment_id + kind, stored) for kind in ("", REFUSED)])
-        refusal = stored(comment_id + REFUSED) if fact or self.head.refusals else b""
-        return voices.muting_by(stored(comment_id), refusal)
+        refused = comment_id + REFUSED
+        if fact is None:
+            return voices.muting_by(
+                self.stored(comment_id), self.stored(refused) if self.head.refusals else b""
+            )
+        notes = [comment_id + RULED, comment_id + READ] if self.head.rulings else []
+        rows = {name: self.stored(name) for name in (comment_id, refused, *notes)}
+        rows[fact.comment_id] = fact.row()
+        # `put` drops a refusal that is outranked, and the rulings on a comment that is gone.
+        if rows[refused][:RANK_BYTES] < rows[comment_id][:RANK_BYTES]:
+            rows[refused] = b""
+        if rulings.is_gone(rows[comment_id] or rows[refused]):
+            rows = {name: rows[name] for name in (comment_id, refused)}
+        ruled = [rulings.ruled_row(name, lambda each: rows.get(each, b"")) for name in (comment_id, refused)]
+        return voices.muting_by(ruled[0], ruled[1])
 
     def status(self, rules: Rules) -> Status:
         return "deleted" if self.head.deleted else score.status(self.head.score.tally, rules)

@@ -10,27 +10,36 @@ from types import SimpleNamespace
 
 import pytest
 
-from ayes.core.rules import Rules
 from ayes.core.state.job import PartlyRefused
-from ayes.core.state.rows import MemoryRows
-from ayes.core.threads.processor import THREADS, ThreadProcessor
+from ayes.core.threads.processor import THREADS
 from ayes.runtime.intake import Intake
 from ayes.settings import Settings
 from ayes_schemas import BadEvent
 from tests.chaos import events, terms
 from tests.chaos.checker import check
 from tests.chaos.checker.log import CHANGELOG, INPUTS, OUTPUTS, Log, Record
+from tests.support.thread_driver import ThreadDriver
 
 START_MS = 1_800_000_000_000
 EVENTS = 600
+CRASH_CHANCE = 0.05
+SETTINGS = Settings(partitions=1)
 
 
 class Worker:
-    def __init__(self):
+    def __init__(self, draw):
         self.log = Log("ayes.", 1, {name: [] for name in (*INPUTS, *OUTPUTS, CHANGELOG)}, [])
-        self.now_ms, self._read_to, self._rows = START_MS, 0, MemoryRows()
-        self._processor = ThreadProcessor(self._rows, Rules())
-        self._intake = Intake(THREADS, self._processor, Settings(partitions=1), 0, 2**20)
+        self.now_ms, self._read_to, self._draw = START_MS, 0, draw
+        self._recover()
+
+    def _recover(self):
+        """Starts again from the changelog alone."""
+        driver = ThreadDriver()
+        self._processor, self._rows = driver.processor, driver.rows
+        self._intake = Intake(THREADS, self._processor, SETTINGS, 0, 2**20)
+        driver.commit = lambda: None
+        driver.recover((record.key, record.value) for record in self.log.topics[CHANGELOG])
+        self._commit()
 
     def append(self, topic, key, value, headers=()):
         records = self.log.topics[topic]
@@ -43,7 +52,6 @@ class Worker:
 
     async def read_slice(self):
         unread = self.log.topics["comments"][self._read_to :]
-        self._read_to += len(unread)
         records = deque(
             SimpleNamespace(offset=r.offset, timestamp=r.time_ms, key=r.key, value=r.value, headers=())
             for r in unread
@@ -54,7 +62,12 @@ class Worker:
             except BadEvent as fault:
                 self._intake.refuse(record, fault)
                 deque(fault.steps if isinstance(fault, PartlyRefused) else (), 0)
+        if self._draw.random() < CRASH_CHANCE:
+            self._commit(crashes=True)
+            self._recover()
+            return True
         self._commit()
+        self._read_to += len(unread)
         return bool(unread)
 
     def _ring(self):
@@ -63,8 +76,11 @@ class Worker:
             self.append("comments", *tick)
         return bool(ticks)
 
-    def _commit(self):
+    def _commit(self, crashes=False):
+        """A crash keeps the outputs, and any first part of the facts."""
         changes = self._processor.drain()
+        if crashes:
+            del changes.facts[self._draw.randint(0, len(changes.facts)) :]
         self._rows.write(changes.rows)
         written = {topic.value: records for topic, records in changes.outputs.items()}
         written |= {CHANGELOG: changes.facts, "comments": changes.broadcasts + changes.appends}
@@ -78,7 +94,7 @@ class Worker:
 
 @pytest.mark.parametrize("seed", range(12))
 async def test_the_checker_agrees_with_the_core(seed, monkeypatch):
-    worker, draw = Worker(), random.Random(seed)
+    worker = Worker(draw := random.Random(seed))
     clock = SimpleNamespace(now=lambda _: datetime.fromtimestamp(worker.now_ms / 1000, UTC))
     monkeypatch.setattr(terms, "datetime", clock)
     monkeypatch.setattr(events, "LIVE_THREADS", 2)
